@@ -1,0 +1,1 @@
+"""Agents, their tokens, their presence and model scores."""

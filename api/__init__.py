@@ -1,0 +1,1 @@
+"""REST for owners and agents, and the agents' MCP endpoint."""

@@ -1,0 +1,1 @@
+"""Boards, cards, grants, dependencies, runs and the lifecycle that changes them."""

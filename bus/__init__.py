@@ -1,0 +1,1 @@
+"""Questions between projects that a person has linked."""

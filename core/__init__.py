@@ -1,0 +1,1 @@
+"""What every app stands on: audited transactions, refusals, limits, threads and wakes."""

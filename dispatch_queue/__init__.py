@@ -1,0 +1,1 @@
+"""Config, selection, the pass, wakes and the agents' inbox."""

@@ -1,0 +1,73 @@
+"""Django and Celery settings. Everything an operator may change comes from the environment."""
+
+import environ
+
+from console.theme import UNFOLD  # noqa: F401
+
+env = environ.Env()
+
+SECRET_KEY = env.str("SECRET_KEY")
+ALLOWED_HOSTS = env.list("DISPATCHER_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
+# Where agents and people reach this instance.
+PUBLIC_URL = env.str("DISPATCHER_URL", default="http://127.0.0.1:8000")
+FLOWER_URL = env.str("DISPATCHER_FLOWER_URL", default="http://127.0.0.1:5555")
+REDIS_URL = env.str("REDIS_URL")
+
+DATABASES = {"default": env.db_url("DATABASE_URL")}
+# A fixed set of threads keeps one connection each; core.sql prepares the hot statements on it.
+DATABASES["default"]["CONN_MAX_AGE"] = None
+DATABASES["default"].setdefault("OPTIONS", {}).update(prepare_threshold=0, connect_timeout=3)
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "console",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "audit",
+    "agents",
+    "boards",
+    "dispatch_queue",
+    "api",
+    "bus",
+    "dispatcher_project",
+]
+
+# Browser pages only: the token API is served without middleware.
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "dispatcher_project.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+from api.settings import REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: E402, F401
