@@ -1,0 +1,1 @@
+"""MCP over HTTP: the plumbing that any endpoint needs, and the agents' tools."""
