@@ -1,0 +1,97 @@
+"""JSON documents and JSON Lines as a stream of items, whose fields are checked as they are read."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, TextIO
+
+import orjson
+
+from boards.importers.records import BadPlan
+
+_LIST_ENTRY = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=[,;\n]|$)|([^,;\n]+)')
+
+
+def split_list(cell: str) -> list[str]:
+    """The entries of "a, b; c". An entry in double quotes may hold those separators."""
+    entries = (inside.replace('""', '"') or bare.strip() for inside, bare in _LIST_ENTRY.findall(cell))
+    return [entry for entry in entries if entry]
+
+
+class Item:
+    """A JSON object or a table's row. A missing or null field reads as empty."""
+
+    __slots__ = ("fields", "where")
+
+    def __init__(self, where: str, fields: Any) -> None:
+        if not isinstance(fields, dict):
+            raise BadPlan(f"{where}: expected a JSON object.")
+        self.where = where
+        self.fields: dict[str, Any] = fields
+
+    def raw(self, name: str) -> str:
+        value = self.fields.get(name)
+        return value if isinstance(value, str) else self._scalar(name, value)
+
+    def text(self, *names: str) -> str:
+        """The first of the fields that has a value."""
+        for name in names:
+            if name in self.fields and (value := self.raw(name).strip()):
+                return value
+        return ""
+
+    def key(self, *names: str) -> str:
+        """A tracker gives every item an id, so a row without one is something else, such as a total."""
+        if key := self.text(*names):
+            return key
+        raise BadPlan(f"{self.where}: {names[0].replace('_', ' ')} is missing.")
+
+    def texts(self, name: str, inner: str = "name") -> list[str]:
+        """A list of words, each given plainly or as the `inner` field of an object."""
+        entries = (entry.get(inner) if isinstance(entry, dict) else entry for entry in self.entries(name))
+        return [text for entry in entries if (text := self._scalar(name, entry).strip())]
+
+    def children(self, name: str) -> list["Item"]:
+        return [Item(f"{self.where}, {name} {n}", entry) for n, entry in enumerate(self.entries(name), 1)]
+
+    def entries(self, name: str) -> list[Any]:
+        value = self.fields.get(name)
+        if value is None:
+            return []
+        if isinstance(value, str):
+            return split_list(value)
+        if isinstance(value, dict):  # GraphQL wraps its lists
+            value = value.get("nodes", value)
+        return value if isinstance(value, list) else [value]
+
+    def _scalar(self, name: str, value: Any) -> str:
+        if isinstance(value, dict | list):
+            raise BadPlan(f"{self.where}: {name} must be text or a number.")
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return "" if value is None else str(value)
+
+
+def read_items(text: TextIO) -> Iterator[Item]:
+    """The lines of a JSON Lines file, the entries of an array, or a document's one object."""
+    lines = ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
+    number, line = next(lines, (0, ""))
+    if line.lstrip().startswith("{") and line.rstrip().endswith("}"):
+        for at, entry in chain([(number, line)], lines):
+            yield Item(f"line {at}", _parse(entry, at))
+        return
+    document = _parse(line + text.read(), number)
+    if not isinstance(document, list):
+        yield Item(f"line {number}", document)
+        return
+    pages = (entry if isinstance(entry, list) else [entry] for entry in document)  # gh api --slurp nests its pages
+    for at, fields in enumerate(chain.from_iterable(pages), 1):
+        yield Item(f"item {at}", fields)
+
+
+def _parse(text: str, first_line: int) -> Any:
+    try:
+        return orjson.loads(text.rstrip())
+    except orjson.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise BadPlan(f"line {line}, column {error.colno}: this is not valid JSON ({error.msg}).") from None

@@ -1,0 +1,114 @@
+"""What one Markdown task says about itself: its title, tags, status and priority."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from boards.importers import words
+from boards.importers.outline import Kind, Line
+from boards.importers.records import Record
+from boards.importers.task_ids import Start
+
+_MARKS = {"x": "done", "✓": "done", "✔": "done", "✅": "done", "~": "cancelled", "-": "in_progress"}
+_MARKS |= {"/": "in_progress", ">": "deferred", "!": "blocked"}
+_TICKS = "✅✔✓☑"
+_LEADING_TAG = re.compile(r"[\s:.)*_`~—–-]*(?:\\?\[([^\[\]\\]{1,200})\\?\](?!\()|\((P)\)|(@[\w.-]+)(?=\s))")
+_TRAILING_TAG = re.compile(r"(?<=\s)\[([^\[\]]{1,40})\]$")
+_PUNCTUATION = re.compile(r"[\s:.)—–-]{0,9}")
+_MENTION = re.compile(r"(?<![\w`/])@([\w.-]*\w)(?![\w/])")
+_FIELD = re.compile(
+    r"[*_]{0,2}(status|priority|parallel(?:izable)?|difficulty|complexity|agent|assignee|owner)[*_]{0,2}:[*_\s]*(.+)",
+    re.I,
+)
+
+
+@dataclass(slots=True)
+class Task:
+    """A task's own line and the lines under it."""
+
+    line: Line
+    start: Start
+    headings: tuple[Line, ...]
+    parent: "Task | None" = None  # by indentation
+    wrapped: list[str] = field(default_factory=list)  # the rest of the title
+    details: list[Line] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return " ".join([self.start.rest, *self.wrapped])
+
+
+def describe(task: Task) -> Record:
+    start = task.start
+    title, tags = _title_and_tags(task)
+    key = f"{start.key}-{start.last}" if start.last else start.key
+    body = textwrap.dedent("\n".join(line.raw for line in task.details)).strip("\n") if task.details else ""
+    record = Record(f"line {task.line.number}", key, title or key, body.removesuffix("\n---").rstrip())
+    names = _MENTION.findall(title) if "@" in title else []
+    for tag in tags:
+        if tag.upper() in ("P", "PARALLEL"):
+            record.parallel = True
+        elif (priority := words.priority_in_label(tag)) is not None:
+            record.priority = priority
+        else:
+            record.labels.append(tag)
+    if task.line.optional:
+        record.labels.append("optional")
+
+    fields = {m[1].lower(): m[2] for line in reversed(task.details) if (m := _FIELD.match(line.text))}
+    for name, value in fields.items():
+        word = words.plain(value).partition(" ")[0]
+        if name == "priority":
+            record.priority = words.priority_of(value) or record.priority
+        elif name.startswith("parallel"):
+            record.parallel |= word in ("yes", "p", "true")
+        elif name in ("difficulty", "complexity") and word:
+            record.labels.append(f"{name}:{word}")
+        elif name != "status":
+            names.append(value.strip("`*_ "))
+    record.tags = [*record.labels, *names]
+    words.set_status(record, _status(task, fields.get("status", "")))
+    return record
+
+
+def _title_and_tags(task: Task) -> tuple[str, list[str]]:
+    before, text = task.start.before, task.text
+    tags = re.findall(r"\[(\w+)\]", before)
+    for marker in ("**", "__", "~~", "`"):  # what opened before the id closes after it, or after the title
+        if marker in before:
+            text = text.replace(marker, "", 1)
+    at = 0
+    while tag := _LEADING_TAG.match(text, at):
+        tags.append(tag[1] or tag[2] or tag[3])
+        at = tag.end()
+    if at or task.start.key:
+        text = text[at:]
+        text = text[_PUNCTUATION.match(text).end() :]  # type: ignore[union-attr]
+    text = text.strip(_TICKS + "\ufe0f ")
+    while len(tags) < 100 and (tag := _TRAILING_TAG.search(text, max(0, len(text) - 42))):
+        tags.append(tag[1])
+        text = text[: tag.start()].rstrip()
+    if text.startswith("**") and text.endswith("**") and text.count("**") == 2:
+        text = text[2:-2]
+    return text, [part.strip() for tag in tags for part in _parts(tag) if part.strip()]
+
+
+def _parts(tag: str) -> list[str]:
+    return [tag] if ":" in tag else tag.split(",")  # [US1, US2]
+
+
+def _status(task: Task, stated: str) -> str:
+    line = task.line
+    status = _MARKS.get(line.mark.strip()[:1].lower())
+    if status:
+        return status
+    if "~~" in task.start.before or (line.text.startswith("~~") and line.text.endswith("~~")):
+        return "cancelled"
+    if line.mark:
+        return "todo"
+    parts = words.plain(stated).split()
+    if status := words.status_of(" ".join(parts[:2])) or words.status_of("".join(parts[:1])):
+        return status
+    boxes = [detail.mark.strip().lower() for detail in task.details if detail.kind is Kind.BOX]
+    ticked = any(tick in line.text or tick in stated for tick in _TICKS)
+    return "done" if ticked or (boxes and all(mark == "x" for mark in boxes)) else "todo"
