@@ -1,0 +1,119 @@
+from datetime import datetime
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Least
+from django.utils import timezone
+
+from core import limits
+
+valid_name = RegexValidator(
+    r"\A[A-Za-z0-9][A-Za-z0-9._-]*\Z", "Use letters, digits, '.', '_' and '-', and start with a letter or digit."
+)
+COUNT = [MinValueValidator(1), MaxValueValidator(limits.NUMBER)]
+BUDGET = [MinValueValidator(0), MaxValueValidator(limits.NUMBER)]
+
+
+class Agent(models.Model):
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="agents", db_index=False)
+    name = models.CharField(max_length=limits.NAME, validators=[valid_name])
+    model = models.CharField(max_length=200, blank=True, help_text="The model it runs now. Scores are kept per model.")
+    max_concurrent = models.PositiveIntegerField(
+        null=True, blank=True, validators=COUNT, help_text="Offers and claims at once. Empty: as in the settings."
+    )
+    max_runs_per_day = models.PositiveIntegerField(
+        null=True, blank=True, validators=BUDGET, help_text="Claims per day (UTC). Empty: as in the settings."
+    )
+    max_cost_per_day = models.FloatField(
+        null=True, blank=True, validators=BUDGET, help_text="Reported cost per day (UTC). Empty: as in the settings."
+    )
+    webhook_url = models.CharField(max_length=2000, blank=True, help_text="Called when the agent is offered a card.")
+    webhook_secret = models.CharField(max_length=100, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    last_seen = models.DateTimeField(null=True, editable=False)
+    idle_since = models.DateTimeField(default=timezone.now, editable=False)
+    # The actor that paused it, or empty.
+    paused_by = models.TextField(blank=True, editable=False)
+    paused_until = models.DateTimeField(null=True, editable=False)
+    pause_reason = models.TextField(blank=True, editable=False)
+    # Offers that it has let expire since it was last heard from. Only a webhook agent's silence ends by itself.
+    missed_offers = models.PositiveIntegerField(default=0, editable=False)
+    silent = models.BooleanField(default=False, editable=False)
+    silent_until = models.DateTimeField(null=True, editable=False)
+    # The breaker. Both count from its last completed card; with `trips` above zero it gets one card at a time.
+    failed_cards = ArrayField(models.TextField(), default=list, editable=False)
+    trips = models.PositiveIntegerField(default=0, editable=False)
+    tripped_until = models.DateTimeField(null=True, editable=False)
+    usage_day = models.DateField(null=True, editable=False)
+    runs_that_day = models.PositiveIntegerField(default=0, editable=False)
+    cost_that_day = models.FloatField(default=0, editable=False)
+    resumes_at = models.GeneratedField(
+        expression=Least("paused_until", "silent_until", "tripped_until"),
+        output_field=models.DateTimeField(null=True),
+        db_persist=True,
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "name"], name="agent_name_per_owner")]
+        indexes = [models.Index(fields=["resumes_at"], condition=Q(resumes_at__isnull=False), name="agent_deadline")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def is_paused(self, now: datetime) -> bool:
+        return bool(self.paused_by) and (self.paused_until is None or self.paused_until > now)
+
+
+class Token(models.Model):
+    """An owner's or an agent's bearer token, of which only the SHA-256 is kept."""
+
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    agent = models.OneToOneField(Agent, models.CASCADE, null=True, blank=True, related_name="token")
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    def __str__(self) -> str:
+        return f"token of {self.agent or self.owner}"
+
+
+class Wait(models.Model):
+    """A long poll in progress. The pass prefers an agent that has one."""
+
+    id = models.TextField(primary_key=True, db_collation="C")
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="waits", db_constraint=False)
+    until = models.DateTimeField()
+
+
+class Score(models.Model):
+    """How good a model is at a role, on any scale where larger is better."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="scores", db_index=False)
+    model = models.CharField(max_length=200)
+    role = models.CharField(max_length=limits.LABEL)
+    score = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "role", "model"], name="one_score_per_model_and_role")]
+
+    def __str__(self) -> str:
+        return f"{self.model} at {self.role}"
+
+
+class Record(models.Model):
+    """How an agent has done at a role here."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="records", db_index=False)
+    role = models.TextField()
+    completed = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    rejected = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "role"], name="one_record_per_agent_and_role")]
+
+    def __str__(self) -> str:
+        return f"{self.agent} at {self.role}"

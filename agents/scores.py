@@ -1,0 +1,60 @@
+"""Supplied scores, and the records that agents earn here."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from agents.models import Score
+from core import sql
+from core.change import Change
+
+_COUNT = """
+INSERT INTO agents_record AS r (agent_id, role, completed, failed, rejected)
+SELECT agent, role, n * (%(outcome)s = 'completed')::int, n * (%(outcome)s = 'failed')::int,
+       n * (%(outcome)s = 'rejected')::int
+FROM json_to_recordset(%(rows)s::json) AS x(agent bigint, role text, n int)
+ON CONFLICT (agent_id, role) DO UPDATE SET completed = r.completed + excluded.completed,
+    failed = r.failed + excluded.failed, rejected = r.rejected + excluded.rejected
+"""
+# A rejected card was first counted as completed. One made-up success and one failure smooth a short record.
+_MERITS = """
+SELECT a.id AS agent_id, wanted.role, s.score,
+       (greatest(r.completed - r.rejected, 0) + 1.0) / (r.completed + r.failed + 2.0)::float AS record
+FROM agents_agent a CROSS JOIN unnest(%(roles)s::text[]) wanted(role)
+LEFT JOIN agents_score s ON s.owner_id = a.owner_id AND s.role = wanted.role AND s.model = lower(a.model)
+LEFT JOIN agents_record r ON r.agent_id = a.id AND r.role = wanted.role
+WHERE a.id = ANY(%(agents)s::bigint[]) AND (s.id IS NOT NULL OR r.id IS NOT NULL)
+"""
+NO_RECORD = 0.5
+
+
+def fold_role(role: str) -> str:
+    return role.strip().lower().removeprefix("role:").strip()
+
+
+def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[Score]:
+    """Adds or replaces scores, given as (model, role, score). Models and roles compare without case."""
+    latest = {(model.strip().lower(), fold_role(role)): score for model, role, score in rows}
+    scores = [Score(owner_id=change.owner_id, model=model, role=role, score=n) for (model, role), n in latest.items()]
+    Score.objects.bulk_create(
+        scores, batch_size=5000, update_conflicts=True, unique_fields=["owner", "role", "model"], update_fields=["score"]
+    )
+    change.record("scores.set", {"count": len(scores), "first": [[s.model, s.role, s.score] for s in scores[:20]]})
+    return scores
+
+
+def delete_score(change: Change, score: Score) -> None:
+    change.record("scores.deleted", {"model": score.model, "role": score.role})
+    score.delete()
+
+
+def count_outcomes(outcome: str, agents_and_roles: Iterable[tuple[int | None, str]]) -> None:
+    counts = Counter((agent, role) for agent, role in agents_and_roles if agent and role)
+    if counts:
+        rows = [{"agent": agent, "role": role, "n": n} for (agent, role), n in counts.items()]
+        sql.execute(_COUNT, outcome=outcome, rows=sql.as_json(rows))
+
+
+def merits(agent_ids: Collection[int], roles: Collection[str]) -> dict[tuple[int, str], tuple[float | None, float]]:
+    """(supplied score, own record) by (agent, role), where either is known."""
+    found = sql.rows(_MERITS, agents=list(agent_ids), roles=list(roles)) if roles else []
+    return {(r.agent_id, r.role): (r.score, NO_RECORD if r.record is None else r.record) for r in found}

@@ -1,0 +1,18 @@
+"""The columns that let the queue's index answer without reading labels, titles or board settings."""
+
+from boards import fields, routing
+from boards.models import UNGATED, Board, Card
+
+COLUMNS = ("folded_key", "folded_labels", "claimable", "role", "route", "stage")
+
+
+def derive(card: Card, board: Board) -> None:
+    card.folded_key = card.key.lower()
+    card.folded_labels = labels = [label.lower() for label in card.labels]
+    card.claimable = not fields.CLAIMABLE.isdisjoint(labels)
+    card.role = next((label[5:].strip() for label in labels if label.startswith("role:")), "")
+    card.route = routing.route_of(board.routing, card.title, labels)
+    if board.order == "sequential":
+        card.stage = card.position
+    else:
+        card.stage = card.wave if board.order == "waves" and card.wave is not None else UNGATED

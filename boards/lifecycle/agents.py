@@ -1,0 +1,100 @@
+"""Agents. These verbs live here, above the agents app, because most of them end runs."""
+
+import base64
+import secrets
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q
+
+from agents import tokens
+from agents.models import Agent
+from boards.lifecycle import runs, steering
+from boards.models import Card
+from core import wakes
+from core.change import Change, apply_fields
+from core.errors import Conflict, Forbidden, Invalid
+
+_CLEAN_SLATE = {"failed_cards": [], "trips": 0, "tripped_until": None, "silent": False, "silent_until": None}
+
+
+def new_webhook_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def create_agent(change: Change, name: str, **values: Any) -> tuple[Agent, str]:
+    """The agent and its token, which is not kept."""
+    if name.lower() == "any":
+        raise Invalid("'any' cannot name an agent: the assignee '@any' means every agent.")
+    if Agent.objects.filter(owner_id=change.owner_id, name=name).exists():
+        raise Conflict("exists", f"There is already an agent '{name}'.")
+    agent = Agent(owner_id=change.owner_id, name=name, webhook_secret=new_webhook_secret(), **values)
+    _check(agent)
+    agent.save()
+    change.record("agent.created", {"agent": name})
+    return agent, tokens.issue(change, agent.pk)
+
+
+def edit_agent(change: Change, agent: Agent, **wanted: Any) -> None:
+    if changes := apply_fields(agent, wanted):
+        if "webhook_url" in changes:
+            # A URL can hold a credential. A new one also deserves a new try.
+            changes["webhook_url"] = ["…" if url else "" for url in changes["webhook_url"]]
+            changes |= apply_fields(agent, {"silent": False, "silent_until": None})
+        _check(agent)
+        agent.save(update_fields=changes)
+        change.record("agent.edited", {"agent": agent.name, **changes})
+        change.frees_work = True
+
+
+def rotate_token(change: Change, agent: Agent) -> str:
+    change.record("agent.token_rotated", {"agent": agent.name})
+    return tokens.issue(change, agent.pk)
+
+
+def rotate_webhook_secret(change: Change, agent: Agent) -> str:
+    agent.webhook_secret = new_webhook_secret()
+    agent.save(update_fields=["webhook_secret"])
+    change.record("agent.webhook_secret_rotated", {"agent": agent.name})
+    return agent.webhook_secret
+
+
+def pause(change: Change, agent: Agent, until: datetime | None = None, reason: str = "") -> None:
+    """No offers until then, or until `resume`. Claims stay."""
+    if until is not None and until <= change.now:
+        raise Invalid("'until' is in the past.")
+    if _overrules_a_person(change, agent):
+        return
+    agent.paused_by, agent.paused_until, agent.pause_reason = change.actor, until, reason
+    agent.save(update_fields=["paused_by", "paused_until", "pause_reason"])
+    change.record("agent.paused", {"agent": agent.name, "until": until, "reason": reason[:1000]})
+    runs.end_where(change, Q(agent=agent), "The agent was paused.", offers_only=True)
+
+
+def resume(change: Change, agent: Agent) -> None:
+    """Ends a pause. From a person, it also resets the breaker."""
+    if _overrules_a_person(change, agent):
+        raise Forbidden("A person paused this agent, so only a person can resume it.")
+    wanted: dict[str, Any] = {"paused_by": "", "paused_until": None, "pause_reason": ""}
+    if changes := apply_fields(agent, wanted if change.actor.startswith("agent:") else wanted | _CLEAN_SLATE):
+        agent.save(update_fields=changes)
+        change.record("agent.resumed", {"agent": agent.name})
+        change.frees_work = True
+
+
+def delete_agent(change: Change, agent: Agent) -> None:
+    """Its running cards go back to the pool. Those pinned to it are held, as nobody else was meant to take them."""
+    runs.end_where(change, Q(agent=agent), "The agent was deleted.")
+    steering.cancel_tasks(change, agent)
+    Card.objects.filter(assignee=agent, pinned=True).update(assignee=None, pinned=False)
+    change.record("agent.deleted", {"agent": agent.name})
+    change.nudged.add(wakes.agent_key(agent.pk))
+    agent.delete()
+
+
+def _check(agent: Agent) -> None:
+    agent.clean_fields(exclude=[field.name for field in Agent._meta.fields if not field.editable or field.is_relation])
+
+
+def _overrules_a_person(change: Change, agent: Agent) -> bool:
+    return change.actor.startswith("agent:") and agent.is_paused(change.now) and agent.paused_by != change.actor

@@ -1,0 +1,89 @@
+"""Boards and grants."""
+
+from typing import Any
+
+from django.db.models import Q
+from django.dispatch import Signal
+
+from agents.models import Agent
+from boards import derived, routing
+from boards.lifecycle import cards, rows, runs
+from boards.lifecycle.graph import aftermath
+from boards.models import CLOSED, Board, Grant, Run, Scope
+from core.batches import batched
+from core.change import Change, apply_fields
+from core.errors import Conflict
+
+#: Sent with `change` and `board`, for apps above this one to let go of it.
+board_deleting = Signal()
+
+
+def create_board(change: Change, slug: str, **values: Any) -> Board:
+    if Board.objects.filter(owner_id=change.owner_id, slug=slug).exists():
+        raise Conflict("exists", f"There is already a board '{slug}'.")
+    board = Board(owner_id=change.owner_id, slug=slug, **values)
+    board.name = board.name or slug
+    board.routing = routing.clean(change.owner_id, board.routing)
+    board.clean_fields(exclude=["owner"])
+    board.save()
+    change.record("board.created", {"name": board.name, "order": board.order}, board=slug)
+    return board
+
+
+def ensure_board(change: Change, slug: str) -> Board:
+    return Board.objects.filter(owner_id=change.owner_id, slug=slug).first() or create_board(change, slug)
+
+
+def edit_board(change: Change, board: Board, **wanted: Any) -> int:
+    """Returns how many unfinished cards a change of routing gave to other agents. Use a long change for that or order."""
+    old_rules = board.routing
+    if wanted.get("routing", old_rules) != old_rules:
+        wanted["routing"] = routing.clean(change.owner_id, wanted["routing"])
+    if not (changes := apply_fields(board, wanted)):
+        return 0
+    board.clean_fields(exclude=["owner"])
+    board.save(update_fields=changes)
+    change.record("board.edited", changes, board=board.slug)
+    change.frees_work = True
+    aftermath(change, board).whole_board |= "order" in changes
+    return _derive_again(board, old_rules) if changes.keys() & {"order", "routing"} else 0
+
+
+def _derive_again(board: Board, old_rules: list[routing.Rule]) -> int:
+    rerouted = 0
+    for batch in batched(cards.each(board.cards.all()), cards.BATCH):
+        moved = []
+        for card in batch:
+            route, stage = card.route, card.stage
+            derived.derive(card, board)
+            if (card.route, card.stage) != (route, stage):
+                moved.append(card)
+            before, after = routing.agents_of(old_rules, route), routing.agents_of(board.routing, card.route)
+            rerouted += card.status not in CLOSED and set(before or ()) != set(after or ())
+        rows.update(moved, ("route", "stage"))
+    return rerouted
+
+
+def delete_board(change: Change, board: Board) -> None:
+    board_deleting.send(Board, change=change, board=board)
+    runs.end_where(change, Q(board=board), "The board was deleted.")
+    change.record("board.deleted", {"cards": board.cards.count()}, board=board.slug)
+    cards.delete_cards(change, cards.each(board.cards.all()), audit_each=False)
+    Run.objects.filter(owner_id=change.owner_id, board=board).update(board=None)
+    board.delete()
+
+
+def grant(change: Change, agent: Agent, board: Board, scope: str = Scope.WORK) -> Grant:
+    """Gives an agent a board, or changes the scope that it has there."""
+    given = Grant.objects.filter(agent=agent, board=board).first() or Grant(agent=agent, board=board, scope="")
+    if apply_fields(given, {"scope": scope}):
+        given.save()
+        change.record("grant.given", {"agent": agent.name, "scope": scope}, board=board.slug)
+        change.frees_work = True
+    return given
+
+
+def revoke(change: Change, given: Grant) -> None:
+    runs.end_where(change, Q(agent_id=given.agent_id, board_id=given.board_id), "The agent's grant was revoked.")
+    change.record("grant.revoked", {"agent": given.agent.name}, board=given.board.slug)
+    given.delete()

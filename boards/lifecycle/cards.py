@@ -1,0 +1,219 @@
+"""Creating, editing and deleting cards, one or many."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from agents.models import Agent
+from boards import derived, fields
+from boards.lifecycle import dependencies, rows, runs
+from boards.lifecycle.graph import aftermath
+from boards.models import CLOSED, WAITING, Board, Card, Comment, Hold, Order
+from core import sql
+from core.batches import batched
+from core.change import Change, apply_fields
+from core.errors import Invalid
+from core.ids import new_id
+
+Fields = dict[str, Any]
+BATCH = 2000
+
+#: What a card gets when a person gives it another go.
+FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "releases": 0, "due_at": None}
+_UNAUDITED = frozenset({"source", "releases", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id"})
+_LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
+_DELETE = """
+WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY(%(ids)s::text[])),
+     runs AS (UPDATE boards_run SET card_id = NULL, result = '' WHERE card_id = ANY(%(ids)s::text[]))
+DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
+"""
+
+
+def create_cards(change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True) -> None:
+    """Stores unsaved cards, in this order of age. One with an assignee is pinned; one with no position goes last.
+
+    Cards of one call may wait for each other in any order. Without `audit_each`, the caller records the batch.
+    """
+    last_position = sql.row(_LAST_POSITION, board=board.pk).position
+    for number, card in enumerate(cards):
+        card.id, card.owner_id, card.board_id = new_id("tsk"), change.owner_id, board.pk
+        card.created_at = card.updated_at = change.now + timedelta(microseconds=number)
+        if card.position is None:
+            card.position = last_position + 1
+        last_position = max(last_position, card.position)
+        card.pinned = card.assignee_id is not None
+        _finish(change, card, board)
+        if audit_each:
+            changes = {"title": card.title, "status": card.status, "labels": card.labels[:20]}
+            change.record("card.created", changes, board=board.slug, card=card.id)
+    links = dependencies.resolve(board, cards)
+    rows.insert(cards)
+    adopters = dependencies.adopt(board, cards)
+    dependencies.store(links)
+    if links or adopters or board.order != Order.PRIORITY:
+        after = aftermath(change, board)
+        after.recount |= adopters
+        after.suspects |= adopters | {link[0] for link in links}
+    change.frees_work |= any(card.claimable for card in cards)
+
+
+def create_card(change: Change, board: Board, **values: Any) -> Card:
+    card = Card(**values)
+    create_cards(change, board, [card])
+    return card
+
+
+def edit_cards(change: Change, edits: Iterable[tuple[Card, Fields]], action: str = "card.edited") -> int:
+    """Applies to each card its fields, with all that follows from them. Returns how many cards changed.
+
+    `assignee_id` pins the card, or pools it if None. Runs that an edit makes invalid end with it.
+    """
+    boards: dict[int, Board] = {}
+    count = 0
+    for batch in batched(edits, BATCH):
+        boards |= Board.objects.in_bulk({card.board_id for card, _ in batch} - boards.keys())
+        by_board = defaultdict(list)
+        for card, wanted in batch:
+            if implied := _with_consequences(card, wanted):
+                by_board[card.board_id].append((card, implied))
+        count += sum(_edit(change, boards[board_id], some, action) for board_id, some in by_board.items())
+    return count
+
+
+def edit_card(change: Change, card: Card, **wanted: Any) -> None:
+    edit_cards(change, [(card, wanted)])
+
+
+def each(cards: QuerySet[Card]) -> Iterable[Card]:
+    """The cards that match now, read a batch at a time and without their long fields."""
+    for ids in batched(list(cards.values_list("id", flat=True)), BATCH):
+        yield from Card.objects.filter(id__in=ids).defer("body", "source").order_by("created_at")
+
+
+def delete_cards(change: Change, cards: Iterable[Card], *, audit_each: bool = True) -> None:
+    for batch in batched(cards, BATCH):
+        ids = [card.id for card in batch]
+        runs.end_where(change, Q(card__in=ids), "The card was deleted.")
+        dependencies.forget(ids)
+        dependencies.recount(dependencies.disown(ids, by_id_too=True))
+        sql.execute(_DELETE, ids=ids)
+        if audit_each:
+            slugs = dict(Board.objects.filter(id__in={card.board_id for card in batch}).values_list("id", "slug"))
+            for card in batch:
+                change.record("card.deleted", {"title": card.title}, board=slugs[card.board_id], card=card.id)
+    change.frees_work = True
+
+
+def comment(change: Change, card: Card, body: str) -> Comment:
+    added = Comment.objects.create(card=card, author=change.actor, body=body, created_at=change.now)
+    change.record("card.commented", {"comment": added.pk}, board=card.board.slug, card=card.id)
+    return added
+
+
+def _finish(change: Change, card: Card, board: Board) -> None:
+    card.key, card.labels = card.key.strip(), fields.tidy_labels(card.labels)
+    if card.not_before and card.not_before > (card.due_at or change.now):
+        card.due_at = card.not_before
+    derived.derive(card, board)
+    fields.check(card)
+
+
+def _with_consequences(card: Card, wanted: Fields) -> Fields:
+    """The fields that really change, and those that must change with them."""
+    wanted, implied = dict(wanted), {}
+    if "labels" in wanted:
+        wanted["labels"] = fields.tidy_labels(wanted["labels"])
+    if "assignee_id" in wanted:
+        wanted["pinned"] = wanted["assignee_id"] is not None
+        if card.hold == Hold.DRAINED:
+            implied |= {"hold": "", "hold_reason": ""}
+    elif wanted.get("pinned") and card.assignee_id is None:
+        raise Invalid("To pin a card, give its assignee.")
+    elif wanted.get("pinned") is False and not (card.offered or card.claimed_by_id):
+        implied["assignee_id"] = None
+    status = wanted.get("status", card.status)
+    if status != card.status:
+        if status in CLOSED or card.hold == Hold.BACKLOG:
+            implied |= {"hold": "", "hold_reason": ""}
+        if status in WAITING and card.status in (*CLOSED, "in_review"):
+            implied |= {"attempts": 0, "releases": 0, "claimed_by_id": None}
+            implied |= {} if card.pinned else {"assignee_id": None}
+        elif status in ("in_progress", "blocked"):
+            implied["claimed_by_id"] = None
+        if status == "backlog" and not card.hold:
+            implied |= {"hold": "backlog", "hold_reason": "It was moved to the backlog."}
+    if wanted.get("not_before", card.not_before) != card.not_before:
+        implied["due_at"] = None
+    return {name: value for name, value in (implied | wanted).items() if getattr(card, name) != value}
+
+
+def _why_runs_end(card: Card, wanted: Fields) -> str:
+    if wanted.get("hold"):
+        return f"The card was held ({wanted['hold']}). {wanted.get('hold_reason', '')}".strip()
+    if "status" in wanted and not (card.status in WAITING and wanted["status"] in WAITING):
+        return f"The card was moved to {wanted['status']}."
+    return "The card was reassigned." if "assignee_id" in wanted else ""
+
+
+def _end_invalid_runs(change: Change, edits: list[tuple[Card, Fields]]) -> None:
+    live: defaultdict[str, dict[str, Card]] = defaultdict(dict)
+    for card, wanted in edits:
+        if reason := _why_runs_end(card, wanted):
+            wanted["last_run"] = ""
+            if card.offered or (card.claimed_by_id and card.status == "in_progress"):
+                live[reason][card.id] = card
+                if wanted.get("pinned"):
+                    wanted.setdefault("assignee_id", card.assignee_id)
+    for reason, cards in live.items():
+        for run in runs.end_where(change, Q(card__in=list(cards)), reason):
+            card = cards[run.card_id]
+            card.offered, card.claimed_by_id, card.status = False, None, run.waiting_status or card.status
+            card.assignee_id = card.assignee_id if card.pinned else None
+
+
+def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action: str) -> int:
+    _end_invalid_runs(change, edits)
+    after = aftermath(change, board)
+    agent_ids = {i for card, wanted in edits if "assignee_id" in wanted for i in (card.assignee_id, wanted["assignee_id"])}
+    names = dict(Agent.objects.filter(id__in=agent_ids - {None}).values_list("id", "name"))
+    columns = {"updated_at", "due_at", "labels", "key", *derived.COLUMNS}
+    relabelled, rekeyed, opened_or_closed, count = [], [], [], 0
+    for card, wanted in edits:
+        refs, key, stage, closed = fields.refs_of(card), card.folded_key, card.stage, card.status in CLOSED
+        changes = apply_fields(card, wanted)
+        columns.update(changes)
+        _finish(change, card, board)
+        if fields.refs_of(card) != refs:
+            relabelled.append(card)
+        if card.folded_key != key:
+            rekeyed.append(card)
+        if (card.status in CLOSED) != closed:
+            opened_or_closed.append(card.id)
+        if card.stage != stage or (closed and card.status not in CLOSED):
+            after.suspects.add(card.id)
+        if wanted.keys() - {"source"}:
+            card.updated_at = change.now
+            change.record(action, _audited(changes, names), board=board.slug, card=card.id)
+            count += 1
+    rows.update([card for card, _ in edits], columns)
+
+    relinked = dependencies.disown([card.id for card in rekeyed], by_id_too=False) | dependencies.adopt(board, rekeyed)
+    dependencies.forget([card.id for card in relabelled])
+    dependencies.store(dependencies.resolve(board, relabelled))
+    relinked |= {card.id for card in relabelled}
+    after.suspects |= relinked
+    after.recount |= relinked | dependencies.dependents(opened_or_closed)
+    change.frees_work = True
+    return count
+
+
+def _audited(changes: dict[str, list[Any]], names: dict[int, str]) -> Fields:
+    shown = {name: pair for name, pair in changes.items() if name not in _UNAUDITED}
+    if "assignee_id" in shown:
+        shown["assignee"] = [names.get(agent_id) for agent_id in shown.pop("assignee_id")]
+    if "body" in shown:
+        shown["body"] = [text[:1000] for text in shown["body"]]
+    return shown

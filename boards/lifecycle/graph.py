@@ -1,0 +1,101 @@
+"""Refuses a change that leaves unfinished cards waiting for ever, and withdraws the offers that it made stale."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from boards.lifecycle import dependencies, runs
+from boards.models import UNGATED, Board, Card, Order
+from core import sql
+from core.change import Change
+from core.errors import Conflict
+
+# Past this many changed cards, reading the whole board is quicker than walking out from each.
+_WALK_LIMIT = 200
+_OPEN = "status NOT IN ('done', 'cancelled')"
+
+_ALL_EDGES = f"""
+SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
+FROM boards_dependency d JOIN boards_card c ON c.id = d.card_id JOIN boards_card p ON p.id = d.blocker_id
+WHERE c.board_id = %(board)s::bigint AND p.board_id = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
+"""
+# A new cycle lies among the changed cards' dependents. A clash with the order can also reach up through ungated cards.
+_NEARBY_EDGES = f"""
+WITH RECURSIVE below(id) AS (
+    SELECT unnest(%(ids)s::text[]) COLLATE "C"
+    UNION SELECT d.card_id FROM below, LATERAL (SELECT card_id FROM boards_dependency WHERE blocker_id = below.id OFFSET 0) d
+    WHERE (SELECT {_OPEN} FROM boards_card WHERE id = d.card_id)
+), above(id) AS (
+    SELECT unnest(%(ids)s::text[]) COLLATE "C" WHERE %(ordered)s
+    UNION SELECT d.blocker_id FROM above, LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = above.id OFFSET 0) d
+    WHERE (SELECT {_OPEN} AND stage < 0 FROM boards_card WHERE id = d.blocker_id)
+)
+SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
+FROM (SELECT id FROM below UNION SELECT id FROM above) near,
+     LATERAL (SELECT id, stage, status FROM boards_card WHERE id = near.id LIMIT 1) c,
+     LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = c.id OFFSET 0) d,
+     LATERAL (SELECT id, stage, status FROM boards_card WHERE id = d.blocker_id LIMIT 1) p
+WHERE c.{_OPEN} AND p.{_OPEN}
+"""
+
+
+@dataclass
+class Aftermath:
+    """What a change has left to do on one board. It runs last, since a batch may pass through states it could not keep."""
+
+    change: Change
+    board: Board
+    recount: set[str] = field(default_factory=set)
+    #: Cards that gained a blocker, changed stage or were reopened.
+    suspects: set[str] = field(default_factory=set)
+    whole_board: bool = False
+
+    def __call__(self) -> None:
+        dependencies.recount(self.recount)
+        if self.whole_board or len(self.suspects) > _WALK_LIMIT:
+            _check(self.board, sql.rows(_ALL_EDGES, board=self.board.pk))
+        elif self.suspects:
+            ordered = self.board.order != Order.PRIORITY
+            _check(self.board, sql.rows(_NEARBY_EDGES, ids=list(self.suspects), ordered=ordered))
+        runs.withdraw_stale_offers(self.change, self.board)
+
+
+def aftermath(change: Change, board: Board) -> Aftermath:
+    found = change.before_commit(("board", board.pk), Aftermath(change, board))
+    found.board = board
+    return found
+
+
+def _check(board: Board, edges: list[Any]) -> None:
+    blockers: defaultdict[str, list[str]] = defaultdict(list)
+    stages: dict[str, int] = {}
+    for card, stage, blocker, blocker_stage in edges:
+        blockers[card].append(blocker)
+        stages[card], stages[blocker] = stage, blocker_stage
+    try:
+        blockers_first = list(TopologicalSorter(blockers).static_order())
+    except CycleError as error:
+        cycle = _refs(error.args[1][::-1])
+        shown = cycle if len(cycle) <= 20 else [*cycle[:10], "…", *cycle[-5:]]
+        raise Conflict("cycle", f"That would make a cycle: {' → '.join(shown)}.", cycle=cycle[:100]) from None
+    if board.order == Order.PRIORITY:
+        return
+    # For each card, the latest-staged card that must finish for it to.
+    latest: dict[str, str] = {}
+    for card in blockers_first:
+        last = max((latest[blocker] for blocker in blockers[card]), key=stages.__getitem__, default=card)
+        if UNGATED != stages[card] < stages[last]:
+            first, second = _refs([card, last])
+            raise Conflict(
+                "cycle",
+                f"{first} would wait for {second}, which the {board.order} order runs after it: "
+                f"{first} → {second} → {first}.",
+                cycle=[first, second, first],
+            )
+        latest[card] = last if stages[card] == UNGATED else card
+
+
+def _refs(card_ids: list[str]) -> list[str]:
+    keys = dict(Card.objects.filter(id__in=card_ids).values_list("id", "key"))
+    return [keys[card_id] or card_id for card_id in card_ids]

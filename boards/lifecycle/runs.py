@@ -1,0 +1,167 @@
+"""Offers and claims: how a run starts, goes on, and is ended by somebody other than its agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from agents.tokens import Caller
+from boards import routing
+from boards.models import Board, Run
+from boards.turns import turns_of
+from core import sql
+from core.change import DISPATCHER, Change
+from core.errors import Conflict, NotFound, Refusal
+from core.ids import new_id
+
+# These statements look a batch's values up by id in one JSON object, rather than join: no plan can then scan a table.
+_OFFER = """
+WITH cards AS (
+    UPDATE boards_card SET offered = true, assignee_id = (%(by_card)s::jsonb -> id ->> 1)::bigint, updated_at = %(now)s
+    WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_card)s::jsonb)))
+    RETURNING id, owner_id, board_id, assignee_id, %(by_card)s::jsonb -> id AS run)
+INSERT INTO boards_run (id, owner_id, board_id, card_id, agent_id, agent_name, started_at, expires_at, seen,
+                        lease_seconds, waiting_status, idempotency_key, outcome, reason, result)
+SELECT run ->> 0, owner_id, board_id, id, assignee_id, run ->> 2, %(now)s, %(expires)s, false, 0, '', '', '', '', ''
+FROM cards
+"""
+_TAKE = """
+WITH runs AS (
+    UPDATE boards_run r SET claimed_at = %(now)s, seen = true, idempotency_key = %(by_run)s::jsonb -> id ->> 1,
+        lease_seconds = (%(by_run)s::jsonb -> id ->> 0)::int,
+        expires_at = %(now)s + (%(by_run)s::jsonb -> id ->> 0)::int * interval '1 second',
+        waiting_status = (SELECT status FROM boards_card WHERE id = r.card_id)
+    WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_run)s::jsonb)))
+    RETURNING id, board_id, card_id, agent_id, agent_name, waiting_status
+), cards AS (
+    UPDATE boards_card c SET status = 'in_progress', offered = false, claimed_by_id = assignee_id, updated_at = %(now)s,
+        due_at = NULL, last_run = (SELECT id FROM runs WHERE card_id = c.id)
+    WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
+), agents AS (
+    UPDATE agents_agent a SET usage_day = %(today)s,
+        cost_that_day = CASE WHEN usage_day = %(today)s THEN cost_that_day ELSE 0 END,
+        runs_that_day = CASE WHEN usage_day = %(today)s THEN runs_that_day ELSE 0 END
+                        + (SELECT count(*) FROM runs WHERE agent_id = a.id)
+    WHERE id = ANY(ARRAY(SELECT agent_id FROM runs))
+)
+SELECT id, card_id, agent_name, waiting_status, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
+"""
+_END = """
+WITH runs AS (
+    UPDATE boards_run SET ended_at = %(now)s, reason = %(reason)s,
+        outcome = coalesce(nullif(%(outcome)s, ''), CASE WHEN claimed_at IS NULL THEN 'withdrawn' ELSE 'cancelled' END)
+    WHERE id = ANY(%(ids)s::text[]) AND ended_at IS NULL
+    RETURNING id, board_id, card_id, agent_id, agent_name, outcome, claimed_at IS NOT NULL AS claimed, waiting_status
+), cards AS (
+    UPDATE boards_card c SET offered = false, claimed_by_id = NULL, updated_at = %(now)s,
+        assignee_id = CASE WHEN pinned THEN assignee_id END,
+        status = coalesce(nullif((SELECT jsonb_object_agg(card_id, waiting_status) FROM runs) ->> c.id, ''), status)
+    WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
+), agents AS (
+    UPDATE agents_agent SET idle_since = %(now)s WHERE id = ANY(ARRAY(SELECT agent_id FROM runs WHERE claimed))
+)
+SELECT *, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
+"""
+_OFFERS_ON_BOARD = """
+SELECT r.id, r.card_id, r.agent_name, c.candidate, c.stage, c.route
+FROM boards_run r, LATERAL (SELECT candidate, stage, route FROM boards_card WHERE id = r.card_id LIMIT 1) c
+WHERE r.board_id = %(board)s::bigint AND r.ended_at IS NULL AND r.claimed_at IS NULL
+"""
+_RENEW = """
+UPDATE boards_run SET lease_seconds = coalesce(%(lease)s::int, lease_seconds),
+    expires_at = %(now)s + coalesce(%(lease)s::int, lease_seconds) * interval '1 second'
+WHERE id = %(run)s AND card_id = %(card)s AND agent_id = %(agent)s::bigint AND claimed_at IS NOT NULL AND outcome = ''
+RETURNING expires_at
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    card_id: str
+    board: str
+    agent_id: int
+    agent_name: str
+    why: str = ""
+
+
+def open_runs(change: Change, offers: Sequence[Offer], seconds: int) -> list[str]:
+    by_card = {one.card_id: (new_id("run"), one.agent_id, one.agent_name) for one in offers}
+    sql.execute(_OFFER, by_card=sql.as_json(by_card), now=change.now, expires=change.now + timedelta(seconds=seconds))
+    return [run for run, _, _ in by_card.values()]
+
+
+def offer(change: Change, offers: Sequence[Offer], seconds: int) -> list[str]:
+    """Assigns cards that the pass found ready, and has their agents woken. Returns the runs' ids."""
+    run_ids = open_runs(change, offers, seconds)
+    for one, run_id in zip(offers, run_ids, strict=True):
+        changes = {"assignee": one.agent_name, "run": run_id, "why": one.why}
+        change.record("card.assigned", changes, board=one.board, card=one.card_id, actor=DISPATCHER)
+        change.offered.setdefault(one.agent_id, []).append(one.card_id)
+    return run_ids
+
+
+def take(change: Change, terms: dict[str, tuple[int, str]], **noted: Any) -> None:
+    """Turns open offers into claims. `terms` has each run's lease in seconds and its idempotency key."""
+    for run in sql.rows(_TAKE, by_run=sql.as_json(terms), now=change.now, today=change.now.date()):
+        changes = {"run": run.id, "status": [run.waiting_status, "in_progress"], **noted}
+        change.record("card.claimed", changes, board=run.board, card=run.card_id, actor=f"agent:{run.agent_name}")
+
+
+def heartbeat(agent: Caller, card_id: str, run_id: str, lease_seconds: int | None = None) -> datetime:
+    """Renews a lease. It needs no owner's lock, so it gets through during an import, and it is not audited."""
+    renewed = sql.row(_RENEW, run=run_id, card=card_id, agent=agent.agent_id, lease=lease_seconds, now=timezone.now())
+    if renewed is None:
+        raise refusal_for(Run.objects.filter(id=run_id).first(), agent, card_id, run_id)
+    return renewed.expires_at
+
+
+def belongs(run: Any, agent: Caller, card_id: str) -> bool:
+    return run is not None and run.agent_id == agent.agent_id and run.card_id in (card_id, None)
+
+
+def refusal_for(run: Any, agent: Caller, card_id: str, run_id: str) -> Refusal:
+    """Why a run is not this agent's live claim on this card."""
+    if not belongs(run, agent, card_id):
+        return NotFound(f"run '{run_id}' of yours on card '{card_id}'")
+    if not run.outcome:
+        return Conflict("not_claimed", "This run is an offer. Claim the card first.")
+    return Conflict("run_ended", f"This run has ended ({run.outcome}). {run.reason}".strip(), outcome=run.outcome)
+
+
+def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", actor: str = "") -> list[Any]:
+    """Ends live runs and puts their cards back to wait. By default offers are `withdrawn` and claims `cancelled`."""
+    if not run_ids:
+        return []
+    ended = sql.rows(_END, ids=list(run_ids), reason=reason, outcome=outcome, now=change.now)
+    for run in ended:
+        changes = {"run": run.id, "agent": run.agent_name, "reason": reason[:1000]}
+        if run.outcome in ("failed", "released"):
+            action = f"card.{run.outcome}"
+        else:
+            action = f"card.{'claim' if run.claimed else 'offer'}_{run.outcome}"
+        change.record(action, changes, board=run.board, card=run.card_id, actor=actor)
+    change.frees_work = True
+    return ended
+
+
+def end_where(change: Change, which: Q, reason: str, *, offers_only: bool = False) -> list[Any]:
+    live = Run.objects.filter(which, owner_id=change.owner_id, ended_at=None)
+    if offers_only:
+        live = live.filter(claimed_at=None)
+    return end(change, list(live.values_list("id", flat=True)), reason)
+
+
+def withdraw_stale_offers(change: Change, board: Board) -> None:
+    """Withdraws the board's offers that the pass would no longer make."""
+    if offers := sql.rows(_OFFERS_ON_BOARD, board=board.pk):
+        turn = turns_of([board.pk])[board.pk]
+        stale = [
+            run.id
+            for run in offers
+            if not (run.candidate and turn.admits(run.card_id, run.stage))
+            or not routing.allows(board.routing, run.route, run.agent_name)
+        ]
+        end(change, stale, "The card is no longer ready for this agent.")

@@ -1,0 +1,76 @@
+"""A person's say over cards: holds, reruns and review. Each verb is an edit, so it ends runs as edits do."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q
+
+from agents import scores
+from agents.models import Agent
+from boards import fields
+from boards.lifecycle.cards import FRESH_START, Fields, comment, each, edit_cards
+from boards.models import CLOSED, Card, Hold, Outcome, Run
+from core.change import Change
+from core.errors import Conflict
+
+
+def hold(change: Change, cards: Iterable[Card], reason: str = "") -> int:
+    held: Fields = {"hold": "manual", "hold_reason": reason}
+    # Over `attempts`, a manual hold would hide why the card stopped.
+    unheld = (card for card in cards if card.status not in CLOSED and card.hold != Hold.ATTEMPTS)
+    return edit_cards(change, ((card, held) for card in unheld), "card.held")
+
+
+def resume(change: Change, cards: Iterable[Card]) -> int:
+    return edit_cards(change, ((card, FRESH_START) for card in cards if card.hold), "card.resumed")
+
+
+def rerun(change: Change, cards: Iterable[Card]) -> int:
+    """Starts cards afresh, whatever their state. Their runs stay as history."""
+    afresh = FRESH_START | {"status": "todo", "failed_by": []}
+    return edit_cards(change, ((card, afresh) for card in cards), "card.rerun")
+
+
+def edit_alike(
+    change: Change, cards: Iterable[Card], wanted: Fields, add_labels: Iterable[str] = (), remove_labels: Iterable[str] = ()
+) -> int:
+    added, removed = list(add_labels), {label.lower() for label in fields.tidy_labels(remove_labels)}
+
+    def labels(card: Card) -> list[str]:
+        return [label for label in card.labels if label.lower() not in removed] + added
+
+    return edit_cards(change, ((card, {"labels": labels(card)} | wanted) for card in cards))
+
+
+def approve(change: Change, card: Card) -> None:
+    if card.status != "done":
+        _must_be_in_review(card)
+        edit_cards(change, [(card, {"status": "done"})], "card.approved")
+
+
+def reject(change: Change, card: Card, reason: str) -> None:
+    """Sends work back, to the agent that did it first."""
+    _must_be_in_review(card)
+    comment(change, card, reason)
+    author = card.claimed_by_id
+    Run.objects.filter(id=card.last_run, outcome=Outcome.COMPLETED).update(outcome=Outcome.REJECTED, reason=reason)
+    scores.count_outcomes("rejected", [(author, card.role)])
+    edit_cards(change, [(card, {"status": "todo", "returns_to": author})], "card.rejected")
+
+
+def cancel_tasks(change: Change, agent: Agent, *, requeue: bool = False) -> int:
+    """Takes from an agent every card that it has claimed, is offered or is pinned to, and holds or pools them."""
+    running = list(Run.objects.filter(agent=agent, ended_at=None).values_list("card", flat=True))
+    pinned = Q(assignee=agent, pinned=True) & ~Q(status__in=(*CLOSED, "in_review"))
+
+    def taken(card: Card) -> Fields:
+        if requeue or card.hold:
+            return {"assignee_id": None, "hold": card.hold, "hold_reason": card.hold_reason}
+        return {"assignee_id": None, "hold": "drained", "hold_reason": f"The tasks of {agent.name} were cancelled."}
+
+    cards = each(Card.objects.filter(Q(id__in=running) | pinned))
+    return edit_cards(change, ((card, taken(card)) for card in cards), "card.requeued" if requeue else "card.drained")
+
+
+def _must_be_in_review(card: Card) -> None:
+    if card.status != "in_review":
+        raise Conflict("not_in_review", f"This card is {card.status}, not in_review.")

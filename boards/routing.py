@@ -1,0 +1,52 @@
+"""A board's routing rules: the first whose label or title text a card has names the agents that may take it."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from agents.models import Agent
+from core import limits
+from core.errors import Invalid
+
+Rule = dict[str, Any]
+_SHAPE = 'A routing rule is {"label": TEXT, "agents": [NAME]} or {"title": TEXT, "agents": [NAME]}.'
+
+
+def route_of(rules: Sequence[Rule], title: str, folded_labels: Collection[str]) -> int:
+    """The number of the first matching rule, from 1; or 0."""
+    for number, rule in enumerate(rules, 1):
+        if rule["label"].lower() in folded_labels if "label" in rule else rule["title"].lower() in title.lower():
+            return number
+    return 0
+
+
+def agents_of(rules: Sequence[Rule], route: int) -> list[str] | None:
+    """The names that a route allows; None allows all."""
+    return rules[route - 1]["agents"] if 0 < route <= len(rules) else None
+
+
+def allows(rules: Sequence[Rule], route: int, agent_name: str) -> bool:
+    names = agents_of(rules, route)
+    return names is None or agent_name in names
+
+
+def clean(owner_id: int, rules: object) -> list[Rule]:
+    if not isinstance(rules, list) or len(rules) > limits.ROUTING_RULES:
+        raise Invalid(f"Routing is a list of at most {limits.ROUTING_RULES} rules.")
+    cleaned = [_clean_rule(rule) for rule in rules]
+    names = {name for rule in cleaned for name in rule["agents"]}
+    known = Agent.objects.filter(owner_id=owner_id, name__in=names).values_list("name", flat=True)
+    if unknown := names.difference(known):
+        raise Invalid(f"The routing names agents that do not exist: {', '.join(sorted(unknown))}.")
+    return cleaned
+
+
+def _clean_rule(rule: object) -> Rule:
+    if not isinstance(rule, dict) or set(rule) not in ({"label", "agents"}, {"title", "agents"}):
+        raise Invalid(_SHAPE)
+    by = "label" if "label" in rule else "title"
+    if not isinstance(rule["agents"], list) or not rule["agents"]:
+        raise Invalid(_SHAPE)
+    for text in (rule[by], *rule["agents"]):
+        if not isinstance(text, str) or not text.strip() or len(text) > limits.LABEL or "\0" in text:
+            raise Invalid(_SHAPE)
+    return {by: rule[by].strip(), "agents": list(dict.fromkeys(rule["agents"]))}

@@ -1,0 +1,109 @@
+"""The audited transaction in which every state change happens."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar, cast
+
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+
+from core import sql
+
+DISPATCHER = "dispatcher"
+
+#: Sent with `change` once it is durable.
+committed = Signal()
+
+#: False in threads that serve many owners: they get OwnerBusy, rather than queue behind one owner's long job.
+may_wait: ContextVar[bool] = ContextVar("may_wait", default=True)
+
+# Lock 1 serialises an owner's changes, so no two can race or deadlock. Lock 2 shows that a long job holds or wants it.
+# The planner settings pin prepared statements to index look-ups: a plan made while a table was small would
+# otherwise scan it, and go on doing so as it grows.
+_BEGIN_SHORT = """
+SELECT CASE WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s
+            THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
+       set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('jit', 'off', true) AS b,
+       set_config('enable_seqscan', 'off', true) AS c, set_config('enable_bitmapscan', 'off', true) AS d,
+       set_config('enable_hashjoin', 'off', true) AS e, set_config('enable_mergejoin', 'off', true) AS f
+"""
+_BEGIN_LONG = """
+SELECT CASE WHEN (CASE WHEN %(wait)s THEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
+                       WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int)
+                       THEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL END)
+            THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
+       set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b
+"""
+_RECORD = """
+INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
+SELECT %(owner)s::int, %(now)s, e->>0, e->>1, e->>2, e->>3, e->4 FROM jsonb_array_elements(%(entries)s::jsonb) e
+"""
+_ENTRIES_PER_WRITE = 5000
+
+Step = TypeVar("Step", bound=Callable[[], None])
+
+
+class OwnerBusy(Exception):
+    """A long job, such as an import, holds this owner's lock. Nothing was changed; try again shortly."""
+
+
+@dataclass
+class Change:
+    owner_id: int
+    actor: str
+    now: datetime
+    #: Whether a pass should follow.
+    frees_work: bool = False
+    #: The agents to wake, each with the cards it has just been offered.
+    offered: dict[int, list[str]] = field(default_factory=dict)
+    #: Keys of waits (see core.wakes) that should look again.
+    nudged: set[str] = field(default_factory=set)
+    _entries: list[tuple[Any, ...]] = field(default_factory=list)
+    _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
+
+    def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
+        self._entries.append((actor or self.actor, action, board, card, changes or {}))
+        if len(self._entries) >= _ENTRIES_PER_WRITE:
+            self._write_entries()
+
+    def before_commit(self, key: Hashable, step: Step) -> Step:
+        """Runs `step` once, after the last verb. Returns the step that was first given for this key."""
+        return cast(Step, self._steps.setdefault(key, step))
+
+    def settle(self) -> None:
+        while self._steps:
+            self._steps.pop(next(iter(self._steps)))()
+        self._write_entries()
+
+    def _write_entries(self) -> None:
+        if self._entries:
+            sql.execute(_RECORD, owner=self.owner_id, now=self.now, entries=sql.as_json(self._entries))
+            self._entries.clear()
+
+
+@contextmanager
+def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]:
+    """Locks the owner, and commits the block's writes together with their audit entries.
+
+    Read what you mean to change inside the block. Pass `long` for work that grows with the owner's data.
+    """
+    with transaction.atomic():
+        if not sql.row(_BEGIN_LONG if long else _BEGIN_SHORT, owner=owner_id, wait=may_wait.get()).locked:
+            raise OwnerBusy
+        # Passes give way to a long job, so one has to follow it.
+        current = Change(owner_id, actor, timezone.now(), frees_work=long)
+        yield current
+        current.settle()
+        transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)
+
+
+def apply_fields(instance: Any, fields: dict[str, Any]) -> dict[str, list[Any]]:
+    """Sets attributes, and returns `{name: [old, new]}` for those that differ: the audit log's form of an edit."""
+    changes = {name: [old, new] for name, new in fields.items() if (old := getattr(instance, name)) != new}
+    for name in changes:
+        setattr(instance, name, fields[name])
+    return changes

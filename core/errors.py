@@ -1,0 +1,56 @@
+"""Refusals: errors that a caller can act on. Each interface renders them its own way."""
+
+from typing import Any
+
+
+class Refusal(Exception):
+    status = 400
+
+    def __init__(self, code: str, detail: str, **extra: Any) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.extra = extra
+
+
+class Invalid(Refusal):
+    def __init__(self, detail: str, code: str = "invalid", **extra: Any) -> None:
+        super().__init__(code, detail, **extra)
+
+
+class Forbidden(Refusal):
+    status = 403
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("forbidden", detail)
+
+
+class Unauthorized(Refusal):
+    status = 401
+
+    def __init__(self, detail: str = "This token is unknown, or was revoked.") -> None:
+        super().__init__("unauthorized", detail)
+
+
+class NotFound(Refusal):
+    """Also the answer for what exists but is not the caller's to see."""
+
+    status = 404
+
+    def __init__(self, what: str) -> None:
+        super().__init__("not_found", f"There is no {what}.")
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("too_large", detail)
+
+
+class TooMany(Refusal):
+    status = 429
