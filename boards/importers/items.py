@@ -14,6 +14,8 @@ _LIST_ENTRY = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=[,;\n]|$)|([^,;\n]+)')
 
 def split_list(cell: str) -> list[str]:
     """The entries of "a, b; c". An entry in double quotes may hold those separators."""
+    if '"' not in cell and ";" not in cell and "\n" not in cell:
+        return [entry for part in cell.split(",") if (entry := part.strip())]
     entries = (inside.replace('""', '"') or bare.strip() for inside, bare in _LIST_ENTRY.findall(cell))
     return [entry for entry in entries if entry]
 
@@ -48,8 +50,13 @@ class Item:
 
     def texts(self, name: str, inner: str = "name") -> list[str]:
         """A list of words, each given plainly or as the `inner` field of an object."""
-        entries = (entry.get(inner) if isinstance(entry, dict) else entry for entry in self.entries(name))
-        return [text for entry in entries if (text := self._scalar(name, entry).strip())]
+        texts = []
+        for entry in self.entries(name):
+            if not isinstance(entry, str):
+                entry = self._scalar(name, entry.get(inner) if isinstance(entry, dict) else entry)
+            if text := entry.strip():
+                texts.append(text)
+        return texts
 
     def children(self, name: str) -> list["Item"]:
         return [Item(f"{self.where}, {name} {n}", entry) for n, entry in enumerate(self.entries(name), 1)]
@@ -65,7 +72,7 @@ class Item:
         return value if isinstance(value, list) else [value]
 
     def _scalar(self, name: str, value: Any) -> str:
-        if isinstance(value, dict | list):
+        if isinstance(value, (dict, list)):
             raise BadPlan(f"{self.where}: {name} must be text or a number.")
         if isinstance(value, float) and value.is_integer():
             value = int(value)

@@ -60,7 +60,7 @@ def scan(text: Iterable[str]) -> list[Line]:
             _classify(line, content)
         lines.append(line)
     if closer and any(BOX.match(line.raw.lstrip()) for line in lines[opened:]):
-        raise BadPlan(f"line {opened}: this block is never closed with {closer}, and hides the tasks after it.")
+        raise BadPlan(f"line {opened}: this block is never closed with {closer[:9]}, and hides the tasks after it.")
     return lines
 
 

@@ -18,6 +18,7 @@ _LINKING = re.compile(r"[\s*_`)]*(?:\([^()]*\))?\s*(?:(?:all|both|also|is|are|mu
 _SEPARATOR = re.compile(r"[*_`]*(?:\s*\([^()]{0,80}\))?(?:[\s,、+&/*_`]|\band\b)+", re.I)
 _RANGE = re.compile(r"[*_`]*\s?(?:[-–—~〜]|\.{2,3}|through|thru|to)\s?[*_`]*", re.I)
 _SHORT_RANGE_END = re.compile(r"[-–](\d{1,9})\b")
+_HINT = re.compile("dep|block|wait|requi|need|after|before|依存")  # most lines have none, and are spared the rest
 _LOOK_BACK = 80
 
 
@@ -36,6 +37,8 @@ class Statements:
         self._verb = re.compile(rf"(?<![^\W_])(?:({waits})|({blocks})){_FILLER}$", re.I)
 
     def find(self, line: str) -> Iterator[Statement]:
+        if not _HINT.search(line.lower()):
+            return
         subjects: list[Span] = []
         end = 0
         for start, stop, spans in self._lists(line):

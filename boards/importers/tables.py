@@ -83,11 +83,13 @@ def read_rows(text: TextIO, header: Header) -> Iterator[Item]:
             if name in repeated:
                 fields.setdefault(name, []).append(_restore(cell))
             else:
-                fields[name] = _restore(cell)
+                fields[name] = _restore(cell) if cell[0] == "'" else cell
         if fields and not _repeats_header(cells, columns):
             yield Item(where, fields)
 
 
 def _repeats_header(cells: list[str], columns: list[str]) -> bool:
     """Exports come in pages, and people paste them together."""
-    return len(cells) > 1 and all(column_name(cell) == name for cell, name in zip(cells, columns, strict=False))
+    if len(cells) < 2 or cells[0][:2].lower() != columns[0][:2]:
+        return False
+    return all(column_name(cell) == name for cell, name in zip(cells, columns, strict=False))

@@ -33,8 +33,11 @@ class Style:
     statements: Statements
     numbered: bool = False  # 2.1 is a part of 2, however the two are indented
 
+    def match(self, line: Line) -> re.Match[str] | None:
+        return (self.heading if line.kind is Kind.HEADING else self.box).match(line.text)
+
     def start(self, line: Line) -> Start | None:
-        match = (self.heading if line.kind is Kind.HEADING else self.box).match(line.text)
+        match = self.match(line)
         return Start(match["key"], match["last"] or "", match["before"], line.text[match.end() :]) if match else None
 
 
@@ -59,7 +62,7 @@ def choose_style(lines: list[Line]) -> tuple[Style, frozenset[Kind]] | None:
     margin = min((line.depth for line in boxes), default=0)
     outer_boxes = sum(line.depth == margin for line in boxes)
 
-    hits = {style: [line for line in candidates if style.start(line)] for style in (SPEC_KIT, NUMBERED, CODED)}
+    hits = {style: [line for line in candidates if style.match(line)] for style in (SPEC_KIT, NUMBERED, CODED)}
     # Spec Kit plans end in checklists of FR-001 and the like, which may well outnumber the tasks.
     style = max(hits, key=lambda style: len(hits[style]) * (4 if style is SPEC_KIT else 1))
     found = hits[style]

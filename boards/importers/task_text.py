@@ -1,7 +1,6 @@
 """What one Markdown task says about itself: its title, tags, status and priority."""
 
 import re
-import textwrap
 from dataclasses import dataclass, field
 
 from boards.importers import words
@@ -12,8 +11,9 @@ from boards.importers.task_ids import Start
 _MARKS = {"x": "done", "✓": "done", "✔": "done", "✅": "done", "~": "cancelled", "-": "in_progress"}
 _MARKS |= {"/": "in_progress", ">": "deferred", "!": "blocked"}
 _TICKS = "✅✔✓☑"
-_LEADING_TAG = re.compile(r"[\s:.)*_`~—–-]*(?:\\?\[([^\[\]\\]{1,200})\\?\](?!\()|\((P)\)|(@[\w.-]+)(?=\s))")
+_LEADING_TAG = re.compile(r"[\s:.)*_`~—–-]*(?:\\?\[([^\[\]\\]{1,2000})\\?\](?!\()|\((P)\)|(@[\w.-]+)(?=\s))")
 _TRAILING_TAG = re.compile(r"(?<=\s)\[([^\[\]]{1,40})\]$")
+_NOTE = re.compile(r"^.{41}|: .*[/.,]|:$")  # "[files: a.py, b.py]" is for the reader, and would be a useless label
 _PUNCTUATION = re.compile(r"[\s:.)—–-]{0,9}")
 _MENTION = re.compile(r"(?<![\w`/])@([\w.-]*\w)(?![\w/])")
 _FIELD = re.compile(
@@ -42,7 +42,8 @@ def describe(task: Task) -> Record:
     start = task.start
     title, tags = _title_and_tags(task)
     key = f"{start.key}-{start.last}" if start.last else start.key
-    body = textwrap.dedent("\n".join(line.raw for line in task.details)).strip("\n") if task.details else ""
+    margin = min((len(line.raw) - len(line.raw.lstrip()) for line in task.details if line.raw), default=0)
+    body = "\n".join([line.raw[margin:] for line in task.details]).strip("\n")
     record = Record(f"line {task.line.number}", key, title or key, body.removesuffix("\n---").rstrip())
     names = _MENTION.findall(title) if "@" in title else []
     for tag in tags:
@@ -50,6 +51,8 @@ def describe(task: Task) -> Record:
             record.parallel = True
         elif (priority := words.priority_in_label(tag)) is not None:
             record.priority = priority
+        elif _NOTE.search(tag):
+            record.body = f"{record.body}\n\n{tag}".lstrip()
         else:
             record.labels.append(tag)
     if task.line.optional:
@@ -94,7 +97,7 @@ def _title_and_tags(task: Task) -> tuple[str, list[str]]:
 
 
 def _parts(tag: str) -> list[str]:
-    return [tag] if ":" in tag else tag.split(",")  # [US1, US2]
+    return [tag] if ":" in tag or len(tag) > 40 else tag.split(",")  # [US1, US2]
 
 
 def _status(task: Task, stated: str) -> str:

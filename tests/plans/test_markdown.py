@@ -205,3 +205,13 @@ def test_a_table_in_a_plan_does_not_make_it_csv():
 def test_tasks_nested_past_the_limit_are_refused():
     with pytest.raises(BadPlan, match="line 51: tasks are nested"):
         Read("".join(f"{' ' * depth}- [ ] Step\n" for depth in range(60)))
+
+
+def test_dependencies_may_be_listed_under_their_label():
+    plan = Read("### T1 a\n### T2 b\n### T3 c\n**Depends on**:\n- T1 (schema)\n\n**See also**:\n- T2\n")
+    assert plan.waits == {"T3": ["T1"]}
+
+
+def test_a_tag_that_lists_files_goes_in_the_body():
+    record = Read("- [ ] T001 [P] [H] [files: a.py, lib/b.py] Split it\n")["T001"]
+    assert (record.title, record.labels, record.body) == ("Split it", ["H"], "files: a.py, lib/b.py")

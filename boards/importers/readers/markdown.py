@@ -190,7 +190,14 @@ def _link_statements(described: list[tuple[Task, Record]], loose: list[Line], st
 def _sentences(described: list[tuple[Task, Record]], loose: list[Line]) -> Iterator[tuple[Record | None, Line, str]]:
     for task, record in described:
         yield record, task.line, task.text
-        yield from ((record, line, line.text) for line in task.details if line.text)
+        lead = ""  # a line such as "Depends on:" speaks for each bullet under it
+        for line in task.details:
+            if line.text.rstrip("*_").endswith(":"):
+                lead = line.text[-80:]
+            elif line.kind is not Kind.BULLET and line.kind is not Kind.BLANK:
+                lead = ""
+            if line.text:
+                yield record, line, f"{lead} {line.text}" if lead and line.kind is Kind.BULLET else line.text
     yield from ((None, line, line.text) for line in loose if line.text and line.kind is not Kind.BOX)
 
 

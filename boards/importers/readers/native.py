@@ -69,7 +69,7 @@ def _rename_fields(item: Item, ignored: dict[str, None]) -> None:
 
 def _record(item: Item) -> Record:
     labels = item.texts("labels")
-    labels += [f"{name}:{value}" for name in _LABEL_COLUMNS if (value := item.text(name))]
+    labels += [f"{name}:{value}" for name in _LABEL_COLUMNS if name in item.fields and (value := item.text(name))]
     record = Record(
         item.where,
         item.text("key"),
@@ -105,7 +105,7 @@ def _priority(item: Item) -> int:
 
 
 def _whole_number(item: Item, name: str, alternatives: str = "") -> int | None:
-    text = item.text(name)
+    text = item.text(name) if name in item.fields else ""
     if not text:
         return None
     match = _WHOLE_NUMBER.fullmatch(text)
