@@ -21,7 +21,8 @@ committed = Signal()
 #: False in threads that serve many owners: they get OwnerBusy, rather than queue behind one owner's long job.
 may_wait: ContextVar[bool] = ContextVar("may_wait", default=True)
 
-# Lock 1 serialises an owner's changes, so no two can race or deadlock. Lock 2 shows that a long job holds or wants it.
+# Lock 1 serialises an owner's changes, so no two can race or deadlock. Lock 2 shows short changes that a long one
+# holds or wants it, and lock 3 shows the same to other long ones.
 # The planner settings pin prepared statements to index look-ups: a plan made while a table was small would
 # otherwise scan it, and go on doing so as it grows.
 _BEGIN_SHORT = """
@@ -32,10 +33,10 @@ SELECT CASE WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s
        set_config('enable_hashjoin', 'off', true) AS e, set_config('enable_mergejoin', 'off', true) AS f
 """
 _BEGIN_LONG = """
-SELECT CASE WHEN (CASE WHEN %(wait)s THEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
-                       WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int)
-                       THEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL END)
-            THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
+SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s THEN
+           CASE WHEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
+                THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL END
+       ELSE false END AS locked,
        set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b
 """
 _RECORD = """
@@ -89,7 +90,8 @@ class Change:
 def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]:
     """Locks the owner, and commits the block's writes together with their audit entries.
 
-    Read what you mean to change inside the block. Pass `long` for work that grows with the owner's data.
+    Read what you mean to change inside the block. Pass `long` for work that grows with the owner's data;
+    a long change must not start inside a short one's transaction.
     """
     with transaction.atomic():
         if not sql.row(_BEGIN_LONG if long else _BEGIN_SHORT, owner=owner_id, wait=may_wait.get()).locked:

@@ -1,0 +1,39 @@
+"""An agent's calls on one card, each in a change of its own, with its owner's config applied."""
+
+from agents.tokens import Caller
+from boards import access, shapes
+from boards.lifecycle import claims, runs, setbacks
+from core.change import change
+from dispatch_queue import budgets
+from dispatch_queue.models import Config
+
+
+def claim(agent: Caller, card_id: str, lease_seconds: int | None = None, key: str = "") -> shapes.Shape:
+    with change(agent.owner_id, agent.actor) as current:
+        lease_seconds = lease_seconds or Config.of(agent.owner_id).lease_seconds
+        run_id = claims.claim(current, agent, card_id, lease_seconds, key)
+        return shapes.claims([run_id])[run_id]
+
+
+def heartbeat(agent: Caller, card_id: str, run: str, lease_seconds: int | None = None) -> shapes.Shape:
+    return {"run": run, "lease_expires_at": runs.heartbeat(agent, card_id, run, lease_seconds)}
+
+
+def fail(agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None) -> shapes.Shape:
+    with change(agent.owner_id, agent.actor) as current:
+        config = Config.of(agent.owner_id)
+        setbacks.fail(current, config, agent, card_id, run, reason, cost)
+        budgets.enforce(current, config, [agent.agent_id] if cost else [])
+        return _card_after(agent, card_id)
+
+
+def release(agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None) -> shapes.Shape:
+    with change(agent.owner_id, agent.actor) as current:
+        setbacks.release(current, agent, card_id, run, reason, cost)
+        budgets.enforce(current, Config.of(agent.owner_id), [agent.agent_id] if cost else [])
+        return _card_after(agent, card_id)
+
+
+def _card_after(agent: Caller, card_id: str) -> shapes.Shape:
+    # A repeated call may come after the agent has lost the board.
+    return shapes.card(access.find_card(agent, card_id).id)

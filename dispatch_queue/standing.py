@@ -1,0 +1,151 @@
+"""Where boards and agents stand now. The pass, `preview`, `why`, `status` and the ready list all read it from here."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from math import inf
+from typing import Any
+
+from django.db.models import Q
+
+from boards import routing
+from boards.models import UNGATED, Order
+from boards.models.card import LANE_BASE
+from boards.obstacles import Reason, moment
+from boards.turns import GATE
+from core import sql
+from dispatch_queue.models import Config
+
+#: An agent that has not picked up its offer by now was not really waiting: its web process died, or the wake was lost.
+PICK_UP = timedelta(seconds=2)
+
+# The recursion hops from lane to lane in `card_queue`, so its cost does not depend on how many cards each one has.
+_BOARDS = f"""
+SELECT b.id, b.slug, b."order", b.routing, b.review, b.max_running, b.max_in_review, turn.gate, live.runs, live.unseen,
+       CASE WHEN b.max_in_review IS NOT NULL THEN (
+           SELECT count(*) FROM boards_card WHERE board_id = b.id AND status = 'in_review') END AS in_review,
+       ARRAY(WITH RECURSIVE hop(stage, lane) AS (
+                 SELECT stage, -1::bigint FROM unnest(ARRAY[{UNGATED}, turn.gate]) stage WHERE stage IS NOT NULL
+                 UNION ALL
+                 SELECT stage, (SELECT lane FROM boards_card
+                                WHERE board_id = b.id AND stage = hop.stage AND lane > hop.lane
+                                  AND candidate AND NOT offered ORDER BY lane LIMIT 1)
+                 FROM hop WHERE lane IS NOT NULL)
+             SELECT ARRAY[stage, lane] FROM hop WHERE lane >= 0) AS lanes
+FROM boards_board b, LATERAL (SELECT {GATE} AS gate OFFSET 0) turn,
+     LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE NOT seen) AS unseen
+              FROM boards_run WHERE board_id = b.id AND ended_at IS NULL) live
+WHERE b.owner_id = %(owner)s::int
+"""
+_AGENTS = """
+SELECT a.id, a.name, a.idle_since, live.runs, live.offers, verdict.obstacle,
+       least(caps.cap - live.runs, caps.runs_left - live.offers) AS room,
+       CASE WHEN a.trips > 0 THEN a.failed_cards END AS on_trial_after,
+       CASE WHEN live.neglects THEN 0 ELSE
+           (SELECT count(*) FROM agents_wait WHERE agent_id = a.id AND until > %(now)s) END AS waits,
+       ARRAY(SELECT board_id FROM boards_grant WHERE agent_id = a.id) AS boards {more}
+FROM agents_agent a,
+LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE claimed_at IS NULL) AS offers,
+                bool_or(NOT seen AND started_at < %(picked_up_by)s) AS neglects
+         FROM boards_run WHERE agent_id = a.id AND ended_at IS NULL) live,
+LATERAL (SELECT CASE WHEN a.usage_day = %(today)s THEN a.runs_that_day ELSE 0 END AS runs_today,
+                CASE WHEN a.usage_day = %(today)s THEN a.cost_that_day ELSE 0 END AS cost_today) used,
+LATERAL (SELECT CASE WHEN a.trips > 0 THEN 1 ELSE coalesce(a.max_concurrent, %(cap)s::int) END AS cap,
+                coalesce(a.max_runs_per_day, %(runs)s::int) - used.runs_today AS runs_left,
+                coalesce(a.max_cost_per_day, %(cost)s::float) - used.cost_today AS cost_left) caps,
+LATERAL (SELECT CASE
+    WHEN a.name <> ALL(%(names)s::text[]) THEN 'agent_not_in_config'
+    WHEN a.paused_by <> '' AND coalesce(a.paused_until > %(now)s, true) THEN 'paused'
+    WHEN a.tripped_until > %(now)s THEN 'tripped'
+    WHEN caps.cost_left <= 0 THEN 'cost_budget'
+    WHEN caps.runs_left <= 0 THEN 'run_budget'
+    WHEN a.silent AND coalesce(a.silent_until > %(now)s, true) THEN 'silent'
+    WHEN live.runs >= caps.cap OR live.offers >= caps.runs_left THEN 'at_capacity' END AS obstacle) verdict
+WHERE a.owner_id = %(owner)s::int {only}
+"""
+_FREE_AGENTS = _AGENTS.format(more="", only="AND verdict.obstacle IS NULL")
+_ALL_AGENTS = _AGENTS.format(
+    more=""", a.model, a.last_seen, a.paused_until, a.pause_reason, a.tripped_until, a.trips, caps.cap,
+            used.runs_today, used.cost_today""",
+    only="ORDER BY a.name",
+)
+
+
+def boards(config: Config) -> list[Any]:
+    return sql.rows(_BOARDS, owner=config.owner_id)
+
+
+def agents(config: Config, now: datetime, *, only_free: bool = False) -> list[Any]:
+    return sql.rows(
+        _FREE_AGENTS if only_free else _ALL_AGENTS,
+        owner=config.owner_id,
+        now=now,
+        today=now.date(),
+        picked_up_by=now - PICK_UP,
+        names=config.agents,
+        cap=config.max_concurrent_per_agent,
+        runs=config.max_runs_per_agent_per_day,
+        cost=config.max_cost_per_agent_per_day,
+    )
+
+
+def in_config(config: Config, board: Any) -> bool:
+    return config.boards is None or board.slug in config.boards
+
+
+def ready(config: Config, standings: Iterable[Any]) -> Q:
+    """Matches the cards that the pass would give to a free agent."""
+    dispatched = [board for board in standings if in_config(config, board)]
+    in_turn = Q(board__in=[board.id for board in dispatched if board.order != Order.SEQUENTIAL], stage=UNGATED)
+    for board in dispatched:
+        if board.gate is not None and not (board.order == Order.SEQUENTIAL and board.runs):
+            in_turn |= Q(board=board.id, stage=board.gate)
+    return in_turn & Q(candidate=True, offered=False)
+
+
+def takers(board: Any, lane: int, among: Iterable[Any]) -> list[Any]:
+    """The agents whose grant, pin and routing let them take this lane's cards."""
+    pinned, route = divmod(lane, LANE_BASE)
+    names = routing.agents_of(board.routing, route)
+    return [a for a in among if pinned in (0, a.id) and board.id in a.boards and (names is None or a.name in names)]
+
+
+def board_limits(board: Any) -> dict[str, float]:
+    """How many more cards each of the board's limits lets start, by `why` code."""
+    room: dict[str, float] = {}
+    if board.order == Order.SEQUENTIAL:
+        room["out_of_turn"] = 1 - board.runs
+    if board.max_running is not None:
+        room["board_limit"] = board.max_running - board.runs
+    if board.max_in_review is not None:
+        # Running cards are on their way to review, so they count already.
+        room["review_limit"] = board.max_in_review - board.in_review - (board.runs if board.review else 0)
+    return room
+
+
+def board_room(board: Any) -> float:
+    return min(board_limits(board).values(), default=inf)
+
+
+def owner_room(config: Config, standings: Iterable[Any]) -> float:
+    return inf if config.max_running is None else config.max_running - sum(board.runs for board in standings)
+
+
+def agent_obstacle(agent: Any) -> Reason:
+    """An agent's obstacle in words."""
+    match agent.obstacle:
+        case "agent_not_in_config":
+            words = "is not among the config's agents"
+        case "paused":
+            until = f" until {moment(agent.paused_until)}" if agent.paused_until else ""
+            words = f"is paused{until}{f' ({agent.pause_reason[:200]})' if agent.pause_reason else ''}"
+        case "tripped":
+            words = f"failed several cards in a row, and is tried again at {moment(agent.tripped_until)}"
+        case "cost_budget":
+            words = f"has spent today's budget ({agent.cost_today:g})"
+        case "run_budget":
+            words = f"has used today's runs ({agent.runs_today})"
+        case "silent":
+            words = "let an offer expire and has not been heard from since"
+        case _:
+            words = f"is busy ({agent.runs} of {agent.cap})"
+    return Reason(agent.obstacle, f"{agent.name} {words}.")

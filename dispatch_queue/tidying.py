@@ -1,0 +1,39 @@
+"""Trims bookkeeping. Claims and their results stay, and so does the audit log unless its owner set a retention."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.dispatch import Signal
+
+from agents.models import Wait
+from audit.models import Entry
+from boards.models import Run
+from core import sql
+from dispatch_queue.models import Config
+
+#: Sent with `now`, for apps above this one to trim their own.
+tidying = Signal()
+
+KEEP_OFFERS = timedelta(days=7)
+_BATCH = 5000
+
+
+def tidy(now: datetime) -> None:
+    Wait.objects.filter(until__lt=now).delete()
+    for owner_id in User.objects.values_list("id", flat=True):
+        old = Run.objects.filter(owner_id=owner_id, ended_at__lt=now - KEEP_OFFERS)
+        delete_in_batches(old.filter(Q(claimed_at=None) | Q(card=None)))
+    for owner_id, days in Config.objects.exclude(audit_retention_days=None).values_list("owner", "audit_retention_days"):
+        delete_in_batches(Entry.objects.filter(owner_id=owner_id, at__lt=now - timedelta(days=days or 0)))
+    tidying.send(None, now=now)
+
+
+def delete_in_batches(rows: QuerySet[Any]) -> None:
+    deleted = _BATCH
+    while deleted >= _BATCH:
+        with transaction.atomic():
+            sql.row("SELECT set_config('dispatcher.trim_audit', 'on', true) AS allowed")
+            deleted, _ = rows.model._default_manager.filter(pk__in=rows.values("pk")[:_BATCH]).delete()

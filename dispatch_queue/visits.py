@@ -1,0 +1,203 @@
+"""Serves, in one transaction, a batch of one owner's agents who bring results or ask for work."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal
+
+from agents.tokens import Caller
+from boards import shapes
+from boards.lifecycle import completions, runs
+from boards.lifecycle.completions import Completion
+from core import limits, sql
+from core.change import DISPATCHER, Change, change
+from core.errors import Refusal, TooMany, Unauthorized
+from core.ids import new_id
+from dispatch_queue import budgets, deadlines, passes
+from dispatch_queue.models import Config
+
+_STATE = """
+SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents_token WHERE id = v.token) AS valid,
+       (SELECT count(*) FROM agents_wait WHERE agent_id = v.agent AND until > %(now)s) AS waits,
+       ARRAY(SELECT ARRAY[r.id, r.card_id] FROM boards_run r,
+                 LATERAL (SELECT rank, created_at FROM boards_card WHERE id = r.card_id LIMIT 1) c
+             WHERE r.agent_id = v.agent AND r.ended_at IS NULL AND r.claimed_at IS NULL
+             ORDER BY c.rank DESC, c.created_at, r.card_id) AS offers,
+       earlier.*
+FROM ROWS FROM (json_to_recordset(%(visits)s::json) AS (agent bigint, token bigint, key text)) WITH ORDINALITY
+     AS v(agent, token, key, number)
+LEFT JOIN LATERAL (SELECT id, agent_id, card_id, outcome, reason FROM boards_run
+                   WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier ON true
+ORDER BY v.number
+"""
+_WAITS = """
+WITH over AS (DELETE FROM agents_wait WHERE id = ANY(%(over)s::text[]))
+INSERT INTO agents_wait (id, agent_id, until)
+SELECT id, agent, until FROM json_to_recordset(%(begun)s::json) AS x(id text, agent bigint, until timestamptz)
+ON CONFLICT DO NOTHING
+"""
+_LOOK = """
+WITH seen AS (UPDATE boards_run SET seen = true WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND NOT seen)
+SELECT id, agent_id FROM boards_run
+WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND claimed_at IS NOT NULL ORDER BY claimed_at
+"""
+# A wait's row outlasts the wait a little, so that its last look still counts as waiting.
+_WAIT_SLACK = 1.0
+
+
+@dataclass(eq=False)
+class Visit:
+    """One call. A long poll is the same visit made again, at each wake and when its time is up."""
+
+    agent: Caller
+    wants: Literal["claim", "inbox", ""] = ""
+    completion: Completion | None = None
+    lease_seconds: int | None = None
+    key: str = ""
+    #: How much longer it will wait if there is nothing for it.
+    stays: float = 0
+    #: Set while it has a row among the waits.
+    wait_id: str = ""
+    #: A claim made for a caller who had already hung up.
+    abandons: str = ""
+
+
+@dataclass
+class Answer:
+    refusal: Refusal | None = None
+    run_id: str = ""
+    claim: shapes.Shape | None = None
+    #: The card that was completed.
+    card: shapes.Shape | None = None
+    offers: list[shapes.Shape] = field(default_factory=list)
+    claims: list[shapes.Shape] = field(default_factory=list)
+    wait_id: str = ""
+
+
+def serve(owner_id: int, visits: Sequence[Visit], sweep: bool = False) -> list[Answer]:
+    """With `sweep`, deadlines are acted on too: while Redis is away, no worker does that."""
+    with change(owner_id, DISPATCHER) as current:
+        config = Config.of(owner_id)
+        if sweep:
+            deadlines.act(current, config)
+        return _Round(current, config, visits).serve()
+
+
+class _Round:
+    def __init__(self, change: Change, config: Config, visits: Sequence[Visit]) -> None:
+        self.change, self.config = change, config
+        self.answers = {visit: Answer() for visit in visits}
+        #: By agent: its open offers as (run, card), best first.
+        self.offers: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
+        self.waits: Counter[int] = Counter()
+        self.terms: dict[str, tuple[int, str]] = {}
+        self.by_key: dict[tuple[int, str], str] = {}
+
+    def serve(self) -> list[Answer]:
+        self._record_results()
+        runs.end(self.change, [v.abandons for v in self.answers if v.abandons], "The caller had hung up.", "withdrawn")
+        asking = self._read_state([v for v, a in self.answers.items() if (v.wants or v.wait_id) and not a.refusal])
+        unserved = self._hand_over(asking)
+        if unserved or self.change.frees_work:
+            self._take_offers()
+            # Those who are leaving must not look like waiting agents to the pass.
+            self._write_waits(over=[v for v in self.answers if v.wait_id and not v.wants])
+            for offer, run_id in passes.run(self.change, self.config, Counter(v.agent.agent_id for v in unserved)):
+                self.offers[offer.agent_id].append((run_id, offer.card_id))
+            unserved = self._hand_over(unserved)
+        self._take_offers()
+        staying = self._admit([visit for visit in unserved if visit.stays > 0])
+        self._write_waits(over=[v for v in self.answers if v.wait_id and v not in staying], begun=staying)
+        self._shape([visit for visit in asking if visit.wants == "inbox" and visit not in staying])
+        return list(self.answers.values())
+
+    def _record_results(self) -> None:
+        if bringing := {visit: visit.completion for visit in self.answers if visit.completion}:
+            for visit, refusal in zip(bringing, completions.complete(self.change, [*bringing.values()]), strict=True):
+                self.answers[visit].refusal = refusal
+            budgets.enforce(self.change, self.config, {one.agent.agent_id for one in bringing.values() if one.cost})
+
+    def _read_state(self, visits: list[Visit]) -> list[Visit]:
+        """Returns those still in want of work, after answering repeats and revoked tokens."""
+        rows = [{"agent": v.agent.agent_id, "token": v.agent.token_id, "key": v.key} for v in visits]
+        states = sql.rows(_STATE, visits=sql.as_json(rows), now=self.change.now) if rows else []
+        asking = []
+        for visit, state in zip(visits, states, strict=True):
+            answer, agent_id = self.answers[visit], visit.agent.agent_id
+            self.offers[agent_id], self.waits[agent_id] = [tuple(pair) for pair in state.offers], state.waits
+            if not visit.wants:
+                self.change.frees_work |= bool(state.offers)
+            elif not state.valid:
+                answer.refusal = Unauthorized()
+            elif not state.id:
+                asking.append(visit)
+            elif not state.outcome:
+                answer.run_id = state.id
+            elif not visit.completion:
+                answer.refusal = runs.refusal_for(state, visit.agent, state.card_id, state.id)
+        return asking
+
+    def _hand_over(self, visits: list[Visit]) -> list[Visit]:
+        """Gives each its agent's best open offer. Returns those for whom there is none."""
+        unserved = []
+        for visit in visits:
+            agent_id = visit.agent.agent_id
+            if (agent_id, visit.key) in self.by_key:
+                self.answers[visit].run_id = self.by_key[agent_id, visit.key]
+            elif not self.offers[agent_id]:
+                unserved.append(visit)
+            elif visit.wants == "claim":
+                run_id, _ = self.offers[agent_id].pop(0)
+                self.answers[visit].run_id = run_id
+                self.terms[run_id] = (visit.lease_seconds or self.config.lease_seconds, visit.key)
+                if visit.key:
+                    self.by_key[agent_id, visit.key] = run_id
+                if not self.offers[agent_id]:
+                    self.change.offered.pop(agent_id, None)
+        return unserved
+
+    def _take_offers(self) -> None:
+        if self.terms:
+            runs.take(self.change, self.terms)
+            self.terms = {}
+
+    def _admit(self, visits: list[Visit]) -> dict[Visit, None]:
+        staying: dict[Visit, None] = {}
+        for visit in visits:
+            self.waits[visit.agent.agent_id] += not visit.wait_id
+            if visit.wait_id or self.waits[visit.agent.agent_id] <= limits.WAITS_PER_AGENT:
+                self.answers[visit].wait_id = visit.wait_id or new_id("wait")
+                staying[visit] = None
+            else:
+                detail = f"An agent may have {limits.WAITS_PER_AGENT} waits open at once."
+                self.answers[visit].refusal = TooMany("too_many_waits", detail)
+        return staying
+
+    def _write_waits(self, over: list[Visit], begun: Any = ()) -> None:
+        rows = [
+            {
+                "id": self.answers[visit].wait_id,
+                "agent": visit.agent.agent_id,
+                "until": self.change.now + timedelta(seconds=visit.stays + _WAIT_SLACK),
+            }
+            for visit in begun
+            if not visit.wait_id
+        ]
+        if over or rows:
+            sql.execute(_WAITS, over=[visit.wait_id for visit in over], begun=sql.as_json(rows))
+
+    def _shape(self, looking: list[Visit]) -> None:
+        held = sql.rows(_LOOK, agents=[visit.agent.agent_id for visit in looking]) if looking else []
+        claims = shapes.claims([a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held])
+        wanted = [v.completion.card_id for v, answer in self.answers.items() if v.completion and not answer.refusal]
+        wanted += [card_id for visit in looking for _, card_id in self.offers[visit.agent.agent_id]]
+        cards = {card["id"]: card for card in shapes.cards(wanted)}
+        for visit, answer in self.answers.items():
+            answer.claim = claims.get(answer.run_id)
+            answer.card = cards.get(visit.completion.card_id) if visit.completion else None
+        for visit in looking:
+            answer, agent_id = self.answers[visit], visit.agent.agent_id
+            answer.offers = [cards[card_id] for _, card_id in self.offers[agent_id]]
+            answer.claims = [claims[run.id] for run in held if run.agent_id == agent_id]
+            self.change.offered.pop(agent_id, None)
