@@ -11,8 +11,8 @@ from boards.importers.outline import BOX
 from boards.importers.readers import beads, github, jira, linear, markdown, native, taskmaster, trello
 from boards.importers.records import BadPlan, Plan, quoted
 from boards.importers.tables import Header, find_header, read_rows
-
-MAX_FILE_BYTES = 200 * 1024 * 1024
+from core import limits
+from core.errors import TooLarge
 
 Reader = Callable[[Plan, Iterable[Item]], None]
 MARKDOWN_FORMATS = ("speckit", "kiro", "openspec", "markdown")
@@ -25,7 +25,6 @@ JSON_READERS: dict[str, Reader] = {
 }
 TABLE_READERS: dict[str, Reader] = {"jira": jira.read, "linear": linear.read, "csv": native.read}
 FORMATS = (*MARKDOWN_FORMATS, *JSON_READERS, *TABLE_READERS)
-NATIVE_FORMATS = ("csv", "jsonl")
 
 _JSON = re.compile(r'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[]|\]\s*$|$))')
 _OPENING_CHARACTERS = 256 * 1024
@@ -35,8 +34,8 @@ def read_plan(file: IO[bytes], format: str = "") -> Plan:
     """Read a seekable file of any supported format."""
     if format and format not in FORMATS:
         raise BadPlan(f"The format {quoted(format)} is unknown. Use one of {', '.join(FORMATS)}.")
-    if file.seek(0, io.SEEK_END) > MAX_FILE_BYTES:
-        raise BadPlan(f"The file is larger than the limit of {MAX_FILE_BYTES // 2**20} MB. Import it in parts.")
+    if file.seek(0, io.SEEK_END) > limits.IMPORT_BYTES:
+        raise TooLarge(f"The file is larger than the limit of {limits.IMPORT_BYTES // 2**20} MB. Import it in parts.")
     file.seek(0)
     text = io.TextIOWrapper(file, encoding="utf-8-sig")
     plan = Plan(format)

@@ -4,11 +4,12 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from boards.fields import BLOCKED_ON
 from boards.importers.graphs import cycle_in, knots, reverse
 from boards.importers.ordering import topological
-from boards.importers.records import BLOCKED_ON, FINISHED, BadPlan, Plan, Record, slug
-
-MAX_DEPENDENCIES = 2000
+from boards.importers.records import BadPlan, Plan, Record, slug
+from boards.models import CLOSED
+from core import limits
 
 
 @dataclass
@@ -106,7 +107,7 @@ def _refuse_cycles(plan: Plan, waits: list[list[int]]) -> None:
     tangled = knots(waits)
     for knot in tangled:
         for at in sorted(knot):
-            cut = {target for target in waits[at] if target in knot and records[target].status in FINISHED}
+            cut = {target for target in waits[at] if target in knot and records[target].status in CLOSED}
             _drop(plan, waits, at, cut, "it is finished, and the link is part of a cycle")
     for knot in knots(waits) if tangled else []:
         cycle = [records[at] for at in cycle_in(waits, knot)]
@@ -119,7 +120,7 @@ def _drop(plan: Plan, waits: list[list[int]], at: int, targets: set[int], why: s
     waits[at] = [target for target in waits[at] if target not in targets]
     record = plan.records[at]
     for other in (plan.records[target] for target in sorted(targets)):
-        if record.status not in FINISHED or other.status not in FINISHED:
+        if record.status not in CLOSED or other.status not in CLOSED:
             plan.warnings.add("links left out", f"{record.where}: {record.key} does not wait for {other.key}: {why}.")
 
 
@@ -151,11 +152,11 @@ def _add_families(plan: Plan, waits: list[list[int]], parents: list[list[int]]) 
         gifts = [target for target in dict.fromkeys(passed_down[parent] + inherited[parent]) if target not in own]
         for child in children[parent]:
             inherited[child] += gifts
-            if len(inherited[child]) > MAX_DEPENDENCIES:
+            if len(inherited[child]) > limits.DEPENDENCIES:
                 inherited[child] = list(dict.fromkeys(inherited[child]))
-            if len(inherited[child]) > MAX_DEPENDENCIES:
+            if len(inherited[child]) > limits.DEPENDENCIES:
                 record = plan.records[child]
-                raise BadPlan(f"{record.where}: {record.key} has more than {MAX_DEPENDENCIES:,} dependencies.")
+                raise BadPlan(f"{record.where}: {record.key} has more than {limits.DEPENDENCIES:,} dependencies.")
     _add_implied(plan, waits, inherited, "its parent does, but other links put this task first")
 
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-FINISHED = frozenset({"done", "cancelled"})
-BLOCKED_ON = "blocked-on:"
+from core.errors import Invalid
 
 
-class BadPlan(Exception):
+class BadPlan(Invalid):
     """The file cannot be imported as it is. The message names the cause and the place."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, "bad_plan")
 
 
 @dataclass(slots=True)

@@ -33,9 +33,9 @@ _PRIORITIES = {word: rank for rank, words in enumerate(_PRIORITY_WORDS) for word
 _PRIORITY_LABEL = re.compile(r"(?:priority|prio)[\s:/=_-]+(.+)|(.+?)[\s_-]priority|(p\d)|(urgent)", re.I)
 
 
-def plain(text: str) -> str:
+def plain(text: str, length: int = 100) -> str:
     """Lower-case words without punctuation or emoji: "Done 🎉" is "done"."""
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:100]).lower()))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:length]).lower()))
 
 
 @lru_cache(maxsize=512)

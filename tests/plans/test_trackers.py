@@ -2,6 +2,8 @@ import pytest
 
 from boards.importers import formats
 from boards.importers.records import BadPlan
+from core import limits
+from core.errors import TooLarge
 from tests.plans.reading import Read, json_lines
 
 JIRA = """\
@@ -137,6 +139,6 @@ def test_a_broken_file_is_refused_with_its_place(content, message):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("w+b") as file:
-        file.truncate(formats.MAX_FILE_BYTES + 1)
-        with pytest.raises(BadPlan, match="200 MB"):
+        file.truncate(limits.IMPORT_BYTES + 1)
+        with pytest.raises(TooLarge, match="200 MB"):
             formats.read_plan(file)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from boards.importers import words
 from boards.importers.items import Item
-from boards.importers.records import FINISHED, Plan, Record, oldest_first, sections
+from boards.importers.records import Plan, Record, oldest_first, sections
+from boards.models import CLOSED
 
 
 def read(plan: Plan, items: Iterable[Item]) -> None:
@@ -48,7 +49,7 @@ def _read_status(plan: Plan, record: Record, item: Item) -> None:
     resolved = resolution.lower() not in ("", "unresolved")
     category = words.status_of(item.text("status_category")) or ("done" if resolved else None)
     words.read_status(plan, record, item.text("status"), category)
-    if category == "done" and record.status not in FINISHED and item.text("status_category"):
+    if category == "done" and record.status not in CLOSED and item.text("status_category"):
         record.status, record.hold = "done", ""
     if record.status == "done" and words.status_of(resolution) == "cancelled":
         record.status = "cancelled"

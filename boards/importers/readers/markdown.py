@@ -11,9 +11,10 @@ from boards.importers.records import BadPlan, Plan, Record, natural, one_line, s
 from boards.importers.statements import Span
 from boards.importers.task_ids import CODED, NUMBERED, SPEC_KIT, Start, Style, choose_style
 from boards.importers.task_text import Task, describe
+from core import limits
 
 MAX_NESTING = 50
-MAX_RANGE = 2000
+MAX_STATED = 10 * limits.DEPENDENCIES  # counted before repeats are dropped
 _PHASE_WORD = r"(?:phase|stage|milestone|wave|sprint|fase|フェーズ|阶段|階段)"
 _PHASE = re.compile(rf"\W{{0,9}}{_PHASE_WORD}\s*(\d+(?:\.\d+)*[a-z]?|[A-Z]{{1,4}})(?![a-z0-9])", re.I)
 _NUMBERED_HEADING = re.compile(r"(\d+(?:\.\d+)*)[.):]?\s")
@@ -175,15 +176,15 @@ def _link_statements(described: list[tuple[Task, Record]], loose: list[Line], st
         for subjects, waits, objects in style.statements.find(text):
             refs = keys.expand(objects, line)
             speakers = keys.records(subjects, line) if subjects else [record] if record else []
-            if len(speakers) * len(refs) > MAX_RANGE * 10:
-                raise BadPlan(f"line {line.number}: this states more than {MAX_RANGE * 10:,} dependencies.")
+            if len(speakers) * len(refs) > MAX_STATED:
+                raise BadPlan(f"line {line.number}: this states more than {MAX_STATED:,} dependencies.")
             for speaker in speakers:
                 others = [ref for ref in refs if ref.lower() != speaker.key.lower()]
                 if waits:
                     speaker.waits_for = [*speaker.waits_for, *others]
                 else:
                     speaker.blocks = [*speaker.blocks, *others]
-                if len(speaker.waits_for) + len(speaker.blocks) > MAX_RANGE * 10:
+                if len(speaker.waits_for) + len(speaker.blocks) > MAX_STATED:
                     raise BadPlan(f"line {line.number}: {speaker.key} has too many dependencies.")
 
 
@@ -219,8 +220,8 @@ class _Keys:
                 low = bisect_right(self._sorted, natural(span[0]), key=natural)
                 high = bisect_left(self._sorted, natural(span[1]), key=natural)
                 refs += [*self._sorted[low:high], span[1]]
-            if len(refs) > MAX_RANGE:
-                raise BadPlan(f"line {line.number}: this names more than {MAX_RANGE:,} tasks.")
+            if len(refs) > limits.DEPENDENCIES:
+                raise BadPlan(f"line {line.number}: this names more than {limits.DEPENDENCIES:,} tasks.")
         return refs
 
     def records(self, spans: list[Span], line: Line) -> list[Record]:

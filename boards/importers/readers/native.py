@@ -27,7 +27,6 @@ COLUMNS = (
 )
 _KNOWN = {*COLUMNS, *_LABEL_COLUMNS, "parent"}
 _ORDERS = {"priority": "priority", "sequential": "sequential", "waves": "phases"}
-_HOLDS = ("", "manual", "backlog", "drained", "attempts")
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,10})(?:[.,]0{1,2})?")
 
 _name_of = lru_cache(maxsize=256)(column_name)
@@ -85,8 +84,6 @@ def _record(item: Item) -> Record:
         hold=item.text("hold").lower(),
         not_before=words.moment(item.text("not_before"), item.where),
     )
-    if record.hold not in _HOLDS:
-        raise BadPlan(f"{item.where}: hold is {quoted(record.hold)}; use one of {', '.join(_HOLDS[1:])}.")
     status = words.status_of(item.text("status") or "todo")
     if status is None:
         raise BadPlan(

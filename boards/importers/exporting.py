@@ -1,0 +1,65 @@
+"""A board's cards as the CSV or JSON Lines that an import reads."""
+
+import csv
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+import orjson
+from django.db import connection, transaction
+
+from boards import fields
+from boards.importers.readers.native import COLUMNS
+from boards.importers.tables import defuse
+from boards.models import Board, Dependency
+
+EXPORT_FORMATS = ("jsonl", "csv")
+_NEEDS_QUOTES = re.compile(r'[,;\n"]')
+_READ = ("id", "key", "title", "status", "priority", "labels", "hold", "not_before", "position", "wave", "body")
+
+
+def export_cards(board: Board, out: TextIO, format: str = "jsonl") -> int:
+    """Writes one consistent view of the board without stopping its work. Returns the number of cards."""
+    table = csv.writer(out)
+    if format == "csv":
+        table.writerow(COLUMNS)
+    count = 0
+    outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if outermost:
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        for card in _cards(board):
+            if format == "csv":
+                table.writerow([_cell(card[column]) for column in COLUMNS])
+            else:
+                out.write(orjson.dumps({column: card[column] for column in COLUMNS}).decode() + "\n")
+            count += 1
+    return count
+
+
+def _cards(board: Board) -> Iterator[dict[str, Any]]:
+    # Ids mean nothing on another board, so a card is named by its key wherever it has one.
+    by_id = Dependency.objects.filter(card__board=board, ref__startswith="tsk-", blocker__key__gt="")
+    keys = dict(by_id.values_list("ref", "blocker__key"))
+    size = len(fields.BLOCKED_ON)
+    rows = board.cards.order_by("position", "created_at", "id").values(*_READ, "pinned", "assignee__name")
+    for row in rows.iterator(chunk_size=2000):
+        card: dict[str, Any] = dict(row)
+        refs = [label[size:].strip() for label in row["labels"] if label.lower().startswith(fields.BLOCKED_ON)]
+        yield card | {
+            "key": row["key"] or row["id"],
+            "labels": [label for label in row["labels"] if not label.lower().startswith(fields.BLOCKED_ON)],
+            "blocked_on": [keys.get(ref.lower(), ref) for ref in refs],
+            "assignee": row["assignee__name"] if row["pinned"] else None,
+            "hold": row["hold"] or None,
+            "not_before": row["not_before"] and row["not_before"].isoformat(),
+            "board_order": board.order,
+        }
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        value = ",".join(
+            '"' + entry.replace('"', '""') + '"' if _NEEDS_QUOTES.search(entry) else entry for entry in value
+        )
+    return defuse(value) if isinstance(value, str) else value

@@ -1,0 +1,102 @@
+"""The three-way merge of a card: what the file said last time, what it says now, and what the card says here."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from boards.importers.records import Record, Warnings
+from boards.models import CLOSED, WAITING, Card
+
+
+class Said(NamedTuple):
+    """What a file said of one card. `Card.source` keeps the latest from a plan, and the latest from an export."""
+
+    plan: str = ""  # a digest of what names the plan
+    identity: str = ""
+    title: str = ""
+    body: str = ""  # a digest
+    status: str = "todo"
+    priority: int = 0
+    labels: Sequence[str] = ()
+    assignee_id: int | None = None
+    hold: str = ""
+    not_before: float | None = None
+    order: str = ""
+    # Each of these is [where the file put it, where that was on the board].
+    position: Sequence[int | None] = (None, None)
+    wave: Sequence[int | None] = (None, None)
+
+
+_CONTENT = ("title", "body", "priority", "assignee_id", "not_before")
+_SETTLED = (*CLOSED, "in_review")
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=8).hexdigest() if text else ""
+
+
+def said_by(card: Card) -> Said:
+    """The card in the terms of a file, so that the three sides compare."""
+    return Said(
+        title=card.title,
+        body=digest(card.body),
+        status=card.status,
+        priority=card.priority,
+        labels=card.labels,
+        assignee_id=card.assignee_id if card.pinned else None,
+        hold=card.hold,
+        not_before=card.not_before.timestamp() if card.not_before else None,
+    )
+
+
+def merge(card: Card, record: Record, before: Said, now: Said, warnings: Warnings) -> dict[str, Any]:
+    """The edits that the file has made since `before`, less any that would undo what happened here."""
+    here = said_by(card)
+    edits: dict[str, Any] = {}
+    kept = []
+    for name in _CONTENT:
+        old, new, ours = getattr(before, name), getattr(now, name), getattr(here, name)
+        if new in (old, ours):
+            continue
+        if ours != old or (name == "assignee_id" and (card.status not in WAITING or card.hold == "drained")):
+            kept.append(name.removesuffix("_id"))
+        else:
+            edits[name] = new if name == "assignee_id" else getattr(record, name)
+
+    if now.status not in (before.status, card.status):
+        if _may_move(card, before.status, now.status):
+            edits["status"] = now.status
+        else:
+            kept.append("status")
+    if now.hold != before.hold == card.hold != "attempts" and card.status in WAITING and "status" not in kept:
+        edits |= {"hold": now.hold, "hold_reason": hold_reason(now.hold)}
+    elif edits.get("status") == "backlog":
+        edits |= {"hold": card.hold, "hold_reason": card.hold_reason}  # a tracker's backlog is not a hold
+
+    if (labels := _merge_labels(card.labels, before.labels, now.labels)) != card.labels:
+        edits["labels"] = labels
+    if kept:
+        message = f"{record.where}: {card.ref} keeps the {' and '.join(kept)} that it has here."
+        warnings.add("changes of the file that were not applied", message)
+    if "title" in edits and card.status in _SETTLED and now.status not in _SETTLED:
+        message = f"{record.where}: {card.ref} has a new title, but stays {card.status}. Rerun it if this is new work."
+        warnings.add("finished cards with new titles", message)
+    return edits
+
+
+def hold_reason(hold: str) -> str:
+    return "It was held in the imported file." if hold else ""
+
+
+def _may_move(card: Card, old: str, new: str) -> bool:
+    if card.status in CLOSED or (card.claimed_by_id and card.status == "in_progress"):
+        return False
+    if new in CLOSED:
+        return card.status == old or card.status in WAITING
+    return card.status == old and card.status != "in_review" and card.hold in ("", "backlog")
+
+
+def _merge_labels(here: list[str], before: Sequence[str], now: Sequence[str]) -> list[str]:
+    old, new, ours = ({label.lower() for label in labels} for labels in (before, now, here))
+    removed, added = old - new, new - old - ours
+    return [label for label in here if label.lower() not in removed] + [x for x in now if x.lower() in added]

@@ -1,0 +1,181 @@
+"""Stores a plan's records on a board, through the lifecycle."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from agents.models import Agent
+from boards import fields
+from boards.importers import placing
+from boards.importers.matching import Match, kind_of
+from boards.importers.merging import Said, digest, hold_reason, merge, said_by
+from boards.importers.records import BadPlan, Plan, Record, quoted
+from boards.lifecycle import cards
+from boards.models import Board, Card
+from core.batches import batched
+from core.change import Change
+from core.errors import Invalid
+
+BATCH = 5000  # a larger import is audited by the batch, not by the card
+PLACES = ("position", "wave")
+
+
+@dataclass
+class Writer:
+    change: Change
+    board: Board
+    plan: Plan
+    name: str
+    order: str
+    matches: list[Match | None]
+    advance: Callable[[int], None]
+
+    def __post_init__(self) -> None:
+        self._kind = kind_of(self.plan)
+        agents = Agent.objects.filter(owner_id=self.change.owner_id).values_list("name", "id")
+        self._agents = {name.lower(): agent_id for name, agent_id in agents}
+        used = {"priority": (), "sequential": PLACES[:1]}.get(self.order, PLACES)
+        self.placings = {
+            column: placing.place(self.board, self.plan, self.matches, column)
+            if column in used or self.plan.laid_out
+            else placing.append(self.board, self.matches, column)
+            for column in PLACES
+        }
+
+    def write(self) -> list[str]:
+        """Returns what became of each record: created, updated or unchanged."""
+        outcomes = ["unchanged" if match else "created" for match in self.matches]
+        self._make_room()
+        for batch in batched((at for at, match in enumerate(self.matches) if match), cards.BATCH):
+            for at in self._update(batch):
+                outcomes[at] = "updated"
+            self.advance(len(batch))
+        positions = self.placings["position"].places
+        new = sorted((at for at, match in enumerate(self.matches) if not match), key=lambda at: positions[at][1] or 0)
+        for batch in batched(new, BATCH):
+            self._create(batch, audit_each=len(new) <= BATCH)
+            self.advance(len(batch))
+        return outcomes
+
+    def _said(self, at: int, before: Said | None = None) -> Said:
+        record = self.plan.records[at]
+        labels = record.labels
+        if before and fields.CLAIMABLE.isdisjoint(map(str.lower, labels)):
+            # Leaving out --claimable the second time does not stop a running plan.
+            labels = labels + [label for label in before.labels if label.lower() in fields.CLAIMABLE]
+        return Said(
+            self.name,
+            digest(record.identity),
+            record.title,
+            digest(record.body),
+            record.status,
+            record.priority,
+            labels,
+            self._agent_of(record) if record.assignee or record.tags else None,
+            record.hold,
+            record.not_before.timestamp() if record.not_before else None,
+            self.order,
+            self.placings["position"].places[at],
+            self.placings["wave"].places[at],
+        )
+
+    def _agent_of(self, record: Record) -> int | None:
+        for tag in (record.assignee, *record.tags):
+            name = tag.lower().removeprefix("agent:").removeprefix("assignee:").strip().removeprefix("@")
+            if name in self._agents:
+                return self._agents[name]
+        if record.assignee and record.assignee.lower() != "@any":
+            message = f"{record.where}: there is no agent {quoted(record.assignee)}, so {record.key} is not pinned."
+            self.plan.warnings.add("unknown agents", message)
+        return None
+
+    def _create(self, batch: list[int], *, audit_each: bool) -> None:
+        records, new = [self.plan.records[at] for at in batch], []
+        for at, record in zip(batch, records, strict=True):
+            said = self._said(at)
+            new.append(
+                Card(
+                    key=record.key,
+                    title=record.title,
+                    body=record.body,
+                    status=record.status,
+                    priority=record.priority,
+                    labels=record.labels,
+                    position=said.position[1],
+                    wave=said.wave[1],
+                    not_before=record.not_before,
+                    assignee_id=said.assignee_id,
+                    hold=record.hold,
+                    hold_reason=hold_reason(record.hold),
+                    source={self._kind: list(said)},
+                )
+            )
+        with _naming_the_line(records, new):
+            cards.create_cards(self.change, self.board, new, audit_each=audit_each)
+        if not audit_each:
+            self.change.record("cards.created", {"cards": [card.id for card in new]}, board=self.board.slug)
+
+    def _update(self, batch: list[int]) -> list[int]:
+        """Returns the records whose cards changed. Only cards of which the file says something new are even read."""
+        news = {}
+        for at in batch:
+            match = self.matches[at]
+            assert match
+            said = self._said(at, match.said)
+            if said != match.said or self._moves(match.id):
+                news[match.id] = (at, match.said, said)
+        edits, changed = [], []
+        for card in Card.objects.filter(id__in=news).order_by("position"):
+            at, before, said = news[card.id]
+            if before is None:
+                before = self._first_base(card)
+                said = self._said(at, before)
+            wanted = merge(card, self.plan.records[at], before, said, self.plan.warnings) | self._moves(card.id)
+            changed += [at] if wanted else []
+            edits.append((card, wanted | {"source": (card.source or {}) | {self._kind: list(said)}}))
+        with _naming_the_line([self.plan.records[news[card.id][0]] for card, _ in edits], [card for card, _ in edits]):
+            cards.edit_cards(self.change, edits)
+        return changed
+
+    def _first_base(self, card: Card) -> Said:
+        """An export began as the card itself. A plan that meets a card made elsewhere may only fill in its blanks."""
+        if not self.plan.laid_out:
+            return Said()
+        return Said(*card.source["plan"]) if card.source and "plan" in card.source else said_by(card)
+
+    def _moves(self, card_id: str) -> dict[str, Any]:
+        return {column: fit.moves[card_id] for column, fit in self.placings.items() if card_id in fit.moves}
+
+    def _make_room(self) -> None:
+        ids = {card_id for fit in self.placings.values() for card_id in fit.moves}
+        ids.difference_update(match.id for match in self.matches if match)
+        for batch in batched(ids, cards.BATCH):
+            others = Card.objects.filter(id__in=batch).defer("body")
+            cards.edit_cards(self.change, ((card, _shifted(card, self._moves(card.id))) for card in others))
+
+
+def _shifted(card: Card, moves: dict[str, Any]) -> dict[str, Any]:
+    """Another plan's card remembers the move, so that its own plan will not take it for a person's."""
+    source = {}
+    for kind, values in (card.source or {}).items():
+        said = Said(*values)
+        for column, new in moves.items():
+            in_file, on_board = getattr(said, column)
+            if on_board == getattr(card, column):
+                said = said._replace(**{column: [in_file, new]})  # type: ignore[arg-type]
+        source[kind] = list(said)
+    return moves | {"source": source or None}
+
+
+@contextmanager
+def _naming_the_line(records: Sequence[Record], stored: Sequence[Card]) -> Iterator[None]:
+    try:
+        yield
+    except Invalid:
+        for record, card in zip(records, stored, strict=True):
+            try:
+                fields.check(card)
+            except Invalid as fault:
+                raise BadPlan(f"{record.where}: {fault.detail}") from None
+        raise
