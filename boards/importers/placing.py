@@ -36,12 +36,14 @@ def place(board: Board, plan: Plan, matches: list[Match | None], column: str) ->
 
     moved_here = {at for at, now in enumerate(current) if before[at][1] not in (now, None)}
     follows_file = {match.id: at for at, match in enumerate(matches) if match and at not in moved_here}
-    anchors = [(now, want) for at in follows_file.values() if (now := current[at]) is not None and (want := wanted[at])]
+    pairs = ((current[at], wanted[at]) for at in follows_file.values())
+    anchors = [(now, want) for now, want in pairs if now is not None and want is not None]
     if anchors:
         numbers, moves = _interleave(board, column, wanted, sorted(anchors), follows_file)
     else:
-        others = board.cards.aggregate(last=Max(column))["last"] or 0
-        numbers, moves = {want: want + others for want in wanted if want is not None}, {}
+        last = board.cards.aggregate(last=Max(column))["last"]
+        offset = 0 if last is None else last + (0 in wanted)
+        numbers, moves = {want: want + offset for want in wanted if want is not None}, {}
 
     places = [[want, None if want is None else numbers[want]] for want in wanted]
     for at in moved_here:
