@@ -32,13 +32,14 @@ DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
 """
 
 
-def create_cards(change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True) -> None:
+def create_cards(change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True, older: int = 0) -> None:
     """Stores unsaved cards, in this order of age. One with an assignee is pinned; one with no position goes last.
 
     Cards of one call may wait for each other in any order. Without `audit_each`, the caller records the batch.
+    `older` counts the cards that earlier calls created in this change.
     """
     last_position = sql.row(_LAST_POSITION, board=board.pk).position
-    for number, card in enumerate(cards):
+    for number, card in enumerate(cards, older):
         card.id, card.owner_id, card.board_id = new_id("tsk"), change.owner_id, board.pk
         card.created_at = card.updated_at = change.now + timedelta(microseconds=number)
         if card.position is None:
