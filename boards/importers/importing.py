@@ -68,14 +68,13 @@ def _make_storable(plan: Plan, links: Links, options: Options) -> None:
             raise BadPlan(f"{record.where}: the id has a NUL character.")
         _fit_title(record)
     for at, record in enumerate(records):
-        labels = record.labels
-        if fields.CLAIMABLE.isdisjoint(map(str.lower, labels)):
+        labels = record.labels + [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]
+        labels += [fields.BLOCKED_ON + prefix + ref for ref in links.outside.get(at, ())]
+        if fields.CLAIMABLE.isdisjoint(map(str.lower, record.labels)):
             labels += ["claimable"] if options.claimable else []
         elif not options.claimable:
             labels = [label for label in labels if label.lower() not in fields.CLAIMABLE]
             stripped += 1
-        labels += [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]
-        labels += [fields.BLOCKED_ON + prefix + ref for ref in links.outside.get(at, ())]
         record.labels, record.waits_for = fields.tidy_labels(labels), ()
     if stripped:
         message = f"The file marks {stripped:,} of its cards claimable, which counts only with --claimable."

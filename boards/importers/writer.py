@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import F
+
 from agents.models import Agent
 from boards import fields
 from boards.importers import placing
@@ -53,8 +55,8 @@ class Writer:
             self.advance(len(batch))
         positions = self.placings["position"].places
         new = sorted((at for at, match in enumerate(self.matches) if not match), key=lambda at: positions[at][1] or 0)
-        for batch in batched(new, BATCH):
-            self._create(batch, audit_each=len(new) <= BATCH)
+        for number, batch in enumerate(batched(new, BATCH)):
+            self._create(batch, older=number * BATCH, audit_each=len(new) <= BATCH)
             self.advance(len(batch))
         return outcomes
 
@@ -90,7 +92,7 @@ class Writer:
             self.plan.warnings.add("unknown agents", message)
         return None
 
-    def _create(self, batch: list[int], *, audit_each: bool) -> None:
+    def _create(self, batch: list[int], *, older: int, audit_each: bool) -> None:
         records, new = [self.plan.records[at] for at in batch], []
         for at, record in zip(batch, records, strict=True):
             said = self._said(at)
@@ -112,7 +114,7 @@ class Writer:
                 )
             )
         with _naming_the_line(records, new):
-            cards.create_cards(self.change, self.board, new, audit_each=audit_each)
+            cards.create_cards(self.change, self.board, new, audit_each=audit_each, older=older)
         if not audit_each:
             self.change.record("cards.created", {"cards": [card.id for card in new]}, board=self.board.slug)
 
@@ -131,6 +133,7 @@ class Writer:
             if before is None:
                 before = self._first_base(card)
                 said = self._said(at, before)
+            said = self._with_refs_by_id(card, said)
             wanted = merge(card, self.plan.records[at], before, said, self.plan.warnings) | self._moves(card.id)
             changed += [at] if wanted else []
             edits.append((card, wanted | {"source": (card.source or {}) | {self._kind: list(said)}}))
@@ -143,6 +146,14 @@ class Writer:
         if not self.plan.laid_out:
             return Said()
         return Said(*card.source["plan"]) if card.source and "plan" in card.source else said_by(card)
+
+    def _with_refs_by_id(self, card: Card, said: Said) -> Said:
+        """A file names by key what the card may already wait for by id."""
+        if not any(ref.startswith("tsk-") for ref in fields.refs_of(card)):
+            return said
+        keys = dict(card.dependencies.filter(ref=F("blocker")).values_list("blocker__folded_key", "ref"))
+        ids = {fields.BLOCKED_ON + key: fields.BLOCKED_ON + ref for key, ref in keys.items()}
+        return said._replace(labels=[ids.get(label.lower(), label) for label in said.labels])
 
     def _moves(self, card_id: str) -> dict[str, Any]:
         return {column: fit.moves[card_id] for column, fit in self.placings.items() if card_id in fit.moves}
