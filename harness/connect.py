@@ -1,0 +1,73 @@
+"""`dispatcher connect`: add this server to a coding client's per-user config."""
+
+import asyncio
+import json
+import os
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from harness import git
+from harness.clients import CLIENTS, SERVER_NAME, Client
+from harness.config_files import Table, edit_json, edit_toml, table_at
+from harness.server import Server, Unreachable
+
+# Left over from an earlier entry, these would send the old token or reach the old server.
+CONNECTION_FIELDS = ("command", "args", "env", "cwd", "httpUrl", "headers", "http_headers", "bearer_token_env_var")
+
+
+def connect(options: Namespace, token: str) -> int:
+    client = CLIENTS[options.client]
+    server = Server(options.url, token)
+    agent = asyncio.run(_agent_name(server))
+    path = _config_path(client)
+    in_git = not options.token_from_env and git.would_commit(path)
+    save_token = not (options.token_from_env or in_git)
+    credentials = {client.headers_key: {"Authorization": f"Bearer {token}"}} if save_token else client.token_from_env
+    fields = {**client.fixed_fields, "url": f"{server.url}/mcp", **credentials}
+
+    def add_entry(config: Table) -> None:
+        entry = table_at(table_at(config, client.servers_key), SERVER_NAME)
+        other_headers = {
+            name: value
+            for name, value in dict(entry.get(client.headers_key) or {}).items()
+            if name.lower() != "authorization"
+        }
+        for name in CONNECTION_FIELDS:
+            entry.pop(name, None)
+        entry.update(fields)
+        if other_headers:
+            table_at(entry, client.headers_key).update(other_headers)
+
+    edit = edit_toml if path.suffix == ".toml" else edit_json
+    changed = edit(path, add_entry, private=save_token)
+    work_line = f"dispatcher work --url {shlex.quote(server.url)} -- {client.headless}"
+
+    if options.json:
+        outcome = {"agent": agent, "config": str(path), "changed": changed, "token_saved": save_token}
+        print(json.dumps({**outcome, "work": work_line}))
+        return 0
+    print(f"{client.title} is set up{f' as {agent}' if agent else ''}, in {path}.")
+    if not save_token:
+        print(f"{'Git would commit that file, so it' if in_git else 'It'} holds no token.", end=" ")
+        print(f"Export DISPATCHER_TOKEN wherever you start {client.title}.")
+    print(f'Restart {client.title} and say: "Take the next Dispatcher card."')
+    print(f"\nTo work cards unattended, run this in the project's folder, with DISPATCHER_TOKEN set:\n\n  {work_line}")
+    return 0
+
+
+async def _agent_name(server: Server) -> str | None:
+    """A refused token is an error. A server that is down is not: the client may be set up ahead of it."""
+    async with server:
+        try:
+            return str((await server.me())["name"])
+        except Unreachable as error:
+            print(f"Warning: the address and token are unchecked. {error}", file=sys.stderr)
+            return None
+
+
+def _config_path(client: Client) -> Path:
+    if client.moved_by and (folder := os.environ.get(client.moved_by[0])):
+        return Path(folder).expanduser() / client.moved_by[1]
+    return Path.home() / client.config

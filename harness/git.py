@@ -1,0 +1,62 @@
+"""Whether git would commit a file, and how to keep it from doing so. Paths need not exist; links are followed."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from harness.config_files import edit_text
+from harness.errors import HarnessError
+
+
+def work_tree(path: Path) -> Path | None:
+    """The top folder of the repository that holds `path`."""
+    return next((folder for folder in _real(path).parents if (folder / ".git").exists()), None)
+
+
+def is_tracked(path: Path) -> bool:
+    top = work_tree(path)
+    return top is not None and bool(_git(top, "--literal-pathspecs", "ls-files", "--", str(_real(path))))
+
+
+def would_commit(path: Path) -> bool:
+    """True if the file is tracked, or if `git add -A` would pick it up."""
+    top = work_tree(path)
+    # check-ignore names no tracked file, whatever the patterns say.
+    return top is not None and not _git(top, "check-ignore", "--", str(_real(path)))
+
+
+def exclude(path: Path) -> None:
+    """Ignore the file in this clone alone, through `info/exclude`. Raises if git would still commit it."""
+    top = work_tree(path)
+    if top is None or not would_commit(path):
+        return
+    if is_tracked(path):
+        raise HarnessError(f"Git tracks {path}. Run `git rm --cached` on it first, or a token would be committed.")
+    pattern = "/" + re.sub(r"([\\*?\[ ])", r"\\\1", _real(path).relative_to(top).as_posix())
+
+    def append(text: str) -> str:
+        if pattern in text.splitlines():
+            return text
+        return text + ("\n" if text and not text.endswith("\n") else "") + pattern + "\n"
+
+    edit_text(top / _git(top, "rev-parse", "--git-path", "info/exclude"), append)
+    if would_commit(path):
+        raise HarnessError(f"A `!` line in a .gitignore makes git pick up {path}, so a token would be committed.")
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _git(top: Path, *arguments: str) -> str:
+    # Inside a git hook, these point at the hook's repository instead of this one.
+    env = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    try:
+        # A repository's config may name a file monitor, which is a command that git would run.
+        done = subprocess.run(["git", "-c", "core.fsmonitor=false", *arguments], cwd=top, env=env, capture_output=True)
+    except FileNotFoundError:
+        raise HarnessError(f"{top} is a git repository, but git is not installed to say what it commits.") from None
+    if done.returncode > 1:
+        raise HarnessError(f"Git could not say what it commits in {top}: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).rstrip("\n")
