@@ -3,17 +3,21 @@
 import environ
 
 from console.theme import UNFOLD  # noqa: F401
+from dispatcher_project.home import Home
 
 env = environ.Env()
+env.ENVIRON = Home.find().environment()
 
 SECRET_KEY = env.str("SECRET_KEY")
 ALLOWED_HOSTS = env.list("DISPATCHER_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
 # Where agents and people reach this instance.
 PUBLIC_URL = env.str("DISPATCHER_URL", default="http://127.0.0.1:8000")
 FLOWER_URL = env.str("DISPATCHER_FLOWER_URL", default="http://127.0.0.1:5555")
-REDIS_URL = env.str("REDIS_URL")
+REDIS_URL = env.str("REDIS_URL", default="unix:///dispatcher-is-not-running")
 
-DATABASES = {"default": env.db_url("DATABASE_URL")}
+# The defaults lead nowhere: they let commands that need no server, such as makemigrations, run without one.
+DATABASE_URL = env.str("DATABASE_URL", default="postgres://%2Fdispatcher-is-not-running/dispatcher")
+DATABASES = {"default": env.db_url_config(DATABASE_URL)}
 # A fixed set of threads keeps one connection each; core.sql prepares the hot statements on it.
 DATABASES["default"]["CONN_MAX_AGE"] = None
 DATABASES["default"].setdefault("OPTIONS", {}).update(prepare_threshold=0, connect_timeout=3)

@@ -1,0 +1,4 @@
+from dispatcher_project.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

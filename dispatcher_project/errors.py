@@ -1,0 +1,2 @@
+class OperatorError(Exception):
+    """Something the person at the terminal can put right. It is shown as one line, with no traceback."""

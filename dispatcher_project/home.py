@@ -1,0 +1,78 @@
+"""The data folder: where it is, the secrets in it, and the note by which commands find a running `up`."""
+
+import fcntl
+import json
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from dispatcher_project.errors import OperatorError
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that only this user can read. It appears whole or not at all."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
+        draft = Path(scratch, path.name)
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def find(cls) -> "Home":
+        data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+        return cls(Path(os.environ.get("DISPATCHER_HOME") or data / "dispatcher").expanduser().absolute())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder and be its only user. Children do not inherit this kind of lock, so it dies with us."""
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        with (self.path / "lock").open("a") as lock:
+            try:
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                raise OperatorError(
+                    f"Dispatcher is already running on {self.path}. Stop it, or set DISPATCHER_HOME to another folder."
+                ) from None
+            yield
+
+    def read(self, name: str) -> str:
+        try:
+            return (self.path / name).read_text().strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+
+    def write(self, name: str, text: str) -> None:
+        with private_file(self.path / name) as file:
+            file.write(f"{text}\n".encode())
+
+    def secret(self, name: str) -> str:
+        """The secret of that name, made on first use."""
+        if not self.read(name):
+            self.write(name, secrets.token_urlsafe(48))
+        return self.read(name)
+
+    def running(self) -> dict[str, Any]:
+        """What `up` last noted: its `environment`, its `sockets` folder and its `processes`."""
+        return json.loads(self.read("running.json") or "{}")
+
+    def environment(self) -> dict[str, str]:
+        """The process's environment, completed by that of the `up` which runs on this folder."""
+        given = {name: value for name, value in os.environ.items() if value}
+        noted = self.running().get("environment", {})
+        if given.get("DATABASE_URL") not in (None, noted.get("DATABASE_URL")):
+            noted = {}  # The caller means some other instance.
+        return {"SECRET_KEY": self.read("secret_key"), **noted, **given}

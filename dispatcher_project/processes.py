@@ -1,0 +1,23 @@
+"""Small facts about operating-system processes."""
+
+import ctypes
+import signal
+import sys
+
+import psutil
+
+PR_SET_PDEATHSIG = 1
+
+
+def end_with_parent(by: signal.Signals) -> None:
+    """Have the kernel signal this process when its parent dies. Only Linux can; elsewhere the next `up` does it."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(by))
+
+
+def living(pid: int) -> psutil.Process | None:
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else process
+    except psutil.NoSuchProcess:
+        return None

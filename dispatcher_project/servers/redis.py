@@ -1,0 +1,31 @@
+import signal
+import subprocess
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from dispatcher_project.servers import programs
+from dispatcher_project.servers.base import Server
+
+
+class Redis(Server):
+    name = "redis"
+    stop_signal = signal.SIGTERM
+
+    @property
+    def url(self) -> str:
+        return f"unix://{self.sockets}/redis.sock"
+
+    def spawn(self) -> subprocess.Popen[bytes]:
+        # Redis carries hints only, so it saves nothing.
+        options = {"port": "0", "unixsocket": "redis.sock", "unixsocketperm": "600", "save": "", "loglevel": "warning"}
+        arguments = [word for name, value in options.items() for word in (f"--{name}", value)]
+        return self.launch([programs.redis_server(), *arguments], cwd=self.sockets)
+
+    def answers(self) -> bool:
+        try:
+            with redis.from_url(self.url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
+                return bool(client.ping())
+        except redis.RedisError:
+            return False
