@@ -3,6 +3,7 @@
 import environ
 
 from console.theme import UNFOLD  # noqa: F401
+from dispatcher_project.database import connection_settings
 from dispatcher_project.home import Home
 
 env = environ.Env()
@@ -16,11 +17,11 @@ FLOWER_URL = env.str("DISPATCHER_FLOWER_URL", default="http://127.0.0.1:5555")
 REDIS_URL = env.str("REDIS_URL", default="unix:///dispatcher-is-not-running")
 
 # The defaults lead nowhere: they let commands that need no server, such as makemigrations, run without one.
-DATABASE_URL = env.str("DATABASE_URL", default="postgres://%2Fdispatcher-is-not-running/dispatcher")
-DATABASES = {"default": env.db_url_config(DATABASE_URL)}
+DATABASE_URL = env.str("DATABASE_URL", default="postgres:///dispatcher?host=/dispatcher-is-not-running")
+DATABASES = {"default": connection_settings(DATABASE_URL)}
 # A fixed set of threads keeps one connection each; core.sql prepares the hot statements on it.
 DATABASES["default"]["CONN_MAX_AGE"] = None
-DATABASES["default"].setdefault("OPTIONS", {}).update(prepare_threshold=0, connect_timeout=3)
+DATABASES["default"]["OPTIONS"].update(prepare_threshold=0, connect_timeout=3)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import psycopg
 
@@ -39,7 +38,7 @@ class Postgres(Server):
 
     @property
     def url(self) -> str:
-        return f"postgres://dispatcher@{quote(str(self.sockets / 'postgres'), safe='')}:5432/postgres"
+        return f"postgres:///postgres?host={self.sockets}/postgres&port=5432&user=dispatcher"
 
     @property
     def data(self) -> Path:
