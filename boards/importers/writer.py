@@ -13,7 +13,7 @@ from boards.importers import placing
 from boards.importers.matching import Match, kind_of
 from boards.importers.merging import Said, digest, hold_reason, merge, said_by
 from boards.importers.records import BadPlan, Plan, Record, quoted
-from boards.lifecycle import cards
+from boards.lifecycle import cards, rows
 from boards.models import Board, Card
 from core.batches import batched
 from core.change import Change
@@ -92,27 +92,26 @@ class Writer:
             self.plan.warnings.add("unknown agents", message)
         return None
 
+    def _fields(self, at: int) -> cards.Fields:
+        record, said = self.plan.records[at], self._said(at)
+        return {
+            "key": record.key,
+            "title": record.title,
+            "body": record.body,
+            "status": record.status,
+            "priority": record.priority,
+            "labels": record.labels,
+            "position": said.position[1],
+            "wave": said.wave[1],
+            "not_before": record.not_before,
+            "assignee_id": said.assignee_id,
+            "hold": record.hold,
+            "hold_reason": hold_reason(record.hold),
+            "source": {self._kind: list(said)},
+        }
+
     def _create(self, batch: list[int], *, older: int, audit_each: bool) -> None:
-        records, new = [self.plan.records[at] for at in batch], []
-        for at, record in zip(batch, records, strict=True):
-            said = self._said(at)
-            new.append(
-                Card(
-                    key=record.key,
-                    title=record.title,
-                    body=record.body,
-                    status=record.status,
-                    priority=record.priority,
-                    labels=record.labels,
-                    position=said.position[1],
-                    wave=said.wave[1],
-                    not_before=record.not_before,
-                    assignee_id=said.assignee_id,
-                    hold=record.hold,
-                    hold_reason=hold_reason(record.hold),
-                    source={self._kind: list(said)},
-                )
-            )
+        records, new = [self.plan.records[at] for at in batch], rows.unsaved(map(self._fields, batch))
         with _naming_the_line(records, new):
             cards.create_cards(self.change, self.board, new, audit_each=audit_each, older=older)
         if not audit_each:

@@ -20,6 +20,8 @@ SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
 FROM boards_dependency d JOIN boards_card c ON c.id = d.card_id JOIN boards_card p ON p.id = d.blocker_id
 WHERE c.board_id = %(board)s::bigint AND p.board_id = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
 """
+# Where every card waits only for earlier ones, there can be neither a cycle nor a clash with the order.
+_ANY_BACKWARD = f"SELECT EXISTS ({_ALL_EDGES} AND (p.position >= c.position OR p.stage > c.stage)) AS found"
 # A new cycle lies among the changed cards' dependents. A clash with the order can also reach up through ungated cards.
 _NEARBY_EDGES = f"""
 WITH RECURSIVE below(id) AS (
@@ -54,7 +56,8 @@ class Aftermath:
     def __call__(self) -> None:
         dependencies.recount(self.recount)
         if self.whole_board or len(self.suspects) > _WALK_LIMIT:
-            _check(self.board, sql.rows(_ALL_EDGES, board=self.board.pk))
+            if sql.row(_ANY_BACKWARD, board=self.board.pk).found:
+                _check(self.board, sql.rows(_ALL_EDGES, board=self.board.pk))
         elif self.suspects:
             ordered = self.board.order != Order.PRIORITY
             _check(self.board, sql.rows(_NEARBY_EDGES, ids=list(self.suspects), ordered=ordered))

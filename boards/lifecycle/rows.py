@@ -1,23 +1,48 @@
 """Writes many cards' rows at once."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
+from operator import itemgetter
+from typing import Any
 
 from django.db import IntegrityError
+from django.db.models.base import ModelState
 
 from boards.models import Card
 from core import sql
 from core.errors import Conflict
 
-_STORED = tuple(f.attname for f in Card._meta.concrete_fields if not f.generated and f.attname != "source")
-_values = attrgetter(*_STORED)
+_ENCODED = ("labels", "folded_labels", "failed_by", "source")
+_PLAIN = tuple(f.attname for f in Card._meta.concrete_fields if not f.generated and f.attname not in _ENCODED)
+_plain_values = itemgetter(*_PLAIN)
+
+
+def unsaved(values: Iterable[dict[str, Any]]) -> list[Card]:
+    """`Card(**fields)` for each, at a tenth of the cost. Fields go by their column names, such as `assignee_id`."""
+    defaults = vars(Card())
+    cards = []
+    for fields in values:
+        card = Card.__new__(Card)
+        card.__dict__ = {**defaults, "_state": ModelState(), "labels": [], "failed_by": [], **fields}
+        cards.append(card)
+    return cards
 
 
 def insert(cards: Sequence[Card]) -> None:
     with _unique_keys():
-        values = ((*_values(card), None if card.source is None else sql.as_json(card.source)) for card in cards)
-        sql.copy("boards_card", (*_STORED, "source"), values)
+        sql.copy("boards_card", (*_PLAIN, *_ENCODED), map(_row, cards))
+
+
+def _row(card: Card) -> tuple[Any, ...]:
+    source = None if card.source is None else sql.as_json(card.source)
+    failed_by = card.failed_by or "{}"
+    return *_plain_values(vars(card)), _text_array(card.labels), _text_array(card.folded_labels), failed_by, source
+
+
+def _text_array(texts: list[str]) -> str:
+    """The driver's general encoder for lists would cost more than all the rest of a row. No text here has a NUL."""
+    escaped = "\0".join(texts).replace("\\", "\\\\").replace('"', '\\"').replace("\0", '","')
+    return f'{{"{escaped}"}}' if texts else "{}"
 
 
 def update(cards: Sequence[Card], columns: Collection[str]) -> None:
