@@ -1,0 +1,1 @@
+"""Signed calls out: wakes for deployed agents, and notices for their owner."""
