@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from agents.models import Agent
 from boards.lifecycle import runs
-from boards.lifecycle.agents import new_webhook_secret
+from boards.lifecycle.agents import check_webhook_url, new_webhook_secret
 from boards.models import Board, Card
 from core.change import Change, apply_fields
 from core.errors import Invalid
@@ -30,6 +30,7 @@ def configure(change: Change, **wanted: Any) -> Config:
             if unknown := set(changes[name][1] or ()).difference(changes[name][0] or (), known):
                 raise Invalid(f"'{name}' names some that do not exist: {', '.join(sorted(unknown))}.")
     if "notify_url" in changes:
+        check_webhook_url(config.notify_url)
         config.notify_secret = config.notify_secret or new_webhook_secret()
         # A URL can hold a credential.
         changes["notify_url"] = ["…" if url else "" for url in changes["notify_url"]]

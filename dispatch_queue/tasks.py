@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from celery import shared_task
-from django.dispatch import receiver
+from django.dispatch import Signal, receiver
 from django.utils import timezone
 
 from agents.tokens import agent_returned
@@ -16,6 +16,11 @@ from dispatch_queue import attention, deadlines, dispatching, health, tidying
 
 # If a queued pass is lost, its mark keeps others from being queued for this long.
 _MARK_MILLISECONDS = 2000
+
+#: Sent with `agent_ids` when those agents have new offers.
+waking = Signal()
+#: Sent once a second, in a worker.
+ticked = Signal()
 
 
 def _mark(task: Any, owner_id: int) -> str:
@@ -29,7 +34,7 @@ def queue_once(task: Any, owner_id: int) -> None:
 
 
 @contextmanager
-def _turn_of(task: Any, owner_id: int) -> Iterator[None]:
+def turn_of(task: Any, owner_id: int) -> Iterator[None]:
     # The mark goes before the pass reads, so a change that this pass misses queues another.
     broker.attempt(lambda: broker.client().delete(_mark(task, owner_id)))
     patience = may_wait.set(False)
@@ -43,13 +48,13 @@ def _turn_of(task: Any, owner_id: int) -> Iterator[None]:
 
 @shared_task(queue="dispatch")
 def run_pass(owner_id: int) -> None:
-    with _turn_of(run_pass, owner_id):
+    with turn_of(run_pass, owner_id):
         with_live_connection(dispatching.dispatch, owner_id)
 
 
 @shared_task(queue="dispatch")
 def sweep(owner_id: int) -> None:
-    with _turn_of(sweep, owner_id):
+    with turn_of(sweep, owner_id):
         with_live_connection(lambda: dispatching.dispatch(owner_id, sweep=True))
         attention.keep_notices(owner_id)
 
@@ -59,12 +64,14 @@ def tick() -> None:
     health.note_alive("worker")
     for owner_id in with_live_connection(deadlines.owners_due, timezone.now()):
         queue_once(sweep, owner_id)
+    ticked.send(None)
 
 
 @shared_task(queue="wake")
 def wake(offers: list[tuple[int, list[str]]]) -> None:
     """Tells agents, given with their newly offered cards, to come and look."""
     wakes.publish(wakes.agent_key(agent_id) for agent_id, _ in offers)
+    waking.send(None, agent_ids=[agent_id for agent_id, _ in offers])
 
 
 @shared_task(queue="webhooks")

@@ -40,6 +40,7 @@ INSTALLED_APPS = [
     "agents",
     "boards",
     "dispatch_queue",
+    "dispatch_queue.webhooks",
     "api",
     "bus",
     "dispatcher_project",

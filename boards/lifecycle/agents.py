@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Q
+from django.dispatch import Signal
 
 from agents import tokens
 from agents.models import Agent
@@ -15,11 +16,19 @@ from core import wakes
 from core.change import Change, apply_fields
 from core.errors import Conflict, Forbidden, Invalid
 
+#: Sent with `url` before it is stored. A receiver refuses it by raising.
+saving_webhook_url = Signal()
+
 _CLEAN_SLATE = {"failed_cards": [], "trips": 0, "tripped_until": None, "silent": False, "silent_until": None}
 
 
 def new_webhook_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def check_webhook_url(url: str) -> None:
+    if url:
+        saving_webhook_url.send(None, url=url)
 
 
 def create_agent(change: Change, name: str, **values: Any) -> tuple[Agent, str]:
@@ -30,6 +39,7 @@ def create_agent(change: Change, name: str, **values: Any) -> tuple[Agent, str]:
         raise Conflict("exists", f"There is already an agent '{name}'.")
     agent = Agent(owner_id=change.owner_id, name=name, webhook_secret=new_webhook_secret(), **values)
     _check(agent)
+    check_webhook_url(agent.webhook_url)
     agent.save()
     change.record("agent.created", {"agent": name})
     return agent, tokens.issue(change, agent.pk)
@@ -38,6 +48,7 @@ def create_agent(change: Change, name: str, **values: Any) -> tuple[Agent, str]:
 def edit_agent(change: Change, agent: Agent, **wanted: Any) -> None:
     if changes := apply_fields(agent, wanted):
         if "webhook_url" in changes:
+            check_webhook_url(agent.webhook_url)
             # A URL can hold a credential. A new one also deserves a new try.
             changes["webhook_url"] = ["…" if url else "" for url in changes["webhook_url"]]
             changes |= apply_fields(agent, {"silent": False, "silent_until": None})
