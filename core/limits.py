@@ -16,6 +16,9 @@ IMPORT_BYTES = 200 * 1024 * 1024
 WAIT_SECONDS = 50
 WAITS_PER_AGENT = 64
 PAGE = 500
+BUS_TEXT = 16_384
+QUESTIONS_PER_DAY = 500
+WAITS_PER_PROJECT = 500
 # Both keep arithmetic inside PostgreSQL's integer and timestamp ranges.
 NUMBER = 1_000_000_000
 SECONDS = 366 * 24 * 3600

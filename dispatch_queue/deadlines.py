@@ -1,12 +1,20 @@
 """Everything that happens because time passed. Each deadline is a column, so none is lost with Redis or a process."""
 
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+
+from django.dispatch import Signal
 
 from boards.lifecycle import setbacks
 from core import sql, wakes
 from core.change import Change
 from dispatch_queue.models import Config
 from dispatch_queue.standing import PICK_UP
+
+#: Apps above this one add their own deadlines: a function from the time to the owners that are due...
+sources: list[Callable[[datetime], Iterable[int]]] = []
+#: ...and a receiver of this, which is sent with `change`.
+acting = Signal()
 
 _BATCH = 5000
 # An unseen offer is looked at again for a few ticks: its wake may have been lost, or its agent may have gone.
@@ -61,11 +69,13 @@ def _times(now: datetime) -> dict[str, datetime]:
 
 def owners_due(now: datetime) -> list[int]:
     """The owners with a deadline that has passed, or a poll that is due."""
-    return [row.owner_id for row in sql.rows(_DUE, **_times(now))]
+    due = {row.owner_id for row in sql.rows(_DUE, **_times(now))}
+    return list(due.union(*(source(now) for source in sources)))
 
 
 def act(change: Change, config: Config) -> None:
     setbacks.expire(change, config)
+    acting.send(Change, change=change)
     neglecting = sql.rows(_ACT, owner=change.owner_id, **_times(change.now))
     change.nudged.update(wakes.agent_key(row.agent_id) for row in neglecting)
     if config.ageing_seconds:

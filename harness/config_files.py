@@ -23,6 +23,14 @@ class ConfigError(HarnessError):
     """The file could not be edited, and is as it was."""
 
 
+def read_json(path: Path) -> Table:
+    """The file's top-level object, which is empty if the file is missing."""
+    try:
+        return _parse_json(_read(path))
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} was left unchanged: {error}") from error
+
+
 def edit_json(path: Path, change: Change, *, private: bool = False) -> bool:
     """Let `change` alter the file's top-level object. Returns whether the file was written."""
 
@@ -65,7 +73,7 @@ def edit_text(path: Path, rewrite: Callable[[str], str], *, private: bool = Fals
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with _locked(target.parent):
-            before = target.read_bytes().decode("utf-8-sig") if target.exists() else ""
+            before = _read(target)
             after = rewrite(before)
             if after != before:
                 _replace(target, after, private)
@@ -74,6 +82,10 @@ def edit_text(path: Path, rewrite: Callable[[str], str], *, private: bool = Fals
             return after != before
     except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"{path} was left unchanged: {error}") from error
+
+
+def _read(path: Path) -> str:
+    return path.read_bytes().decode("utf-8-sig") if path.exists() else ""
 
 
 @contextmanager

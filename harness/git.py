@@ -16,14 +16,14 @@ def work_tree(path: Path) -> Path | None:
 
 def is_tracked(path: Path) -> bool:
     top = work_tree(path)
-    return top is not None and bool(_git(top, "--literal-pathspecs", "ls-files", "--", str(_real(path))))
+    return top is not None and bool(run(top, "--literal-pathspecs", "ls-files", "--", str(_real(path))))
 
 
 def would_commit(path: Path) -> bool:
     """True if the file is tracked, or if `git add -A` would pick it up."""
     top = work_tree(path)
     # check-ignore names no tracked file, whatever the patterns say.
-    return top is not None and not _git(top, "check-ignore", "--", str(_real(path)))
+    return top is not None and not run(top, "check-ignore", "--", str(_real(path)))
 
 
 def exclude(path: Path) -> None:
@@ -40,7 +40,7 @@ def exclude(path: Path) -> None:
             return text
         return text + ("\n" if text and not text.endswith("\n") else "") + pattern + "\n"
 
-    edit_text(top / _git(top, "rev-parse", "--git-path", "info/exclude"), append)
+    edit_text(top / run(top, "rev-parse", "--git-path", "info/exclude"), append)
     if would_commit(path):
         raise HarnessError(f"A `!` line in a .gitignore makes git pick up {path}, so a token would be committed.")
 
@@ -49,12 +49,16 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _git(top: Path, *arguments: str) -> str:
+def run(top: Path, *arguments: str, timeout: float | None = None) -> str:
     # Inside a git hook, these point at the hook's repository instead of this one.
     env = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     try:
         # A repository's config may name a file monitor, which is a command that git would run.
-        done = subprocess.run(["git", "-c", "core.fsmonitor=false", *arguments], cwd=top, env=env, capture_output=True)
+        done = subprocess.run(
+            ["git", "-c", "core.fsmonitor=false", *arguments], cwd=top, env=env, capture_output=True, timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        raise HarnessError(f"Git took over {timeout} s in {top}.") from None
     except FileNotFoundError:
         raise HarnessError(f"{top} is a git repository, but git is not installed to say what it commits.") from None
     if done.returncode > 1:
