@@ -1,0 +1,77 @@
+"""A project's token, and who is behind one."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from agents.tokens import digest
+from bus.models import Project
+from core import sql
+from core.errors import Unauthorized
+
+# Far finer than the 15 minutes that it is compared with, and spares most calls a write.
+_SEEN_PRECISION = timedelta(seconds=20)
+
+_IDENTIFY = """
+SELECT b.id, b.owner_id, b.slug, p.last_seen FROM bus_project p
+JOIN boards_board b ON b.id = p.board_id JOIN auth_user u ON u.id = b.owner_id
+WHERE p.digest = %(digest)s AND u.is_active
+"""
+_HEARD_FROM = """
+UPDATE bus_project SET last_seen = %(now)s
+WHERE board_id = (SELECT board_id FROM bus_project WHERE digest = %(digest)s FOR NO KEY UPDATE SKIP LOCKED)
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Speaker:
+    """A project, as the caller of a tool."""
+
+    board_id: int
+    owner_id: int
+    slug: str
+    digest: str
+
+    @property
+    def actor(self) -> str:
+        return f"project:{self.slug}"
+
+
+def token_from(salt: str) -> str:
+    """Derived, so that `link` can set up a second repo without locking out the first, yet no token is stored."""
+    return "dsb_" + salted_hmac("bus.token", salt, algorithm="sha256").hexdigest()[:48]
+
+
+def current_token(board_id: int) -> str | None:
+    """None if there is none yet, or if it was made under another SECRET_KEY."""
+    project = Project.objects.filter(board_id=board_id).first()
+    if project and digest(token := token_from(project.salt)) == project.digest:
+        return token
+    return None
+
+
+def url_of(token: str) -> str:
+    return f"{settings.PUBLIC_URL.rstrip('/')}/bus/{token}"
+
+
+def identify(token: str) -> Speaker:
+    """The project behind a token, which thereby counts as heard from."""
+    return _identify(digest(token))
+
+
+def confirm(speaker: Speaker) -> None:
+    """Refuses a call whose token has been rotated since the call began."""
+    _identify(speaker.digest)
+
+
+def _identify(hashed: str) -> Speaker:
+    found = sql.row(_IDENTIFY, digest=hashed)
+    if found is None:
+        raise Unauthorized("This bus address is unknown, or was rotated. Ask a person to run `dispatcher link` again.")
+    now = timezone.now()
+    if found.last_seen is None or now - found.last_seen > _SEEN_PRECISION:
+        sql.execute(_HEARD_FROM, digest=hashed, now=now)
+    return Speaker(found.id, found.owner_id, found.slug, hashed)

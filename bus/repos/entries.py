@@ -1,0 +1,100 @@
+"""The `dispatch` entry in a repo's .mcp.json."""
+
+import logging
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from boards.models import Board
+from bus import identity
+from bus.models import Repo
+from core.errors import Conflict
+from harness import git
+from harness.config_files import Table, edit_json, read_json, table_at
+from harness.errors import HarnessError
+
+FILE = ".mcp.json"
+SERVERS = "mcpServers"
+KEY = "dispatch"
+_OUR_URL = re.compile(r"https?://[^\s?#]+/bus/(?:[\w-]+|\$\{\w+\})")
+
+logger = logging.getLogger(__name__)
+
+
+class State(StrEnum):
+    INSTALLED = "installed"
+    STALE = "stale"
+    CONFLICT = "conflict"
+    ABSENT = "absent"
+
+
+def variable_of(board: Board) -> str:
+    """One for each board, so that a value exported for one repo never makes another speak as that project."""
+    return "DISPATCHER_BUS_TOKEN_" + re.sub(r"\W", "_", board.slug).upper()
+
+
+def state_of(repo: Repo) -> State:
+    """A file that cannot be read as JSON is a conflict too: only a person can mend it."""
+    try:
+        entry = entry_in(read_json(Path(repo.path, FILE)))
+    except (HarnessError, Conflict):
+        return State.CONFLICT
+    if entry is None:
+        return State.ABSENT
+    tokens = (identity.current_token(repo.board_id), _placeholder(repo.board))
+    return State.INSTALLED if entry["url"] in [identity.url_of(token) for token in tokens if token] else State.STALE
+
+
+def entry_in(document: Table) -> dict[str, str] | None:
+    """Our entry, if there is one. Refuses when something else has its place."""
+    servers: Any = document.get(SERVERS)
+    if servers is None or (isinstance(servers, dict) and KEY not in servers):
+        return None
+    if not isinstance(servers, dict):
+        raise Conflict("conflict", f'"{SERVERS}" in {FILE} is not an object. The file was left unchanged.')
+    match servers[KEY]:
+        case {"type": "http", "url": str(url), **others} if not others and _OUR_URL.fullmatch(url):
+            return servers[KEY]
+    raise Conflict("conflict", f'{FILE} has a "{KEY}" entry of another kind. It was left unchanged: rename it first.')
+
+
+def write(folder: Path, board: Board) -> bool:
+    """Points the entry at the board's project. Returns whether it takes the token from the environment."""
+    file = folder / FILE
+    tracked = git.is_tracked(file)
+    if not tracked:
+        git.exclude(file)
+
+    def put(document: Table) -> None:
+        entry_in(document)
+        # Read under the file's lock, so that of two racing rotations the later one's token stays.
+        token = _placeholder(board) if tracked else identity.current_token(board.pk)
+        if token is None:
+            raise Conflict("rotated", f"The token of '{board.slug}' changed meanwhile. Try again.")
+        table_at(document, SERVERS)[KEY] = {"type": "http", "url": identity.url_of(token)}
+
+    edit_json(file, put, private=not tracked)
+    return tracked
+
+
+def remove(folder: Path) -> None:
+    def take(document: Table) -> None:
+        if entry_in(document):
+            del document[SERVERS][KEY]
+
+    edit_json(folder / FILE, take)
+
+
+def refresh(board: Board) -> None:
+    """Mends the stale entries of a board's repos. One that cannot be mended stays stale, and the others go on."""
+    for repo in Repo.objects.filter(board=board).select_related("board"):
+        try:
+            if state_of(repo) == State.STALE:
+                write(Path(repo.path), board)
+        except (HarnessError, Conflict) as error:
+            logger.warning("The bus entry in %s is stale: %s", repo.path, error)
+
+
+def _placeholder(board: Board) -> str:
+    return "${" + variable_of(board) + "}"

@@ -1,0 +1,62 @@
+"""The bus's part in sweeps, tidying, the owner's attention list and the deletion of a board."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import F
+from django.dispatch import receiver
+from django.utils import timezone
+
+from boards.lifecycle.boards import board_deleting
+from boards.models import Board
+from bus.lifecycle import projects, questions
+from bus.models import OPEN, Link, Question
+from core import sql
+from core.change import Change
+from dispatch_queue import attention, deadlines, tidying
+
+KEEP_QUESTIONS = timedelta(days=30)
+
+_DUE = "SELECT DISTINCT owner_id FROM bus_question WHERE status = 'pending' AND expires_at <= %(now)s"
+
+
+def owners_due(now: datetime) -> list[int]:
+    return [row.owner_id for row in sql.rows(_DUE, now=now)]
+
+
+def links_at_limit(owner_id: int) -> Iterator[attention.Item]:
+    full = Link.objects.filter(
+        owner_id=owner_id, asked_in_window__gte=F("daily_limit"), window_ends_at__gt=timezone.now()
+    )
+    for link in full.select_related("first", "second")[: attention.MOST]:
+        detail = (
+            f"{link} have reached their limit of {link.daily_limit:,} questions a day, and may be in a loop. "
+            f"New questions are refused until {link.window_ends_at:%Y-%m-%d %H:%M} UTC, or until you raise the limit."
+        )
+        key = f"link_at_limit:{link.pk}:{link.daily_limit}:{link.window_ends_at.date()}"
+        yield attention.Item("link_at_limit", key, detail, link.first.slug)
+
+
+deadlines.sources.append(owners_due)
+attention.sources.append(links_at_limit)
+
+
+@receiver(deadlines.acting)
+def expire_questions(change: Change, **_: Any) -> None:
+    questions.expire_due(change)
+
+
+@receiver(board_deleting)
+def take_off_the_bus(change: Change, board: Board, **_: Any) -> None:
+    projects.leave(change, board)
+
+
+@receiver(tidying.tidying)
+def trim_questions(now: datetime, **_: Any) -> None:
+    """An outcome stays, however old, while its asker has yet to hear it."""
+    for owner_id in User.objects.values_list("id", flat=True):
+        old = Question.objects.filter(~OPEN, owner_id=owner_id, asked_at__lt=now - KEEP_QUESTIONS)
+        old = old.exclude(reported_at=None, asker__isnull=False).exclude(reported_at__gt=now - timedelta(days=1))
+        tidying.delete_in_batches(old)
