@@ -1,9 +1,12 @@
 """The Celery app. Messages carry ids only, and are safe to lose or repeat."""
 
 from celery import Celery
+from django.apps import apps
 from django.conf import settings
 
-app = Celery("dispatcher")
+# Celery's Django fix-up would reconnect to PostgreSQL around every task. It would also put the working directory
+# first on the import path, where a user's own `api` or `core` would hide ours.
+app = Celery("dispatcher", fixups=[])
 app.add_defaults(
     lambda: {
         "broker_url": settings.REDIS_URL.replace("unix://", "redis+socket://"),
@@ -11,13 +14,11 @@ app.add_defaults(
         "task_ignore_result": True,
         "task_publish_retry": False,
         "task_default_queue": "dispatch",
-        # Without this, Django's integration reconnects to PostgreSQL around every task.
-        "CELERY_DB_REUSE_MAX": 10**9,
         "beat_schedule": {
             "tick": {"task": "dispatch_queue.tasks.tick", "schedule": 1.0, "options": {"expires": 5}},
             "tidy": {"task": "dispatch_queue.tasks.tidy", "schedule": 600.0, "options": {"expires": 600}},
         },
     }
 )
-app.autodiscover_tasks()
+app.autodiscover_tasks(lambda: [config.name for config in apps.get_app_configs()])
 app.set_default()

@@ -1,12 +1,75 @@
-"""The `dispatcher` command."""
+"""The `dispatcher` command. It imports only what the chosen command needs."""
 
 import os
 import sys
+from importlib import import_module
+from pathlib import Path
+
+from dispatcher_project import __version__
+from dispatcher_project.errors import OperatorError
+
+# These come before Django: they decide its settings, or do without it. Each module has a `main(argv)`.
+COMMANDS = {
+    "up": ("dispatcher_project.running.up", "Run everything in the foreground. Add --demo to watch an example."),
+    "serve": ("dispatcher_project.running.serve", "Run one part of a deployment."),
+    "backup": ("dispatcher_project.data.commands", "Write the whole instance to a file, also while it runs."),
+    "restore": ("dispatcher_project.data.commands", "Load a backup into an empty data folder or database."),
+    "work": ("harness.cli", "Wait for cards as an agent, and run a command on each."),
+    "connect": ("harness.cli", "Set up a coding client as an agent."),
+}
 
 
 def main() -> int:
+    argv = sys.argv[1:]
     os.environ["DJANGO_SETTINGS_MODULE"] = "dispatcher_project.settings"
+    if len(argv) == 2 and argv[0] == "help":
+        argv = [argv[1], "--help"] if argv[1] != "--commands" else argv
+    try:
+        if argv in ([], ["help"], ["-h"], ["--help"]):
+            print(_overview())
+        elif argv in (["version"], ["--version"]):
+            print(__version__)
+        elif argv[0] in COMMANDS:
+            return import_module(COMMANDS[argv[0]][0]).main(argv)
+        else:
+            _manage(argv)
+    except (OperatorError, PermissionError, FileExistsError, NotADirectoryError) as error:
+        print(f"dispatcher: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _manage(argv: list[str]) -> None:
     from django.core.management import execute_from_command_line
 
-    execute_from_command_line(["dispatcher", *sys.argv[1:]])
-    return 0
+    from dispatcher_project.database import explaining_absence
+
+    with explaining_absence():
+        execute_from_command_line(["dispatcher", *argv])
+
+
+def _overview() -> str:
+    import django
+    from django.apps import apps
+    from django.core.management import find_commands, load_command_class
+
+    django.setup()
+    ours = [apps.get_app_config(name) for name in ("agents", "boards", "dispatch_queue", "api", "bus", "console")]
+    managing = {
+        name: load_command_class(app.name, name).help.partition(". ")[0].rstrip(".") + "."
+        for app in ours
+        for name in find_commands(str(Path(app.path, "management")))
+    }
+    described = {name: text for name, (_, text) in COMMANDS.items()}
+    on_agents = {name: described.pop(name) for name in ("work", "connect")}
+    lines = ["usage: dispatcher COMMAND [options]"]
+    for title, group in {
+        "Run the server": described,
+        "Manage it": managing,
+        "On an agent's machine": on_agents,
+    }.items():
+        lines += ["", f"{title}:", *(f"  {name:<15}{text}" for name, text in group.items())]
+    closing = "Each command takes --help. Django's own, such as changepassword, work too: dispatcher help --commands"
+    return "\n".join([*lines, "", closing])

@@ -32,9 +32,20 @@ class Home:
     path: Path
 
     @classmethod
-    def find(cls) -> "Home":
+    def chosen(cls) -> "Home":
         data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
         return cls(Path(os.environ.get("DISPATCHER_HOME") or data / "dispatcher").expanduser().absolute())
+
+    @classmethod
+    def find(cls) -> "Home":
+        """The folder that commands act on. A running demo stands in only while there is no other instance."""
+        home = cls.chosen()
+        unused = not (home.read("secret_key") or home.running() or os.environ.get("DATABASE_URL"))
+        return home.demo if unused and home.demo.running() else home
+
+    @property
+    def demo(self) -> "Home":
+        return Home(self.path / "demo")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -21,3 +21,14 @@ def living(pid: int) -> psutil.Process | None:
         return None if process.status() == psutil.STATUS_ZOMBIE else process
     except psutil.NoSuchProcess:
         return None
+
+
+def identity(pid: int) -> tuple[int, float]:
+    """Tells a process from a later one that is given the same id."""
+    process = living(pid)
+    return pid, process.create_time() if process else 0
+
+
+def still_there(pid: int, born: float) -> psutil.Process | None:
+    process = living(pid)
+    return process if process and abs(process.create_time() - born) < 1 else None

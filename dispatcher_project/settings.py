@@ -1,18 +1,36 @@
 """Django and Celery settings. Everything an operator may change comes from the environment."""
 
+import sys
+from urllib.parse import urlsplit
+
 import environ
+from django.http.request import split_domain_port
 
 from console.theme import UNFOLD  # noqa: F401
 from dispatcher_project.database import connection_settings
+from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
+from dispatcher_project.logs import logging_settings
 
 env = environ.Env()
 env.ENVIRON = Home.find().environment()
 
 SECRET_KEY = env.str("SECRET_KEY")
-ALLOWED_HOSTS = env.list("DISPATCHER_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
 # Where agents and people reach this instance.
-PUBLIC_URL = env.str("DISPATCHER_URL", default="http://127.0.0.1:8000")
+PUBLIC_URL = env.str("DISPATCHER_PUBLIC_URL", default="http://127.0.0.1:8000").rstrip("/")
+_public = urlsplit(PUBLIC_URL)
+if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
+    raise OperatorError("DISPATCHER_PUBLIC_URL must be of the form https://dispatcher.example.com, with no path.")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", split_domain_port(_public.netloc)[0]]
+ALLOWED_HOSTS += env.list("DISPATCHER_HOSTS", default=[])
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+if _public.scheme == "https":
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    # HSTS for subdomains, and preloading, bind hosts that are not ours. They are the proxy's to set.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
 FLOWER_URL = env.str("DISPATCHER_FLOWER_URL", default="http://127.0.0.1:5555")
 REDIS_URL = env.str("REDIS_URL", default="unix:///dispatcher-is-not-running")
 
@@ -75,5 +93,10 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 USE_I18N = False
 TIME_ZONE = "UTC"
+
+LOGGING = logging_settings(
+    env.str("DISPATCHER_LOG_FORMAT", default="text" if sys.stderr.isatty() else "json"),
+    env.str("DISPATCHER_LOG_LEVEL", default="info"),
+)
 
 from api.settings import REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: E402, F401

@@ -12,7 +12,7 @@ from dispatcher_project.servers import make_socket_folder
 from dispatcher_project.servers.postgres import Postgres
 from dispatcher_project.servers.redis import Redis
 
-pytest_plugins = ["tests.support.cast"]
+pytest_plugins = ["tests.support.cast", "tests.support.instance"]
 
 FOLDER = make_socket_folder()
 atexit.register(shutil.rmtree, FOLDER, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""The processes of an instance, and the commands that run them: `up` and `serve`."""

@@ -1,0 +1,44 @@
+"""The parts of an instance, as children forked from one loaded Django. Each imports its code before the fork."""
+
+import gc
+from collections.abc import Callable
+from functools import partial
+from socket import socket
+
+from django.db import connections
+
+from dispatcher_project.running.supervisor import Child, Fork
+
+
+def web(listener: socket, processes: int) -> list[Child]:
+    from dispatcher_project.running.web import run
+
+    return [forked(f"web-{number + 1}", partial(run, listener)) for number in range(processes)]
+
+
+def workers(*names: str) -> list[Child]:
+    from dispatcher_project.running.workers import POOLS, run_worker
+
+    return [forked(name, partial(run_worker, name)) for name in names or POOLS]
+
+
+def beat() -> list[Child]:
+    from dispatcher_project.running.workers import run_beat
+
+    return [forked("beat", run_beat)]
+
+
+def flower(listener: socket, password: str) -> list[Child]:
+    from dispatcher_project.running.flower import run
+
+    return [forked("flower", partial(run, listener, password))]
+
+
+def forked(name: str, run: Callable[[], object]) -> Child:
+    def spawn() -> Fork:
+        connections.close_all()
+        # The collector writes to each object that it visits, which would copy every shared page.
+        gc.freeze()
+        return Fork(name, run)
+
+    return Child(name, spawn)

@@ -1,0 +1,91 @@
+"""`dispatcher up`: a whole instance in the foreground."""
+
+import argparse
+import os
+from multiprocessing import current_process
+
+import django
+
+from dispatcher_project.database import explaining_absence
+from dispatcher_project.home import Home
+from dispatcher_project.running import options, parts
+from dispatcher_project.running.note import Note, occupying
+from dispatcher_project.running.ports import address, listen, port_number
+from dispatcher_project.running.supervisor import Child, Supervisor
+from dispatcher_project.servers.base import Server
+from dispatcher_project.servers.postgres import Postgres
+from dispatcher_project.servers.redis import Redis
+
+# Time for PostgreSQL's closing checkpoint. Killing it sooner loses nothing, but slows the next start.
+_SERVER_GRACE_SECONDS = 60
+
+
+def main(argv: list[str]) -> int:
+    chosen = _parser().parse_args(argv[1:])
+    current_process().name = "up"
+    home = Home.chosen()
+    with occupying(home) as note, Supervisor(note.write) as supervisor, explaining_absence():
+        _run(chosen, note, supervisor)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dispatcher up",
+        description="Run the web server, workers, beat and Flower in the foreground, on the data in DISPATCHER_HOME. "
+        "PostgreSQL and Redis are started too, unless DATABASE_URL and REDIS_URL name your own.",
+    )
+    options.add_web(parser)
+    parser.add_argument("--flower-port", type=port_number, default=5555, help="Flower's port (default: %(default)s)")
+    parser.add_argument("--demo", action="store_true", help="watch example agents work, in a data folder of their own")
+    return parser
+
+
+def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None:
+    home = note.home
+    web = listen(chosen.host, chosen.port, "--port")
+    flower = listen("127.0.0.1", chosen.flower_port, "--flower-port")
+    servers = _settle_environment(note, address(web), address(flower))
+    supervisor.start(
+        [Child(each.name, each.spawn, each.stop_signal, _SERVER_GRACE_SECONDS, each.failure) for each in servers]
+    )
+
+    # The servers start while Python imports.
+    django.setup()
+    flower_password = os.environ.get("DISPATCHER_FLOWER_PASSWORD") or home.secret("flower_password")
+    children = [
+        *parts.workers(),
+        *parts.beat(),
+        *parts.web(web, chosen.web_processes),
+        *parts.flower(flower, flower_password),
+    ]
+    supervisor.wait_for(lambda: all(each.answers() for each in servers))
+
+    from dispatcher_project.data.upgrading import upgrade
+    from dispatcher_project.running import welcome
+
+    upgrade(home)
+    welcome.make_first_admin(flower_password)
+    supervisor.start(children)
+    supervisor.wait_for(welcome.Readiness(address(web)))
+    welcome.announce(home)
+    supervisor.run()
+
+
+def _settle_environment(note: Note, url: str, flower_url: str) -> list[Server]:
+    """Decides the settings that Django will read. Returns the servers that we have to run ourselves."""
+    home = note.home
+    private: dict[str, Server] = {
+        "DATABASE_URL": Postgres(home.path, note.sockets),
+        "REDIS_URL": Redis(home.path, note.sockets),
+    }
+    defaults = {
+        **{name: server.url for name, server in private.items()},
+        "DISPATCHER_PUBLIC_URL": url,
+        "DISPATCHER_FLOWER_URL": flower_url,
+        "SECRET_KEY": os.environ.get("SECRET_KEY") or home.secret("secret_key"),
+    }
+    servers = [server for name, server in private.items() if not os.environ.get(name)]
+    note.environment = {name: os.environ.get(name) or default for name, default in defaults.items()}
+    os.environ.update(note.environment, DISPATCHER_HOME=str(home.path))
+    return servers

@@ -1,0 +1,47 @@
+import resource
+import socket
+from contextlib import suppress
+
+import uvicorn
+from django.urls import get_resolver
+
+from core import wakes
+from dispatcher_project.asgi import application
+from dispatcher_project.running.ports import BACKLOG
+
+# Longer than proxies and clients keep an idle connection, so that we never close one as they reuse it.
+KEEP_ALIVE_SECONDS = 125
+OPEN_FILES = 65536
+
+get_resolver().url_patterns  # noqa: B018  (Imports every view before the fork.)
+
+
+class Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        wakes.listener.close()
+        await super().shutdown(sockets)
+
+
+def run(listener: socket.socket) -> None:
+    _allow_many_connections()
+    config = uvicorn.Config(
+        application,
+        loop="uvloop",
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,  # Bus tokens are in URLs.
+        server_header=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=3,
+    )
+    Server(config).run([listener])
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

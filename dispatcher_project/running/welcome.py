@@ -1,0 +1,71 @@
+"""What `up` tells the person who started it. This goes to stdout, apart from the log."""
+
+import logging
+import time
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from agents.owners import add_owner
+from dispatcher_project.home import Home
+from dispatcher_project.running.flower import USERNAME
+
+_PATIENCE_SECONDS = 15
+
+logger = logging.getLogger(__name__)
+
+
+def make_first_admin(flower_password: str) -> None:
+    if User.objects.exists():
+        return
+    admin = add_owner("admin", admin=True)
+    _say(
+        "Made the first admin. Keep these: the password and the token are not shown again.",
+        {
+            "username": admin["username"],
+            "password": admin["password"],
+            "token": admin["token"],
+            "Flower login": f"{USERNAME}:{flower_password}",
+        },
+    )
+
+
+def announce(home: Home) -> None:
+    _say(
+        "Dispatcher is ready. Ctrl-C stops it.",
+        {
+            "console": f"{settings.PUBLIC_URL}/admin/",
+            "API": f"{settings.PUBLIC_URL}/api/docs",
+            "Flower": settings.FLOWER_URL,
+            "data": str(home.path),
+        },
+    )
+
+
+def _say(headline: str, facts: dict[str, str]) -> None:
+    print(headline, *(f"  {name + ':':<14}{value}" for name, value in facts.items()), "", sep="\n", flush=True)
+
+
+class Readiness:
+    """Asks /readyz, and says what it answers if that takes long."""
+
+    def __init__(self, url: str) -> None:
+        self._host = url.removeprefix("http://")
+        self._complain_at = time.monotonic() + _PATIENCE_SECONDS
+
+    def __call__(self) -> bool:
+        try:
+            with closing(HTTPConnection(self._host, timeout=2)) as connection:
+                connection.request("GET", "/readyz", headers={"Host": "localhost"})
+                response = connection.getresponse()
+                if response.status == 200:
+                    return True
+                answer = response.read().decode()
+        except (OSError, HTTPException) as error:
+            answer = str(error)
+        if time.monotonic() > self._complain_at:
+            self._complain_at += _PATIENCE_SECONDS
+            logger.warning("Not ready yet: %s", answer)
+        return False
