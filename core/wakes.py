@@ -48,6 +48,8 @@ class Listener:
 
     def __init__(self) -> None:
         self.deaf = False
+        #: Set once this process is stopping. A wait should then end as if its time were up.
+        self.closing = False
         self._bells: defaultdict[str, set[Bell]] = defaultdict(set)
 
     @contextmanager
@@ -66,6 +68,10 @@ class Listener:
         for key in keys:
             for bell in self._bells.get(key, ()):
                 bell.rung.set()
+
+    def close(self) -> None:
+        self.closing = True
+        self.ring(self._bells)
 
     async def run(self) -> None:
         while True:

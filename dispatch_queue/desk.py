@@ -47,7 +47,7 @@ async def _ask(visit: Visit, wait: float) -> Answer:
     deadline = loop.time() + min(wait, limits.WAIT_SECONDS)
     with wakes.listener.bell(wakes.agent_key(visit.agent.agent_id)) as bell:
         while True:
-            visit.stays = deadline - loop.time()
+            visit.stays = 0 if wakes.listener.closing else deadline - loop.time()
             served = _join_line(visit)
             try:
                 answer = await asyncio.shield(served)
