@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
         help="where to run that board's cards, or without BOARD= all others; repeatable (default: here)",
     )
     option("--once", action="store_true", help="wait for one card, work it, and exit")
+    option("--idle-exit", type=_up_to(7 * 86400), metavar="SECONDS", help="exit after this long without a card")
     option("--concurrency", type=_up_to(256), default=1, metavar="N", help="cards at a time (default: 1)")
     for name, default, meaning in (
         ("--timeout", 14400, "stop the command and fail the card after this long"),

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 SERVER_NAME = "dispatcher"
+# For clients that want a prompt as an argument, and join their standard input to it.
+_POINTER = "'Do the piped card.'"
 
 
 class Client(NamedTuple):
@@ -49,7 +51,7 @@ CLIENTS = {
         fixed_fields={},
         headers_key="headers",
         token_from_env={"headers": {"Authorization": "Bearer ${env:DISPATCHER_TOKEN}"}},
-        headless="agent -p --trust",
+        headless=f"agent -p --trust {_POINTER}",
     ),
     "gemini": Client(
         title="Gemini CLI",
@@ -59,6 +61,6 @@ CLIENTS = {
         fixed_fields={"type": "http"},
         headers_key="headers",
         token_from_env={"headers": {"Authorization": "Bearer ${DISPATCHER_TOKEN}"}},
-        headless="gemini --skip-trust --approval-mode auto_edit",
+        headless=f"gemini --skip-trust --approval-mode auto_edit -p {_POINTER}",
     ),
 }

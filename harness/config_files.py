@@ -121,6 +121,8 @@ def _parse_json(text: str) -> dict[str, Any]:
     try:
         document = json.loads(text.rstrip() or "{}", parse_float=Decimal, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
+        if text.startswith(("//", "/*"), error.pos):
+            raise ValueError(f"it has a comment on line {error.lineno}, which rewriting would lose") from error
         raise ValueError(f"it is not valid JSON ({error.msg}, at line {error.lineno} column {error.colno})") from error
     if not isinstance(document, dict):
         raise ValueError("it does not hold a JSON object")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import git
 from harness.clients import CLIENTS, SERVER_NAME, Client
-from harness.config_files import Table, edit_json, edit_toml, table_at
+from harness.config_files import ConfigError, Table, edit_json, edit_toml, table_at
 from harness.server import Server, Unreachable
 
 # Left over from an earlier entry, these would send the old token or reach the old server.
@@ -25,23 +25,26 @@ def connect(options: Namespace, token: str) -> int:
     in_git = not options.token_from_env and git.would_commit(path)
     save_token = not (options.token_from_env or in_git)
     credentials = {client.headers_key: {"Authorization": f"Bearer {token}"}} if save_token else client.token_from_env
-    fields = {**client.fixed_fields, "url": f"{server.url}/mcp", **credentials}
+    address = {**client.fixed_fields, "url": f"{server.url}/mcp"}
 
     def add_entry(config: Table) -> None:
         entry = table_at(table_at(config, client.servers_key), SERVER_NAME)
-        other_headers = {
-            name: value
-            for name, value in dict(entry.get(client.headers_key) or {}).items()
-            if name.lower() != "authorization"
-        }
+        old_headers = table_at(entry, client.headers_key)
+        other_headers = {name: value for name, value in old_headers.items() if name.lower() != "authorization"}
         for name in CONNECTION_FIELDS:
             entry.pop(name, None)
-        entry.update(fields)
+        entry.update(address | credentials)
         if other_headers:
             table_at(entry, client.headers_key).update(other_headers)
 
     edit = edit_toml if path.suffix == ".toml" else edit_json
-    changed = edit(path, add_entry, private=save_token)
+    try:
+        changed = edit(path, add_entry, private=save_token)
+    except ConfigError as error:
+        by_hand = json.dumps(address | client.token_from_env)
+        raise ConfigError(
+            f"{error}\nPut that right, or set {client.servers_key}.{SERVER_NAME} to: {by_hand}"
+        ) from error
     work_line = f"dispatcher work --url {shlex.quote(server.url)} -- {client.headless}"
 
     if options.json:

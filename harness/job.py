@@ -30,6 +30,7 @@ LAST_WORDS_CHARACTERS = 1_000
 LONGEST_HEARTBEAT_GAP_SECONDS = 5
 # How long an interrupted harness goes on trying to report.
 PARTING_SECONDS = 5
+PAST_TENSE = {"complete": "completed", "fail": "failed", "release": "released"}
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Job:
         self.claim = claim
         self.card: str = claim["card"]["id"]
         self.run_id = claim["run"]
+        self._reclaiming = asyncio.Lock()
 
     async def run(self) -> None:
         log.info("%s started: %r", self.card, self.claim["card"]["title"][:100])
@@ -78,6 +80,8 @@ class Job:
             # This machine is at fault, and would spend every card's attempts if it went on.
             await self._report("release", reason=f"The harness could not start its command: {error}")
             raise HarnessError(f"Could not start the command: {error}") from error
+        # A claim that is on its way replaces the run that the report must name.
+        await unless(self._reclaiming.acquire(), self.setup.interrupted, patience=PARTING_SECONDS)
         lost = lease.result() if lease.done() else None
         lease.cancel()
         if lost and exit_code != 0:
@@ -122,7 +126,8 @@ class Job:
                         raise
                     # An outage outlasted the lease. If nobody has taken the card, the work so far is still good.
                     lease = {"lease_seconds": self.options.lease}
-                    self.run_id = (await server.insist("POST", f"{path}/claim", lease, uuid.uuid4().hex))["run"]
+                    async with self._reclaiming:
+                        self.run_id = (await server.insist("POST", f"{path}/claim", lease, uuid.uuid4().hex))["run"]
                     log.info("%s claimed again after its lease ran out.", self.card)
             except Refused as refusal:
                 return str(refusal)
@@ -134,11 +139,7 @@ class Job:
         if told:
             lines = fields.get("reason", "").strip().splitlines()
             detail = " ".join(lines[:1] + [repr(line[:200]) for line in lines[1:][-1:]])
-            log.info(
-                "%s %s",
-                self.card,
-                {"complete": "completed.", "fail": "failed. ", "release": "released. "}[verb] + detail,
-            )
+            log.info("%s %s", self.card, f"{PAST_TENSE[verb]}. {detail}".rstrip())
         return told
 
     async def _send(self, path: str, body: Json) -> bool:

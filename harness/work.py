@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import shutil
 import signal
@@ -12,11 +13,13 @@ from argparse import Namespace
 from harness.errors import HarnessError
 from harness.folders import Folders
 from harness.job import Job, Setup, unless
-from harness.server import Server
+from harness.server import Json, Refused, Server
 
 log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 45
+# The server allows an agent 64 open waits, and the agent may have other harnesses.
+MOST_WAITS = 16
 
 
 def work(options: Namespace, token: str) -> int:
@@ -47,29 +50,57 @@ async def _work(options: Namespace, token: str, folders: Folders) -> None:
             log.warning("The server gives %s only %s at a time: see max_concurrent.", me["name"], me["max_concurrent"])
         log.info("%s is waiting for cards from: %s.", me["name"], ", ".join(me["boards"]) or "no board yet")
 
-        setup = Setup(options, server, token, me["name"], folders, interrupted)
-        broken = asyncio.Event()
-        endings = await asyncio.gather(*(_slot(setup, broken) for _ in range(slots)), return_exceptions=True)
-        for ending in endings:
+        await Shift(Setup(options, server, token, me["name"], folders, interrupted)).run(slots)
+
+
+class Shift:
+    """Slots that each work one card after another. If one breaks, the others finish their cards and take no more."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.over = asyncio.Event()
+        self.waits = asyncio.Semaphore(MOST_WAITS)
+        self.running = 0
+        self.idle_since = time.monotonic()
+
+    async def run(self, slots: int) -> None:
+        for ending in await asyncio.gather(*(self._slot() for _ in range(slots)), return_exceptions=True):
             if ending is not None:
                 raise ending
 
-
-async def _slot(setup: Setup, broken: asyncio.Event) -> None:
-    """Work one card after another. If this slot breaks, the others finish their cards and take no more."""
-    body = {"wait": WAIT_SECONDS, "lease_seconds": setup.options.lease}
-    try:
-        while not (setup.interrupted.is_set() or broken.is_set()):
-            asked_at = time.monotonic()
-            # With the key, a repeat gets the claim whose reply was lost.
-            asking = setup.server.insist("POST", "/api/me/next", body, key=uuid.uuid4().hex)
-            claim = await unless(asking, setup.interrupted, broken)
-            if claim:
-                await Job(setup, claim).run()
-                if setup.options.once:
+    async def _slot(self) -> None:
+        try:
+            while not (self.setup.interrupted.is_set() or self.over.is_set()):
+                if claim := await unless(self._next_claim(), self.setup.interrupted, self.over):
+                    self.running += 1
+                    await Job(self.setup, claim).run()
+                    self.running -= 1
+                    self.idle_since = time.monotonic()
+                    if self.setup.options.once:
+                        return
+                elif self._patience() <= 0:
                     return
-            else:
+        finally:
+            self.over.set()
+
+    def _patience(self) -> float:
+        """How much longer to wait for a card."""
+        seconds = self.setup.options.idle_exit or math.inf
+        return seconds if self.running else self.idle_since + seconds - time.monotonic()
+
+    async def _next_claim(self) -> Json:
+        async with self.waits:
+            asked_at = time.monotonic()
+            wait = max(0, math.ceil(min(WAIT_SECONDS, self._patience())))
+            body = {"wait": wait, "lease_seconds": self.setup.options.lease}
+            try:
+                # With the key, a repeat gets the claim whose reply was lost, or hears that it has ended since.
+                claim = await self.setup.server.insist("POST", "/api/me/next", body, key=uuid.uuid4().hex)
+            except Refused as refusal:
+                if refusal.problem.get("code") != "run_ended":
+                    raise
+                claim = {}
+            if not claim:
                 # A server that is shutting down ends each wait at once.
-                await unless(asyncio.sleep(asked_at + 1 - time.monotonic()), setup.interrupted, broken)
-    finally:
-        broken.set()
+                await asyncio.sleep(asked_at + min(wait, 1) - time.monotonic())
+            return claim
