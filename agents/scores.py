@@ -36,7 +36,11 @@ def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[S
     latest = {(model.strip().lower(), fold_role(role)): score for model, role, score in rows}
     scores = [Score(owner_id=change.owner_id, model=model, role=role, score=n) for (model, role), n in latest.items()]
     Score.objects.bulk_create(
-        scores, batch_size=5000, update_conflicts=True, unique_fields=["owner", "role", "model"], update_fields=["score"]
+        scores,
+        batch_size=5000,
+        update_conflicts=True,
+        unique_fields=["owner", "role", "model"],
+        update_fields=["score"],
     )
     change.record("scores.set", {"count": len(scores), "first": [[s.model, s.role, s.score] for s in scores[:20]]})
     return scores

@@ -9,7 +9,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from agents.models import Token
-from core import sql, wakes
+from core import rates, sql, wakes
 from core.change import Change
 from core.errors import Unauthorized
 
@@ -68,6 +68,7 @@ def identify(authorization: str) -> Caller:
     found = sql.row(_IDENTIFY, digest=digest(token.strip()))
     if found is None:
         raise Unauthorized
+    rates.admit(found.id)
     if found.agent_id is None:
         return Caller(found.owner_id, found.username, is_admin=found.is_superuser, token_id=found.id)
     now = timezone.now()

@@ -1,3 +1,62 @@
-from django.urls import URLPattern
+from django.urls import path
+from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-urlpatterns: list[URLPattern] = []
+from api.views import agents, audit, boards, cards, config, dispatcher, probes, scores, steering, work
+
+# Routes are tried in order, so the busiest come first.
+_VIEWS = {
+    "api/cards/<str:id>/complete": work.Complete,
+    "api/me/next": work.Next,
+    "api/cards": cards.Cards,
+    "api/cards/<str:id>/heartbeat": work.Heartbeat,
+    "api/me/inbox": work.Inbox,
+    "api/cards/<str:id>/claim": work.ClaimCard,
+    "api/cards/<str:id>/fail": work.Fail,
+    "api/cards/<str:id>/release": work.Release,
+    "api/cards/hold": steering.HoldMany,
+    "api/cards/resume": steering.ResumeMany,
+    "api/cards/rerun": steering.RerunMany,
+    "api/cards/edit": steering.EditMany,
+    "api/cards/<str:id>": cards.OneCard,
+    "api/cards/<str:id>/why": cards.Why,
+    "api/cards/<str:id>/comments": cards.Comments,
+    "api/cards/<str:id>/runs": cards.Runs,
+    "api/cards/<str:id>/hold": steering.Hold,
+    "api/cards/<str:id>/resume": steering.Resume,
+    "api/cards/<str:id>/rerun": steering.Rerun,
+    "api/cards/<str:id>/approve": steering.Approve,
+    "api/cards/<str:id>/reject": steering.Reject,
+    "api/me": agents.Me,
+    "api/me/pause": agents.PauseMe,
+    "api/me/resume": agents.ResumeMe,
+    "api/agents": agents.Agents,
+    "api/agents/<str:name>": agents.OneAgent,
+    "api/agents/<str:name>/cancel-tasks": agents.CancelTasks,
+    "api/agents/<str:name>/pause": agents.PauseAgent,
+    "api/agents/<str:name>/resume": agents.ResumeAgent,
+    "api/agents/<str:name>/token": agents.RotateToken,
+    "api/agents/<str:name>/webhook-secret": agents.RotateWebhookSecret,
+    "api/boards": boards.Boards,
+    "api/boards/<str:slug>": boards.OneBoard,
+    "api/boards/<str:slug>/rebalance": boards.Rebalance,
+    "api/grants": boards.Grants,
+    "api/grants/<int:id>": boards.OneGrant,
+    "api/dispatcher/config": config.OwnConfig,
+    "api/dispatcher/config/<str:username>": config.AnyConfig,
+    "api/dispatcher/preview": dispatcher.Preview,
+    "api/dispatcher/status": dispatcher.Status,
+    "api/dispatcher/attention": dispatcher.Attention,
+    "api/audit": audit.Audit,
+    "api/scores": scores.Scores,
+    "api/scores/<int:id>": scores.OneScore,
+    "healthz": probes.Alive,
+    "readyz": probes.Ready,
+}
+_SCHEMA = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2, OpenApiJsonRenderer])
+
+urlpatterns = [
+    *(path(route, view.as_view()) for route, view in _VIEWS.items()),
+    path("api/schema", _SCHEMA, name="schema"),
+    path("api/docs", SpectacularSwaggerView.as_view(url_name="schema"), name="api-docs"),
+]

@@ -9,11 +9,13 @@ from agents.tokens import Caller
 from boards import fields
 from boards.models import Board, Card, Grant, Scope
 from core import sql
-from core.errors import Forbidden, NotFound
+from core.errors import Forbidden, Invalid, NotFound
 
 _BOARD_COLUMNS = tuple(field.attname for field in Board._meta.concrete_fields)
+# Django switches off the driver's reading of jsonb, but not of json.
 _BOARD = f"""
-SELECT {sql.quoted(_BOARD_COLUMNS)} FROM boards_board b WHERE owner_id = %(owner)s::int AND slug = %(slug)s
+SELECT {sql.quoted(_BOARD_COLUMNS).replace('"routing"', "routing::json")} FROM boards_board b
+WHERE owner_id = %(owner)s::int AND slug = %(slug)s
 AND (%(agent)s::bigint = 0 OR EXISTS (SELECT FROM boards_grant WHERE agent_id = %(agent)s::bigint AND board_id = b.id))
 """
 
@@ -44,6 +46,15 @@ def find_agent(owner_id: int, name: str) -> Agent:
     if agent := Agent.objects.filter(owner_id=owner_id, name=name).first():
         return agent
     raise NotFound(f"agent '{name}'")
+
+
+def assignee_id(owner_id: int, assignee: str | None) -> int | None:
+    """None stands for any agent."""
+    name = (assignee or "").removeprefix("@")
+    try:
+        return None if name.lower() in ("", "any") else find_agent(owner_id, name).pk
+    except NotFound as missing:
+        raise Invalid(f"assignee: {missing.detail}") from None
 
 
 def permitted_fields(caller: Caller, board: Board, wanted: dict[str, Any], card: Card | None = None) -> dict[str, Any]:

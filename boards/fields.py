@@ -19,7 +19,9 @@ def read_priority(value: object) -> int:
     try:
         return PRIORITY_WORDS[text] if text in PRIORITY_WORDS else int(text)
     except ValueError:
-        raise Invalid(f"A priority is a whole number or one of {', '.join(PRIORITY_WORDS)}, not '{text[:50]}'.") from None
+        raise Invalid(
+            f"A priority is a whole number or one of {', '.join(PRIORITY_WORDS)}, not '{text[:50]}'."
+        ) from None
 
 
 def tidy_labels(labels: Iterable[str]) -> list[str]:
@@ -45,7 +47,11 @@ def check(card: Card) -> None:
 def _fault(card: Card) -> str:
     # Bulk edits leave the body unread.
     body = card.__dict__.get("body", "")
-    for name, text, most in (("key", card.key, limits.KEY), ("title", card.title, limits.TITLE), ("body", body, limits.BODY)):
+    for name, text, most in (
+        ("key", card.key, limits.KEY),
+        ("title", card.title, limits.TITLE),
+        ("body", body, limits.BODY),
+    ):
         if len(text) > most:
             return f"{name} is over the limit of {most:,} characters"
         if "\0" in text:

@@ -39,9 +39,12 @@ SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s THEN
        ELSE false END AS locked,
        set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b
 """
+# A microsecond apart, so that sorting a change's entries by time keeps their order.
 _RECORD = """
 INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
-SELECT %(owner)s::int, %(now)s, e->>0, e->>1, e->>2, e->>3, e->4 FROM jsonb_array_elements(%(entries)s::jsonb) e
+SELECT %(owner)s::int, %(now)s::timestamptz + (%(earlier)s::int + n - 1) * interval '1 microsecond',
+       e->>0, e->>1, e->>2, e->>3, e->4
+FROM jsonb_array_elements(%(entries)s::jsonb) WITH ORDINALITY AS entries(e, n)
 """
 _ENTRIES_PER_WRITE = 5000
 
@@ -64,6 +67,7 @@ class Change:
     #: Keys of waits (see core.wakes) that should look again.
     nudged: set[str] = field(default_factory=set)
     _entries: list[tuple[Any, ...]] = field(default_factory=list)
+    _written: int = 0
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
 
     def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
@@ -82,7 +86,10 @@ class Change:
 
     def _write_entries(self) -> None:
         if self._entries:
-            sql.execute(_RECORD, owner=self.owner_id, now=self.now, entries=sql.as_json(self._entries))
+            entries = sql.as_json(self._entries)
+            self._written += sql.execute(
+                _RECORD, owner=self.owner_id, now=self.now, earlier=self._written, entries=entries
+            )
             self._entries.clear()
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 
 class Refusal(Exception):
     status = 400
@@ -54,3 +56,16 @@ class TooLarge(Refusal):
 
 class TooMany(Refusal):
     status = 429
+
+
+class Unavailable(Refusal):
+    status = 503
+
+
+def invalid_fields(errors: dict[str, list[str]]) -> Invalid:
+    said = (f"{name}: {' '.join(faults)}" if name else " ".join(faults) for name, faults in list(errors.items())[:10])
+    return Invalid(" ".join(said), errors=errors)
+
+
+def from_validation(error: ValidationError) -> Invalid:
+    return invalid_fields(error.message_dict if hasattr(error, "error_dict") else {"": error.messages})

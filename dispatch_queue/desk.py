@@ -65,7 +65,9 @@ async def _ask(visit: Visit, wait: float) -> Answer:
 async def _leave(visit: Visit, served: asyncio.Future[Answer]) -> None:
     """Cleans up after a caller that hung up, perhaps in the middle of a round."""
     try:
-        answer = Answer(wait_id=visit.wait_id) if _lines.get(visit.agent.owner_id, {}).pop(visit, None) else await served
+        answer = (
+            Answer(wait_id=visit.wait_id) if _lines.get(visit.agent.owner_id, {}).pop(visit, None) else await served
+        )
         # With a key the caller can come back for the claim.
         abandons = "" if visit.key else answer.run_id
         if answer.wait_id or abandons:

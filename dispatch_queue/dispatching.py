@@ -4,7 +4,7 @@ import time
 
 from boards.lifecycle.runs import Offer
 from core import sql
-from core.change import DISPATCHER, change
+from core.change import DISPATCHER, Change, change
 from dispatch_queue import deadlines, passes
 from dispatch_queue.models import Config
 
@@ -18,14 +18,19 @@ WHERE owner_id = %(owner)s::int
 def dispatch(owner_id: int, *, sweep: bool = False) -> list[Offer]:
     """One pass. A sweep first acts on deadlines, and counts as the poll."""
     with change(owner_id, DISPATCHER) as current:
-        started = time.perf_counter()
-        config = Config.of(owner_id)
-        if sweep:
-            deadlines.act(current, config)
-        offers = [offer for offer, _ in passes.run(current, config)]
-        if config.enabled:
-            seconds = time.perf_counter() - started
-            sql.execute(_NOTE_PASS, owner=owner_id, now=current.now, seconds=seconds, assigned=len(offers), polled=sweep)
+        return pass_within(current, Config.of(owner_id), sweep=sweep)
+
+
+def pass_within(current: Change, config: Config, *, sweep: bool = False) -> list[Offer]:
+    started = time.perf_counter()
+    if sweep:
+        deadlines.act(current, config)
+    offers = [offer for offer, _ in passes.run(current, config)]
+    if config.enabled:
+        seconds = time.perf_counter() - started
+        sql.execute(
+            _NOTE_PASS, owner=config.owner_id, now=current.now, seconds=seconds, assigned=len(offers), polled=sweep
+        )
     return offers
 
 

@@ -27,7 +27,9 @@ class Config(models.Model):
     """An owner's dispatch settings. An owner without a row has the defaults, and so is switched off."""
 
     owner = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
-    enabled = models.BooleanField(default=False, help_text="Hand out cards. Switching off withdraws offers; claims stay.")
+    enabled = models.BooleanField(
+        default=False, help_text="Hand out cards. Switching off withdraws offers; claims stay."
+    )
     boards = _names("The boards to dispatch from. Empty: all of them.")
     agents = _names("The agents to dispatch to. Empty: all of them.")
     max_concurrent_per_agent = models.PositiveIntegerField(

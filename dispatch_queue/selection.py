@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 from agents.scores import NO_RECORD
 
 
-
-
 @dataclass(eq=False, slots=True)
 class Candidate:
     id: str

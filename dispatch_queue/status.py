@@ -30,7 +30,9 @@ def _boards(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
     cards = Card.objects.filter(board__in=[board.id for board in boards])
     counts = {(board, state): n for board, state, n in cards.values_list("board", "status").annotate(n=Count("*"))}
     ready = dict(Card.objects.filter(standing.ready(config, boards)).values_list("board").annotate(n=Count("*")))
-    held = dict(Card.objects.filter(owner_id=config.owner_id).exclude(hold="").values_list("board").annotate(n=Count("*")))
+    held = dict(
+        Card.objects.filter(owner_id=config.owner_id).exclude(hold="").values_list("board").annotate(n=Count("*"))
+    )
     offered: defaultdict[int, int] = defaultdict(int)
     for run in runs:
         offered[run["board_id"]] += run["claimed_at"] is None

@@ -26,7 +26,9 @@ def tidy(now: datetime) -> None:
     for owner_id in User.objects.values_list("id", flat=True):
         old = Run.objects.filter(owner_id=owner_id, ended_at__lt=now - KEEP_OFFERS)
         delete_in_batches(old.filter(Q(claimed_at=None) | Q(card=None)))
-    for owner_id, days in Config.objects.exclude(audit_retention_days=None).values_list("owner", "audit_retention_days"):
+    for owner_id, days in Config.objects.exclude(audit_retention_days=None).values_list(
+        "owner", "audit_retention_days"
+    ):
         delete_in_batches(Entry.objects.filter(owner_id=owner_id, at__lt=now - timedelta(days=days or 0)))
     tidying.send(None, now=now)
 

@@ -44,7 +44,9 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
         if card.status == "in_progress" and card.claimed_by_id:
             reasons[:] = [Reason("claimed", f"{names.get(card.claimed_by_id)} is working on it.")]
         elif card.offered:
-            reasons.append(Reason("offered", f"It is offered to {names.get(card.assignee_id)}, who has yet to claim it."))
+            reasons.append(
+                Reason("offered", f"It is offered to {names.get(card.assignee_id)}, who has yet to claim it.")
+            )
         elif card.status in WAITING:
             if not card.claimable:
                 reasons.append(Reason("not_claimable", "It has no 'claimable' label."))
@@ -57,7 +59,9 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
             said = {reason.code for reason in reasons}
             reasons += [reason for reason in of_lane(card.board_id, card.lane) if reason.code not in said]
         if refs := unknown.get(card.id):
-            reasons.append(Reason("unknown_ref", f"No card on this board is {listed(refs)}, so that does not block it."))
+            reasons.append(
+                Reason("unknown_ref", f"No card on this board is {listed(refs)}, so that does not block it.")
+            )
     return found
 
 
@@ -84,7 +88,9 @@ def no_taker(board: Any, lane: int, agents: list[Any]) -> Reason | None:
     if name:
         return Reason("no_grant", f"It is pinned to {name}, who has no grant on '{board.slug}'.")
     if routed:
-        return Reason("no_grant", f"Routing rule {route} allows only {listed(routed)}, with no grant on '{board.slug}'.")
+        return Reason(
+            "no_grant", f"Routing rule {route} allows only {listed(routed)}, with no grant on '{board.slug}'."
+        )
     return Reason("no_grant", f"No agent has a grant on '{board.slug}'.")
 
 

@@ -10,7 +10,6 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
@@ -19,88 +18,202 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name='Agent',
+            name="Agent",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=64, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9][A-Za-z0-9._-]*\\Z', "Use letters, digits, '.', '_' and '-', and start with a letter or digit.")])),
-                ('model', models.CharField(blank=True, help_text='The model it runs now. Scores are kept per model.', max_length=200)),
-                ('max_concurrent', models.PositiveIntegerField(blank=True, help_text='Offers and claims at once. Empty: as in the settings.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('max_runs_per_day', models.PositiveIntegerField(blank=True, help_text='Claims per day (UTC). Empty: as in the settings.', null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000000000)])),
-                ('max_cost_per_day', models.FloatField(blank=True, help_text='Reported cost per day (UTC). Empty: as in the settings.', null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000000000)])),
-                ('webhook_url', models.CharField(blank=True, help_text='Called when the agent is offered a card.', max_length=2000)),
-                ('webhook_secret', models.CharField(editable=False, max_length=100)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('last_seen', models.DateTimeField(editable=False, null=True)),
-                ('idle_since', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('paused_by', models.TextField(blank=True, editable=False)),
-                ('paused_until', models.DateTimeField(editable=False, null=True)),
-                ('pause_reason', models.TextField(blank=True, editable=False)),
-                ('missed_offers', models.PositiveIntegerField(default=0, editable=False)),
-                ('silent', models.BooleanField(default=False, editable=False)),
-                ('silent_until', models.DateTimeField(editable=False, null=True)),
-                ('failed_cards', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, editable=False, size=None)),
-                ('trips', models.PositiveIntegerField(default=0, editable=False)),
-                ('tripped_until', models.DateTimeField(editable=False, null=True)),
-                ('usage_day', models.DateField(editable=False, null=True)),
-                ('runs_that_day', models.PositiveIntegerField(default=0, editable=False)),
-                ('cost_that_day', models.FloatField(default=0, editable=False)),
-                ('resumes_at', models.GeneratedField(db_persist=True, expression=django.db.models.functions.comparison.Least('paused_until', 'silent_until', 'tripped_until'), output_field=models.DateTimeField(null=True))),
-                ('owner', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='agents', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "name",
+                    models.CharField(
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z0-9][A-Za-z0-9._-]*\\Z",
+                                "Use letters, digits, '.', '_' and '-', and start with a letter or digit.",
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "model",
+                    models.CharField(
+                        blank=True, help_text="The model it runs now. Scores are kept per model.", max_length=200
+                    ),
+                ),
+                (
+                    "max_concurrent",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Offers and claims at once. Empty: as in the settings.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "max_runs_per_day",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Claims per day (UTC). Empty: as in the settings.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "max_cost_per_day",
+                    models.FloatField(
+                        blank=True,
+                        help_text="Reported cost per day (UTC). Empty: as in the settings.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "webhook_url",
+                    models.CharField(blank=True, help_text="Called when the agent is offered a card.", max_length=2000),
+                ),
+                ("webhook_secret", models.CharField(editable=False, max_length=100)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("last_seen", models.DateTimeField(editable=False, null=True)),
+                ("idle_since", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("paused_by", models.TextField(blank=True, editable=False)),
+                ("paused_until", models.DateTimeField(editable=False, null=True)),
+                ("pause_reason", models.TextField(blank=True, editable=False)),
+                ("missed_offers", models.PositiveIntegerField(default=0, editable=False)),
+                ("silent", models.BooleanField(default=False, editable=False)),
+                ("silent_until", models.DateTimeField(editable=False, null=True)),
+                (
+                    "failed_cards",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), default=list, editable=False, size=None
+                    ),
+                ),
+                ("trips", models.PositiveIntegerField(default=0, editable=False)),
+                ("tripped_until", models.DateTimeField(editable=False, null=True)),
+                ("usage_day", models.DateField(editable=False, null=True)),
+                ("runs_that_day", models.PositiveIntegerField(default=0, editable=False)),
+                ("cost_that_day", models.FloatField(default=0, editable=False)),
+                (
+                    "resumes_at",
+                    models.GeneratedField(
+                        db_persist=True,
+                        expression=django.db.models.functions.comparison.Least(
+                            "paused_until", "silent_until", "tripped_until"
+                        ),
+                        output_field=models.DateTimeField(null=True),
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="agents",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Record',
+            name="Record",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('role', models.TextField()),
-                ('completed', models.PositiveIntegerField(default=0)),
-                ('failed', models.PositiveIntegerField(default=0)),
-                ('rejected', models.PositiveIntegerField(default=0)),
-                ('agent', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='records', to='agents.agent')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("role", models.TextField()),
+                ("completed", models.PositiveIntegerField(default=0)),
+                ("failed", models.PositiveIntegerField(default=0)),
+                ("rejected", models.PositiveIntegerField(default=0)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="records",
+                        to="agents.agent",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Score',
+            name="Score",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('model', models.CharField(max_length=200)),
-                ('role', models.CharField(max_length=250)),
-                ('score', models.FloatField()),
-                ('owner', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='scores', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("model", models.CharField(max_length=200)),
+                ("role", models.CharField(max_length=250)),
+                ("score", models.FloatField()),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="scores",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Token',
+            name="Token",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('agent', models.OneToOneField(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='token', to='agents.agent')),
-                ('owner', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tokens', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "agent",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="token",
+                        to="agents.agent",
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Wait',
+            name="Wait",
             fields=[
-                ('id', models.TextField(db_collation='C', primary_key=True, serialize=False)),
-                ('until', models.DateTimeField()),
-                ('agent', models.ForeignKey(db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name='waits', to='agents.agent')),
+                ("id", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("until", models.DateTimeField()),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="waits",
+                        to="agents.agent",
+                    ),
+                ),
             ],
         ),
         migrations.AddIndex(
-            model_name='agent',
-            index=models.Index(condition=models.Q(('resumes_at__isnull', False)), fields=['resumes_at'], name='agent_deadline'),
+            model_name="agent",
+            index=models.Index(
+                condition=models.Q(("resumes_at__isnull", False)), fields=["resumes_at"], name="agent_deadline"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='agent',
-            constraint=models.UniqueConstraint(fields=('owner', 'name'), name='agent_name_per_owner'),
+            model_name="agent",
+            constraint=models.UniqueConstraint(fields=("owner", "name"), name="agent_name_per_owner"),
         ),
         migrations.AddConstraint(
-            model_name='record',
-            constraint=models.UniqueConstraint(fields=('agent', 'role'), name='one_record_per_agent_and_role'),
+            model_name="record",
+            constraint=models.UniqueConstraint(fields=("agent", "role"), name="one_record_per_agent_and_role"),
         ),
         migrations.AddConstraint(
-            model_name='score',
-            constraint=models.UniqueConstraint(fields=('owner', 'role', 'model'), name='one_score_per_model_and_role'),
+            model_name="score",
+            constraint=models.UniqueConstraint(fields=("owner", "role", "model"), name="one_score_per_model_and_role"),
         ),
     ]

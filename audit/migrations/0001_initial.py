@@ -4,29 +4,32 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='Entry',
+            name="Entry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('owner_id', models.IntegerField()),
-                ('at', models.DateTimeField()),
-                ('actor', models.TextField()),
-                ('action', models.TextField()),
-                ('board', models.TextField(blank=True)),
-                ('card', models.TextField(blank=True, db_collation='C')),
-                ('changes', models.JSONField(blank=True, default=dict)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("owner_id", models.IntegerField()),
+                ("at", models.DateTimeField()),
+                ("actor", models.TextField()),
+                ("action", models.TextField()),
+                ("board", models.TextField(blank=True)),
+                ("card", models.TextField(blank=True, db_collation="C")),
+                ("changes", models.JSONField(blank=True, default=dict)),
             ],
             options={
-                'verbose_name': 'audit entry',
-                'verbose_name_plural': 'audit log',
-                'indexes': [models.Index(fields=['owner_id', 'id'], name='entry_by_owner'), models.Index(fields=['owner_id', 'board', 'id'], name='entry_by_board'), models.Index(fields=['owner_id', 'action', 'id'], name='entry_by_action'), models.Index(fields=['card', 'id'], name='entry_by_card')],
+                "verbose_name": "audit entry",
+                "verbose_name_plural": "audit log",
+                "indexes": [
+                    models.Index(fields=["owner_id", "id"], name="entry_by_owner"),
+                    models.Index(fields=["owner_id", "board", "id"], name="entry_by_board"),
+                    models.Index(fields=["owner_id", "action", "id"], name="entry_by_action"),
+                    models.Index(fields=["card", "id"], name="entry_by_card"),
+                ],
             },
         ),
     ]

@@ -32,7 +32,9 @@ DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
 """
 
 
-def create_cards(change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True, older: int = 0) -> None:
+def create_cards(
+    change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True, older: int = 0
+) -> None:
     """Stores unsaved cards, in this order of age. One with an assignee is pinned; one with no position goes last.
 
     Cards of one call may wait for each other in any order. Without `audit_each`, the caller records the batch.
@@ -178,7 +180,9 @@ def _end_invalid_runs(change: Change, edits: list[tuple[Card, Fields]]) -> None:
 def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action: str) -> int:
     _end_invalid_runs(change, edits)
     after = aftermath(change, board)
-    agent_ids = {i for card, wanted in edits if "assignee_id" in wanted for i in (card.assignee_id, wanted["assignee_id"])}
+    agent_ids = {
+        i for card, wanted in edits if "assignee_id" in wanted for i in (card.assignee_id, wanted["assignee_id"])
+    }
     names = dict(Agent.objects.filter(id__in=agent_ids - {None}).values_list("id", "name"))
     columns = {"updated_at", "due_at", "labels", "key", *derived.COLUMNS}
     relabelled, rekeyed, opened_or_closed, count = [], [], [], 0

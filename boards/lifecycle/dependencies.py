@@ -48,7 +48,9 @@ def resolve(board: Board, cards: Sequence[Card]) -> list[Link]:
         return []
     known = {card.folded_key: (card.id, card.status) for card in cards}
     if outside := {ref for _, refs in waiting for ref in refs if ref not in known}:
-        known |= {row.ref: (row.id, row.status) for row in sql.rows(_KNOWN, board=board.pk, refs=sql.as_json([*outside]))}
+        known |= {
+            row.ref: (row.id, row.status) for row in sql.rows(_KNOWN, board=board.pk, refs=sql.as_json([*outside]))
+        }
     links: list[Link] = []
     for card, refs in waiting:
         card.open_blockers = 0

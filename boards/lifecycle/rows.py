@@ -65,4 +65,6 @@ def _unique_keys() -> Iterator[None]:
         if fault is None or fault.constraint_name != "card_key":
             raise
         key = fault.message_detail.partition("=(")[2].rpartition(", ")[0]
-        raise Conflict("key_taken", f"Another card on this board has the key '{key}' (keys compare without case).") from None
+        raise Conflict(
+            "key_taken", f"Another card on this board has the key '{key}' (keys compare without case)."
+        ) from None

@@ -35,7 +35,9 @@ class Rules(Protocol):
     breaker_seconds: Any
 
 
-def fail(change: Change, rules: Rules, agent: Caller, card_id: str, run_id: str, reason: str, cost: float | None) -> None:
+def fail(
+    change: Change, rules: Rules, agent: Caller, card_id: str, run_id: str, reason: str, cost: float | None
+) -> None:
     if _end_own(change, agent, card_id, run_id, "failed", reason, cost):
         _charge_failure(change, rules, card_id, agent.agent_id)
 
@@ -63,7 +65,9 @@ def expire(change: Change, rules: Rules) -> None:
         agent.save(update_fields=["silent", "missed_offers", "silent_until"])
 
 
-def _end_own(change: Change, agent: Caller, card_id: str, run_id: str, outcome: str, reason: str, cost: float | None) -> bool:
+def _end_own(
+    change: Change, agent: Caller, card_id: str, run_id: str, outcome: str, reason: str, cost: float | None
+) -> bool:
     """Ends the agent's own claim. False if this very call was made before."""
     run = Run.objects.filter(id=run_id).defer("result").first()
     if run is None or not runs.belongs(run, agent, card_id) or not run.claimed_at or run.outcome not in ("", outcome):

@@ -31,7 +31,11 @@ def rerun(change: Change, cards: Iterable[Card]) -> int:
 
 
 def edit_alike(
-    change: Change, cards: Iterable[Card], wanted: Fields, add_labels: Iterable[str] = (), remove_labels: Iterable[str] = ()
+    change: Change,
+    cards: Iterable[Card],
+    wanted: Fields,
+    add_labels: Iterable[str] = (),
+    remove_labels: Iterable[str] = (),
 ) -> int:
     added, removed = list(add_labels), {label.lower() for label in fields.tidy_labels(remove_labels)}
 

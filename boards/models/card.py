@@ -100,7 +100,9 @@ class Card(models.Model):
     )
     # Cards of one board and lane suit the same agents, so the pass skips a busy agent's cards without reading them.
     lane = models.GeneratedField(
-        expression=Case(When(pinned=True, then=F("assignee") * LANE_BASE), default=0, output_field=models.BigIntegerField())
+        expression=Case(
+            When(pinned=True, then=F("assignee") * LANE_BASE), default=0, output_field=models.BigIntegerField()
+        )
         + F("route"),
         output_field=models.BigIntegerField(),
         db_persist=True,

@@ -69,3 +69,7 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def state(self) -> str:
+        return self.outcome or ("claimed" if self.claimed_at else "offered")

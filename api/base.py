@@ -1,0 +1,137 @@
+"""The view that every route of the token API is built on."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial, wraps
+from inspect import iscoroutinefunction
+from typing import Any, Literal
+
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.request import Request
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from agents.tokens import Caller, identify
+from api import paging, problems, receipts
+from api.codec import JsonParser, JsonRenderer, OneFormat, respond
+from api.serializers import Fields, Nothing, Problem, Strict, read, show
+from core import limits
+from core.change import Change, change
+from core.errors import Forbidden, Invalid
+
+Who = Literal["owner", "admin", "agent", "any"]
+_NEEDS = {"owner": "an owner's", "admin": "an admin's", "agent": "an agent's", "any": "an owner's or an agent's"}
+_KEY = OpenApiParameter(
+    "Idempotency-Key", str, "header", description="Repeating a call with its key repeats the answer."
+)
+
+
+class Deferred(HttpResponse):
+    """An answer that has to be waited for. The ASGI front does that, once the view has given its thread back."""
+
+    def __init__(self, answer: Callable[[], Awaitable[Any]]) -> None:
+        super().__init__(status=500)
+        self._answer = answer
+
+    async def finish(self) -> HttpResponse:
+        return respond(await self._answer())
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        return None, identify(request.META.get("HTTP_AUTHORIZATION", ""))
+
+
+class ApiView(APIView):
+    authentication_classes: Any = (BearerAuthentication,)
+    permission_classes = ()
+    parser_classes: Any = (JsonParser,)
+    renderer_classes = (JsonRenderer,)
+    content_negotiation_class: Any = OneFormat
+    metadata_class = None
+    max_bytes = limits.REQUEST_BYTES
+
+    @property
+    def caller(self) -> Caller:
+        caller: Any = self.request.auth
+        return caller
+
+    @property
+    def idempotency_key(self) -> str:
+        key = self.request.META.get("HTTP_IDEMPOTENCY_KEY", "")
+        if len(key) > limits.IDEMPOTENCY_KEY:
+            raise Invalid(f"The Idempotency-Key is over the limit of {limits.IDEMPOTENCY_KEY} characters.")
+        return key and f"key:{key}"
+
+    def change(self, *, long: bool = False) -> AbstractContextManager[Change]:
+        return change(self.caller.owner_id, self.caller.actor, long=long)
+
+    def create(self, make: Callable[[Change], Any]) -> Any:
+        """Runs `make` in a change, unless this call's Idempotency-Key has been answered before."""
+        with self.change() as current:
+            if not self.idempotency_key:
+                return make(current)
+            token, asked = self.request.META["HTTP_AUTHORIZATION"].split()[-1], [self.request.path, self.request.data]
+            return receipts.once(token, self.idempotency_key, asked, lambda: make(current))
+
+    def page(self, rows: QuerySet[Any], order: Sequence[str], given: Fields, kind: type[Strict]) -> Fields:
+        found = paging.page(rows, order, given.get("cursor", ""), given.get("limit", paging.DEFAULT_LIMIT))
+        return found.as_list([show(kind, row) for row in found.rows], self.link)
+
+    def link(self, cursor: str) -> str:
+        return replace_query_param(self.request.build_absolute_uri(), "cursor", cursor)
+
+
+def operation(
+    answer: Any = None,
+    *,
+    body: type[Strict] | None = None,
+    query: type[Strict] | None = None,
+    who: Who = "owner",
+    status: int = 200,
+    or_nothing: bool = False,
+    keyed: bool = False,
+    bulk: bool = False,
+) -> Callable[[Callable[..., Any]], Any]:
+    """Declares a method's caller, input and answer once, for both the checks and the OpenAPI schema.
+
+    The method gets the checked body and query as one dict, then the path's parts. It returns a JSON value, None for 204,
+    or a response. An `async` method runs on the event loop, and reaches the database only through `core.threads`.
+    `bulk` methods run on the threads for long jobs.
+    """
+
+    def decorate(method: Callable[..., Any]) -> Any:
+        waits = iscoroutinefunction(method)
+
+        @wraps(method)
+        def handle(view: ApiView, request: Request, **path: Any) -> HttpResponseBase:
+            _check_caller(view.caller, who)
+            given = read(query or Nothing, request.query_params) if query or request.META["QUERY_STRING"] else {}
+            if request.method not in ("GET", "HEAD", "DELETE"):
+                given |= read(body or Nothing, request.data, partial=request.method == "PATCH")
+            if waits:
+                return Deferred(partial(method, view, given, **path))
+            result = method(view, given, **path)
+            return result if isinstance(result, HttpResponseBase) else respond(result, status)
+
+        responses: dict[Any, Any] = {status: answer} if answer else {}
+        if or_nothing or not answer:
+            responses[204] = None
+        handle.__dict__.update(who=who, bulk=bulk)
+        return extend_schema(
+            request=body,
+            parameters=[*([query] if query else []), *([_KEY] if keyed or status == 201 else [])],
+            responses=responses | {("default", problems.MEDIA_TYPE): Problem},
+            summary=(method.__doc__ or "").partition("\n")[0],
+            description=f"Needs {_NEEDS[who]} token. " + " ".join((method.__doc__ or "").partition("\n")[2].split()),
+        )(handle)
+
+    return decorate
+
+
+def _check_caller(caller: Caller, who: Who) -> None:
+    if not {"any": True, "agent": caller.agent_id, "owner": not caller.agent_id, "admin": caller.is_admin}[who]:
+        raise Forbidden(f"This call needs {_NEEDS[who]} token.")

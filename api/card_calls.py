@@ -1,0 +1,149 @@
+"""The calls on cards that REST and MCP share, with what they take and give."""
+
+from collections.abc import Callable
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from agents.tokens import Caller
+from api import paging
+from api.serializers import Fields, Strict, StrictModel, name, show, text
+from boards import access, fields, models, shapes
+from boards.lifecycle import cards
+from boards.models import Hold, Status
+from core import limits
+from core.change import Change
+from core.errors import Invalid
+from dispatch_queue import filters
+
+
+@extend_schema_field({"oneOf": [{"type": "integer"}, {"type": "string", "enum": list(fields.PRIORITY_WORDS)}]})
+class Priority(serializers.Field[int, Any, int, Any]):
+    def to_internal_value(self, data: Any) -> int:
+        return fields.read_priority(data)
+
+
+class Several(serializers.ListField):
+    """One value or a list. In a query, repeat the parameter; choices may also be separated by commas."""
+
+    def to_internal_value(self, data: Any) -> list[Any]:
+        values = data if isinstance(data, list) else [data]
+        if isinstance(self.child, serializers.ChoiceField):
+            values = [part for value in values for part in str(value).split(",")]
+        return super().to_internal_value(values)
+
+
+def labels() -> serializers.ListField:
+    label = serializers.CharField(max_length=limits.LABEL, allow_blank=True)
+    return serializers.ListField(child=label, max_length=limits.LABELS + limits.DEPENDENCIES, required=False)
+
+
+class Card(Strict):
+    id = serializers.CharField()
+    board = serializers.CharField()
+    key = serializers.CharField(allow_null=True)
+    title = serializers.CharField()
+    body = serializers.CharField()
+    status = serializers.ChoiceField(Status.values)
+    priority = serializers.IntegerField()
+    labels = serializers.ListField(child=serializers.CharField())
+    assignee = serializers.CharField(allow_null=True)
+    pinned = serializers.BooleanField()
+    claimed_by = serializers.CharField(allow_null=True)
+    hold = serializers.ChoiceField(Hold.values, allow_null=True)
+    hold_reason = serializers.CharField(allow_null=True)
+    position = serializers.IntegerField()
+    wave = serializers.IntegerField(allow_null=True)
+    not_before = serializers.DateTimeField(allow_null=True)
+    attempts = serializers.IntegerField()
+    created_at = serializers.DateTimeField()
+    updated_at = serializers.DateTimeField()
+
+
+class CardSettings(Strict):
+    status = serializers.ChoiceField(Status.values, required=False)
+    priority = Priority(required=False, help_text="Larger goes first.")
+    labels = labels()
+    assignee = serializers.CharField(
+        max_length=limits.NAME + 1,
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        help_text="An agent's name pins the card. Null or `@any` pools it.",
+    )
+    wave = serializers.IntegerField(required=False, allow_null=True, min_value=0, max_value=limits.NUMBER)
+    not_before = serializers.DateTimeField(required=False, allow_null=True)
+
+
+class CardInput(CardSettings):
+    board = name()
+    key = serializers.CharField(max_length=limits.KEY, required=False, allow_blank=True, allow_null=True)
+    title = serializers.CharField(max_length=limits.TITLE)
+    body = text(limits.BODY)
+    pinned = serializers.BooleanField(required=False)
+    position = serializers.IntegerField(required=False, min_value=0, max_value=limits.NUMBER)
+
+
+class CardFilter(Strict):
+    board = name(required=False)
+    status = Several(child=serializers.ChoiceField(Status.values), required=False)
+    label = Several(child=serializers.CharField(max_length=limits.LABEL), required=False, max_length=limits.LABELS)
+    assignee = name(required=False, help_text="An agent's name, or `@any` for unassigned cards.")
+    hold = Several(child=serializers.ChoiceField(Hold.values), required=False)
+    key = serializers.CharField(max_length=limits.KEY, required=False)
+    ready = serializers.BooleanField(required=False, allow_null=True, help_text="A free agent would be offered it.")
+    search = serializers.CharField(max_length=limits.TITLE, required=False, help_text="In the key, title or body.")
+
+
+class CardQuery(CardFilter, paging.PageQuery):
+    pass
+
+
+class Comment(StrictModel):
+    body = text(limits.COMMENT, required=True, allow_blank=False)
+
+    class Meta:
+        model = models.Comment
+        fields = ("id", "author", "body", "created_at")
+        read_only_fields = ("author",)
+
+
+def listing(caller: Caller, query: Fields, link: Callable[[str], str] = str) -> Fields:
+    """Oldest first; ready cards in the order in which they are dispatched."""
+    cursor, limit = query.pop("cursor", ""), query.pop("limit", paging.DEFAULT_LIMIT)
+    order = ("-rank", "created_at", "id") if query.get("ready") else ("created_at", "id")
+    rows = filters.matching(caller, **query).values_list(*(column.lstrip("-") for column in order), named=True)
+    found = paging.page(rows, order, cursor, limit)
+    return found.as_list(shapes.cards([row.id for row in found.rows]), link)
+
+
+def get(caller: Caller, card_id: str) -> Fields:
+    return shapes.card(access.find_card(caller, card_id).id)
+
+
+def create(change: Change, caller: Caller, given: Fields) -> Fields:
+    board = access.find_board(caller, given["board"])
+    wanted = access.permitted_fields(caller, board, as_stored(caller, given))
+    return shapes.card(cards.create_card(change, board, **wanted).id)
+
+
+def edit(change: Change, caller: Caller, card_id: str, given: Fields) -> Fields:
+    card = access.find_card(caller, card_id)
+    if given.get("board", card.board.slug) != card.board.slug:
+        raise Invalid("A card cannot move to another board.")
+    cards.edit_card(change, card, **access.permitted_fields(caller, card.board, as_stored(caller, given), card))
+    return shapes.card(card_id)
+
+
+def comment(change: Change, caller: Caller, card_id: str, body: str) -> Fields:
+    return show(Comment, cards.comment(change, access.find_card(caller, card_id), body))
+
+
+def as_stored(caller: Caller, given: Fields) -> Fields:
+    wanted = {field: value for field, value in given.items() if field not in ("board", "assignee")}
+    if "assignee" in given:
+        wanted["assignee_id"] = access.assignee_id(caller.owner_id, given["assignee"])
+    if "key" in given:
+        wanted["key"] = given["key"] or ""
+    return wanted

@@ -1,0 +1,41 @@
+"""Idempotency-Key on creating calls. An answer can hold a new token, so it is kept sealed with the caller's own."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+import orjson
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.dispatch import receiver
+
+from api.codec import encode
+from api.models import Receipt
+from core.errors import Conflict
+from dispatch_queue.tidying import delete_in_batches, tidying
+
+KEEP = timedelta(hours=24)
+_NONCE = 12
+
+
+def once(token: str, key: str, request: Any, create: Callable[[], Any]) -> Any:
+    """Call it inside the change, whose lock keeps two calls with one key apart."""
+    secret = hashlib.sha256(encode(["receipt", token, key])).digest()
+    receipt_id, cipher = hashlib.sha256(secret).hexdigest(), AESGCM(secret)
+    digest = hashlib.sha256(secret + orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    if earlier := Receipt.objects.filter(id=receipt_id).first():
+        if earlier.request_digest != digest:
+            raise Conflict("idempotency_key_reused", "This Idempotency-Key was used for another request.")
+        sealed = bytes(earlier.answer)
+        return orjson.loads(cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None))
+    answer, nonce = create(), os.urandom(_NONCE)
+    Receipt.objects.create(
+        id=receipt_id, request_digest=digest, answer=nonce + cipher.encrypt(nonce, encode(answer), None)
+    )
+    return answer
+
+
+@receiver(tidying)
+def trim(now: datetime, **_: Any) -> None:
+    delete_in_batches(Receipt.objects.filter(created_at__lt=now - KEEP))

@@ -1,0 +1,40 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from api.base import ApiView, operation
+from api.paging import PageQuery, page_of
+from api.serializers import Fields, StrictModel, name
+from audit import models
+
+
+class Entry(StrictModel):
+    board = serializers.SerializerMethodField()
+    card = serializers.SerializerMethodField()
+
+    class Meta:
+        model = models.Entry
+        fields = ("id", "at", "actor", "action", "board", "card", "changes")
+
+    def get_board(self, entry: models.Entry) -> str | None:
+        return entry.board or None
+
+    def get_card(self, entry: models.Entry) -> str | None:
+        return entry.card or None
+
+
+class AuditQuery(PageQuery):
+    card = name(required=False)
+    board = name(required=False)
+    action = name(required=False)
+    actor = serializers.CharField(required=False, max_length=200)
+    newest = serializers.BooleanField(required=False, help_text="Newest first.")
+
+
+class Audit(ApiView):
+    @operation(page_of(Entry), query=AuditQuery)
+    def get(self, given: Fields) -> Any:
+        """The audit log, oldest first"""
+        wanted = {field: given[field] for field in ("card", "board", "action", "actor") if field in given}
+        entries = models.Entry.objects.filter(owner_id=self.caller.owner_id, **wanted)
+        return self.page(entries, ["-id" if given.get("newest") else "id"], given, Entry)

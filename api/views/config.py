@@ -1,0 +1,71 @@
+from typing import Any
+
+from django.contrib.auth.models import User
+from rest_framework import serializers
+
+from api.base import ApiView, operation
+from api.serializers import Fields, StrictModel, show
+from core.change import change
+from core.errors import NotFound
+from dispatch_queue import configuring, models
+
+
+class Config(StrictModel):
+    notify_url = serializers.CharField(max_length=2000, required=False, allow_blank=True, allow_null=True)
+
+    class Meta:
+        model = models.Config
+        fields = configuring.SETTINGS
+
+    def validate_notify_url(self, url: str | None) -> str:
+        return url or ""
+
+
+class SavedConfig(Config):
+    notify_secret = serializers.CharField(required=False, help_text="Given when `notify_url` changes.")
+
+    class Meta(Config.Meta):
+        fields = [*configuring.SETTINGS, "notify_secret"]
+
+
+class OwnConfig(ApiView):
+    @operation(Config)
+    def get(self, given: Fields, username: str = "") -> Any:
+        """Read the dispatch settings"""
+        return show(Config, models.Config.of(self.owner_id(username)))
+
+    @operation(SavedConfig, body=Config)
+    def put(self, given: Fields, username: str = "") -> Any:
+        """Replace the dispatch settings
+        What is left out gets its default."""
+        return self.save(self.owner_id(username), configuring.defaults() | given)
+
+    @operation(SavedConfig, body=Config)
+    def patch(self, given: Fields, username: str = "") -> Any:
+        """Change some dispatch settings"""
+        return self.save(self.owner_id(username), given)
+
+    @operation()
+    def delete(self, given: Fields, username: str = "") -> None:
+        """Go back to the defaults, which switches dispatch off"""
+        owner_id = self.owner_id(username)
+        with change(owner_id, self.caller.actor, long=bool(models.Config.of(owner_id).ageing_seconds)) as current:
+            configuring.reset(current)
+
+    def owner_id(self, username: str) -> int:
+        if username in ("", self.caller.name):
+            return self.caller.owner_id
+        if self.caller.is_admin and (owner := User.objects.filter(username=username).first()):
+            return owner.pk
+        raise NotFound(f"owner '{username}'")
+
+    def save(self, owner_id: int, wanted: Fields) -> Fields:
+        before = models.Config.of(owner_id)
+        ends_ageing = before.ageing_seconds not in (None, wanted.get("ageing_seconds", before.ageing_seconds))
+        with change(owner_id, self.caller.actor, long=ends_ageing) as current:
+            config = configuring.configure(current, **wanted)
+        return show(Config if config.notify_url in ("", before.notify_url) else SavedConfig, config)
+
+
+class AnyConfig(OwnConfig):
+    """The same for another owner, which only an admin may do."""

@@ -1,0 +1,60 @@
+from typing import Any
+
+from agents import models, scores
+from api.base import ApiView, operation
+from api.paging import PageQuery, page_of
+from api.serializers import Fields, Number, Strict, StrictModel, show
+from core.errors import NotFound
+
+
+class Score(StrictModel):
+    class Meta:
+        model = models.Score
+        fields = ("id", "model", "role", "score")
+
+
+class Rescoring(Strict):
+    score = Number()
+
+
+class _ScoreView(ApiView):
+    def scores(self) -> Any:
+        return models.Score.objects.filter(owner_id=self.caller.owner_id)
+
+    def score(self, score_id: int) -> models.Score:
+        if found := self.scores().filter(id=score_id).first():
+            return found
+        raise NotFound(f"score {score_id}")
+
+
+class Scores(_ScoreView):
+    @operation(page_of(Score), query=PageQuery)
+    def get(self, given: Fields) -> Any:
+        """List scores"""
+        return self.page(self.scores(), ["id"], given, Score)
+
+    @operation(Score, body=Score, status=201)
+    def post(self, given: Fields) -> Any:
+        """Set a model's score for a role"""
+        row = (given["model"], given["role"], given["score"])
+        return self.create(lambda change: show(Score, scores.set_scores(change, [row])[0]))
+
+
+class OneScore(_ScoreView):
+    @operation(Score)
+    def get(self, given: Fields, id: int) -> Any:
+        """Read a score"""
+        return show(Score, self.score(id))
+
+    @operation(Score, body=Rescoring)
+    def patch(self, given: Fields, id: int) -> Any:
+        """Change a score"""
+        with self.change() as change:
+            old = self.score(id)
+            return show(Score, scores.set_scores(change, [(old.model, old.role, given.get("score", old.score))])[0])
+
+    @operation()
+    def delete(self, given: Fields, id: int) -> None:
+        """Delete a score"""
+        with self.change() as change:
+            scores.delete_score(change, self.score(id))

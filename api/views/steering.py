@@ -1,0 +1,123 @@
+"""A person's verbs on one card, or on all that match a filter."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from rest_framework import serializers
+
+from api import card_calls
+from api.base import ApiView, operation
+from api.card_calls import Card, CardFilter, CardSettings, labels
+from api.serializers import Changed, Fields, Strict, text
+from boards import access, models, shapes
+from boards.lifecycle import cards, steering
+from core import limits
+from core.change import Change
+from dispatch_queue import filters
+
+
+class Holding(Strict):
+    reason = text(limits.REASON)
+
+
+class Rejection(Strict):
+    comment = text(limits.COMMENT, required=True, allow_blank=False, help_text="What the agent should change.")
+
+
+class Selection(Strict):
+    cards = serializers.ListField(
+        child=serializers.CharField(max_length=limits.KEY), required=False, allow_empty=False, help_text="Ids or keys."
+    )
+    filter = CardFilter(required=False)
+
+    def validate(self, attrs: Fields) -> Fields:
+        if not attrs.get("cards") and all(value in (None, []) for value in attrs.get("filter", {}).values()):
+            raise serializers.ValidationError("Say which cards, with 'cards' or a 'filter'.")
+        return attrs
+
+
+class BulkHolding(Selection, Holding):
+    pass
+
+
+class BulkEditing(Selection):
+    set = CardSettings(required=False)
+    add_labels = labels()
+    remove_labels = labels()
+
+
+class _Steering(ApiView):
+    def one(self, card_id: str, verb: Callable[[Change, models.Card], object]) -> Fields:
+        with self.change() as change:
+            verb(change, access.find_card(self.caller, card_id))
+            return shapes.card(card_id)
+
+    def many(self, given: Fields, verb: Callable[[Change, Iterable[models.Card]], int]) -> Fields:
+        with self.change(long=True) as change:
+            chosen = filters.chosen(self.caller, given.get("cards", ()), **given.get("filter", {}))
+            return {"changed": verb(change, cards.each(chosen))}
+
+
+class Hold(_Steering):
+    @operation(Card, body=Holding)
+    def post(self, given: Fields, id: str) -> Any:
+        """Stop a card, and end its run"""
+        return self.one(id, lambda change, card: steering.hold(change, [card], **given))
+
+
+class Resume(_Steering):
+    @operation(Card)
+    def post(self, given: Fields, id: str) -> Any:
+        """Lift a card's hold"""
+        return self.one(id, lambda change, card: steering.resume(change, [card]))
+
+
+class Rerun(_Steering):
+    @operation(Card)
+    def post(self, given: Fields, id: str) -> Any:
+        """Start a card afresh, whatever its state"""
+        return self.one(id, lambda change, card: steering.rerun(change, [card]))
+
+
+class Approve(_Steering):
+    @operation(Card)
+    def post(self, given: Fields, id: str) -> Any:
+        """Accept a card that is in review"""
+        return self.one(id, steering.approve)
+
+
+class Reject(_Steering):
+    @operation(Card, body=Rejection)
+    def post(self, given: Fields, id: str) -> Any:
+        """Send a card in review back, to the same agent first"""
+        return self.one(id, lambda change, card: steering.reject(change, card, given["comment"]))
+
+
+class HoldMany(_Steering):
+    @operation(Changed, body=BulkHolding, bulk=True)
+    def post(self, given: Fields) -> Any:
+        """Hold many cards"""
+        return self.many(given, lambda change, chosen: steering.hold(change, chosen, given.get("reason", "")))
+
+
+class ResumeMany(_Steering):
+    @operation(Changed, body=Selection, bulk=True)
+    def post(self, given: Fields) -> Any:
+        """Resume many cards"""
+        return self.many(given, steering.resume)
+
+
+class RerunMany(_Steering):
+    @operation(Changed, body=Selection, bulk=True)
+    def post(self, given: Fields) -> Any:
+        """Rerun many cards"""
+        return self.many(given, steering.rerun)
+
+
+class EditMany(_Steering):
+    @operation(Changed, body=BulkEditing, bulk=True)
+    def post(self, given: Fields) -> Any:
+        """Edit many cards alike"""
+        wanted = card_calls.as_stored(self.caller, given.get("set", {}))
+        added, removed = given.get("add_labels", ()), given.get("remove_labels", ())
+        return self.many(given, lambda change, chosen: steering.edit_alike(change, chosen, wanted, added, removed))

@@ -1,0 +1,58 @@
+from typing import Any
+
+from api import work_calls
+from api.base import ApiView, operation
+from api.card_calls import Card
+from api.serializers import Fields
+from api.work_calls import Asking, Beat, Claim, Completed, Completing, Lease, Offers, Renewal, Setback, Waiting
+from dispatch_queue import claims, desk
+
+
+class Next(ApiView):
+    @operation(Claim, body=Asking, query=Waiting, who="agent", or_nothing=True, keyed=True)
+    async def post(self, given: Fields) -> Any:
+        """Wait for an offer, and claim it"""
+        return await desk.next_claim(self.caller, key=self.idempotency_key, **given)
+
+
+class Inbox(ApiView):
+    @operation(Offers, query=Waiting, who="agent")
+    async def get(self, given: Fields) -> Any:
+        """The agent's offers and claims
+        With `wait`, it waits until there is an offer."""
+        return await desk.inbox(self.caller, **given)
+
+
+class ClaimCard(ApiView):
+    @operation(Claim, body=Lease, who="agent", keyed=True)
+    def post(self, given: Fields, id: str) -> Any:
+        """Claim a card, offered or not"""
+        return claims.claim(self.caller, id, key=self.idempotency_key, **given)
+
+
+class Heartbeat(ApiView):
+    @operation(Renewal, body=Beat, who="agent")
+    def post(self, given: Fields, id: str) -> Any:
+        """Renew a claim's lease"""
+        return claims.heartbeat(self.caller, id, **given)
+
+
+class Complete(ApiView):
+    @operation(Completed, body=Completing, who="agent")
+    async def post(self, given: Fields, id: str) -> Any:
+        """Hand in a result"""
+        return await work_calls.complete(self.caller, id, given)
+
+
+class Fail(ApiView):
+    @operation(Card, body=Setback, who="agent")
+    def post(self, given: Fields, id: str) -> Any:
+        """Report a failed attempt"""
+        return claims.fail(self.caller, id, **given)
+
+
+class Release(ApiView):
+    @operation(Card, body=Setback, who="agent")
+    def post(self, given: Fields, id: str) -> Any:
+        """Give a card back, at no cost in attempts"""
+        return claims.release(self.caller, id, **given)

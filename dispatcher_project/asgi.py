@@ -1,0 +1,41 @@
+"""The web process's application."""
+
+import asyncio
+import os
+import sys
+
+import django
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dispatcher_project.settings")
+django.setup()
+
+from django.urls import get_resolver  # noqa: E402
+
+from api.mcp.serving import AsgiApp, Receive, Scope, Send  # noqa: E402
+from core import threads, wakes  # noqa: E402
+from dispatcher_project.front import bridge  # noqa: E402
+
+#: Apps that take over every path whose first part is their key.
+MOUNTS: dict[str, AsgiApp] = {}
+
+# Loaded now, so that processes forked from this one share the views, and no first request waits for them.
+get_resolver().url_patterns  # noqa: B018
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "http":
+        await MOUNTS.get(scope["path"][1:].partition("/")[0], bridge.serve)(scope, receive, send)
+    elif scope["type"] == "lifespan":
+        await _live(receive, send)
+
+
+async def _live(receive: Receive, send: Send) -> None:
+    await receive()
+    # A thread that holds an owner's lock needs the interpreter back after every statement.
+    sys.setswitchinterval(0.0005)
+    listening = asyncio.create_task(wakes.listener.run())
+    await threads.api.start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    listening.cancel()
+    await send({"type": "lifespan.shutdown.complete"})

@@ -1,0 +1,99 @@
+"""Django's own ASGI handler starts a thread, and so a database connection, for each request. This one does not."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cache, partial
+from typing import IO, Any
+
+from django.core.handlers.asgi import ASGIRequest
+from django.core.handlers.base import BaseHandler
+from django.http import FileResponse, HttpResponse, HttpResponseBase
+from django.urls import Resolver404, ResolverMatch, resolve
+
+from api import problems
+from api.base import ApiView, Deferred
+from api.mcp.serving import Receive, Scope, Send
+from core import limits, threads
+from core.errors import NotFound, Unavailable
+from core.hangups import unless_hung_up
+from dispatcher_project.front import bodies
+
+_CHUNK = 256 * 1024
+
+
+async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        response = await _answer(scope, receive)
+    except asyncio.CancelledError:
+        await _send(
+            send, problems.response(Unavailable("stopping", "The server is stopping. Repeat the call shortly."))
+        )
+        return
+    except Exception as error:
+        response = problems.response(error)
+    await _send(send, response)
+
+
+async def _answer(scope: Scope, receive: Receive) -> HttpResponseBase:
+    view: Callable[..., HttpResponseBase]
+    if match := _api_route(scope):
+        view_class: Any = match.func.view_class  # type: ignore[attr-defined]
+        is_bulk = getattr(getattr(view_class, scope["method"].lower(), None), "bulk", False)
+        pool, most = threads.bulk if is_bulk else threads.api, view_class.max_bytes
+        view = partial(match.func, **match.kwargs)
+    else:
+        pool, most, view = threads.pages, limits.IMPORT_BYTES, _pages().get_response
+    with await bodies.read(scope, receive, most) as body:
+        response = await pool.run(_call, view, scope, body)
+    return await unless_hung_up(response.finish(), receive) if isinstance(response, Deferred) else response
+
+
+def _api_route(scope: Scope) -> ResolverMatch | None:
+    """The route, if it is one of the token API's. They need no browser middleware, and no trailing slash."""
+    if "\0" in scope["path"]:
+        raise NotFound("such page")
+    if scope["path"].startswith(("/admin/", "/static/")):
+        return None
+    try:
+        match = resolve(scope["path"].removesuffix("/") or "/")
+    except Resolver404:
+        raise NotFound("such route; /api/docs lists them") from None
+    scope["path"] = scope["path"].removesuffix("/") or "/"
+    return match if issubclass(getattr(match.func, "view_class", object), ApiView) else None
+
+
+@cache
+def _pages() -> BaseHandler:
+    handler = BaseHandler()
+    handler.load_middleware()
+    return handler
+
+
+def _call(view: Callable[..., Any], scope: Scope, body: IO[bytes]) -> HttpResponseBase:
+    body.seek(0)
+    request = ASGIRequest(scope, body)
+    try:
+        response = view(request)
+        return response.render() if hasattr(response, "render") else response
+    finally:
+        request.close()
+
+
+async def _send(send: Send, response: Any) -> None:
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
+    headers += [(b"set-cookie", cookie.OutputString().encode()) for cookie in response.cookies.values()]
+    if isinstance(response, HttpResponse) and "Content-Length" not in response and response.status_code != 204:
+        headers.append((b"content-length", b"%d" % len(response.content)))
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    if not response.streaming:
+        await send({"type": "http.response.body", "body": response.content})
+        return
+    if isinstance(response, FileResponse):
+        response.block_size = _CHUNK
+    chunks = iter(response)
+    try:
+        while (chunk := await threads.pages.run(next, chunks, None)) is not None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
+    finally:
+        await threads.pages.run(response.close)
