@@ -14,6 +14,8 @@ app.add_defaults(
         "task_ignore_result": True,
         "task_publish_retry": False,
         "task_default_queue": "dispatch",
+        # A line a second would bury everything else in Flower.
+        "task_annotations": {"dispatch_queue.tasks.tick": {"send_events": False}},
         "beat_schedule": {
             "tick": {"task": "dispatch_queue.tasks.tick", "schedule": 1.0, "options": {"expires": 5}},
             "tidy": {"task": "dispatch_queue.tasks.tidy", "schedule": 600.0, "options": {"expires": 600}},

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from dispatcher_project.errors import OperatorError
+from dispatcher_project.errors import InUse
 
 
 @contextmanager
@@ -55,7 +55,7 @@ class Home:
             try:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError:
-                raise OperatorError(
+                raise InUse(
                     f"Dispatcher is already running on {self.path}. Stop it, or set DISPATCHER_HOME to another folder."
                 ) from None
             yield

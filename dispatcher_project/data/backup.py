@@ -1,7 +1,4 @@
-"""A backup is a zip of a manifest and each table in COPY's text form.
-
-It needs no PostgreSQL programs and suits any server version: a restore builds the tables from the migrations.
-"""
+"""Writes a backup."""
 
 import json
 from pathlib import Path
@@ -9,18 +6,15 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import psycopg
-from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 from psycopg.sql import SQL, Composable, Identifier
 
 from dispatcher_project import __version__
 from dispatcher_project.data import schema
+from dispatcher_project.data.archive import CHUNK_BYTES, FORMAT, MANIFEST
+from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home, private_file
-
-FORMAT = 1
-MANIFEST = "dispatcher.json"
-CHUNK_BYTES = 1 << 18
 
 _COLUMNS = """
 SELECT attname, pg_get_serial_sequence(%(table)s, attname) FROM pg_attribute
@@ -38,12 +32,15 @@ def write(path: Path) -> int:
     ):
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         migrations = schema.applied()
+        if not migrations:
+            raise OperatorError("This database holds nothing of Dispatcher's, so there is nothing to back up.")
+        schema.refuse_newer(migrations, "This database")
         tables = {table: _write_table(cursor, table, archive) for table in schema.tables(migrations)}
         manifest = {
             "format": FORMAT,
             "version": __version__,
             "made_at": timezone.now().isoformat(),
-            "secret_key": settings.SECRET_KEY,
+            "secret_key": Home.find().environment()["SECRET_KEY"],
             "migrations": migrations,
             "tables": tables,
         }
@@ -62,6 +59,7 @@ def write_before(event: str, home: Home) -> Path:
 
 def plain_cursor() -> psycopg.Cursor[Any]:
     """On Django's connection, but with psycopg's own composing of statements."""
+    connection.ensure_connection()
     return psycopg.ClientCursor(connection.connection)
 
 

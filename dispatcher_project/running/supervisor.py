@@ -133,7 +133,7 @@ class Supervisor:
     def run(self) -> None:
         while True:
             self._tend()
-            time.sleep(0.2)
+            time.sleep(0.25)
 
     def _interrupt(self, *_: object) -> None:
         if not self._stopping:

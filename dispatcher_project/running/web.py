@@ -1,3 +1,4 @@
+import asyncio
 import resource
 import socket
 from contextlib import suppress
@@ -17,6 +18,11 @@ get_resolver().url_patterns  # noqa: B018  (Imports every view before the fork.)
 
 
 class Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        # Uvicorn's own loop wakes ten times a second. A tick that is numbered 0 also renews the Date header.
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         wakes.listener.close()
         await super().shutdown(sockets)

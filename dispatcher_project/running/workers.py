@@ -4,11 +4,14 @@ import os
 import socket
 import warnings
 from pathlib import Path
+from typing import Any
 
 from celery import signals
 from celery.apps.beat import Beat
 from celery.apps.worker import Worker
+from celery.beat import Scheduler
 from celery.exceptions import SecurityWarning
+from kombu import Connection
 
 from dispatcher_project.celery import app
 
@@ -19,6 +22,23 @@ POOLS = {
     "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 16, "prefetch_multiplier": 64},
 }
 
+
+class PersistentConnection(Connection):
+    """Tries again every few seconds. Kombu's own pauses grow to 30, for which work would wait after an outage."""
+
+    def ensure_connection(self, *args: Any, **options: Any) -> Any:
+        return super().ensure_connection(*args, **{"interval_start": 0.5, "interval_max": 3, **options})
+
+
+class Clock(Scheduler):
+    """Keeps no file, since what is due is in PostgreSQL."""
+
+    def adjust(self, n: float, drift: float = 0) -> float:
+        # Celery wakes 10 ms early and spins until the time comes: a hundredth of a core, at one tick a second.
+        return n
+
+
+app.amqp.Connection = PersistentConnection
 app.loader.import_default_modules()
 # With a receiver here, Celery leaves our logging as it is.
 signals.setup_logging.connect(lambda **_: None, weak=False)
@@ -26,6 +46,7 @@ warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, which
 
 
 def run_worker(name: str) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its farewell past the log.
     Worker(
         app=app,
         hostname=f"{name}-{os.getppid()}@{socket.gethostname()}",
@@ -39,8 +60,7 @@ def run_worker(name: str) -> None:
 
 
 def run_beat() -> None:
-    # This scheduler keeps no file: what is due is in PostgreSQL.
-    Beat(app=app, scheduler="celery.beat:Scheduler", quiet=True, redirect_stdouts=False, socket_timeout=5).run()
+    Beat(app=app, scheduler=Clock, quiet=True, redirect_stdouts=False, socket_timeout=5).run()
 
 
 def keep_pulse(file: Path, of_beat: bool) -> None:

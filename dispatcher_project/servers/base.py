@@ -39,11 +39,11 @@ class Server(ABC):
             time.sleep(0.02)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> Iterator[subprocess.Popen[bytes]]:
         with self.spawn() as process:
             try:
                 self.wait_until_ready(process)
-                yield
+                yield process
             finally:
                 process.send_signal(self.stop_signal)
 

@@ -8,6 +8,17 @@ from redis.retry import Retry
 from dispatcher_project.servers import programs
 from dispatcher_project.servers.base import Server
 
+SETTINGS = {
+    "port": "0",
+    "unixsocket": "redis.sock",
+    "unixsocketperm": "600",
+    # Redis carries hints only, so it saves nothing.
+    "save": "",
+    # Its housekeeping, at the usual ten times a second, is most of what it costs at idle.
+    "hz": "2",
+    "loglevel": "warning",
+}
+
 
 class Redis(Server):
     name = "redis"
@@ -18,9 +29,7 @@ class Redis(Server):
         return f"unix://{self.sockets}/redis.sock"
 
     def spawn(self) -> subprocess.Popen[bytes]:
-        # Redis carries hints only, so it saves nothing.
-        options = {"port": "0", "unixsocket": "redis.sock", "unixsocketperm": "600", "save": "", "loglevel": "warning"}
-        arguments = [word for name, value in options.items() for word in (f"--{name}", value)]
+        arguments = [word for name, value in SETTINGS.items() for word in (f"--{name}", value)]
         return self.launch([programs.redis_server(), *arguments], cwd=self.sockets)
 
     def answers(self) -> bool:

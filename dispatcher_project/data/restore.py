@@ -1,0 +1,63 @@
+"""Loads a backup, wholly or not at all."""
+
+from typing import Any
+from zipfile import ZipFile
+
+import psycopg
+from django.core.management import call_command
+from django.db import transaction
+from psycopg.sql import SQL, Identifier
+
+from dispatcher_project.data import schema
+from dispatcher_project.data.archive import CHUNK_BYTES
+from dispatcher_project.data.backup import plain_cursor, table_and_columns
+from dispatcher_project.errors import OperatorError
+
+_FILLED_BY_MIGRATE = {"auth_permission", "django_content_type"}
+
+
+def holds_data() -> bool:
+    applied = schema.applied()
+    schema.refuse_newer(applied, "This database")
+    with plain_cursor() as cursor:
+        return any(
+            cursor.execute(SQL("SELECT FROM {} LIMIT 1").format(Identifier(table))).rowcount
+            for table in schema.tables(applied)
+            if table not in _FILLED_BY_MIGRATE
+        )
+
+
+def load(archive: ZipFile, manifest: dict[str, Any]) -> int:
+    """Replaces our tables by the backup's, and brings them up to date. Returns the number of rows."""
+    migrations = [(app, name) for app, name in manifest["migrations"]]
+    schema.refuse_newer(migrations, "This backup")
+    tables = schema.tables(migrations)
+    if set(tables) != set(manifest["tables"]):
+        raise OperatorError("This backup's tables are not those of its migrations. Nothing was changed.")
+    listed = SQL(", ").join(map(Identifier, tables))
+    try:
+        with transaction.atomic(), plain_cursor() as cursor:
+            schema.build(migrations)
+            cursor.execute(SQL("TRUNCATE {}").format(listed))
+            rows = sum(_load_table(cursor, table, manifest["tables"][table], archive) for table in tables)
+            # A table cannot be altered while checks of its foreign keys are pending.
+            cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
+            cursor.execute(SQL("ANALYZE {}").format(listed))
+            call_command("migrate", verbosity=0, skip_checks=True)
+    except psycopg.DatabaseError as error:
+        cause = error.diag.message_primary or error
+        raise OperatorError(f"The backup could not be loaded, and nothing was changed: {cause}") from None
+    return rows
+
+
+def _load_table(cursor: psycopg.Cursor[Any], table: str, described: dict[str, Any], archive: ZipFile) -> int:
+    statement = SQL("COPY {} FROM STDIN").format(table_and_columns(table, described["columns"]))
+    with archive.open(f"{table}.tsv") as member, cursor.copy(statement) as rows:
+        while chunk := member.read(CHUNK_BYTES):
+            rows.write(chunk)
+    count = cursor.rowcount
+    for column, last in described["counters"].items():
+        cursor.execute(
+            "SELECT setval(pg_get_serial_sequence(%s, %s), %s)", [Identifier(table).as_string(), column, last]
+        )
+    return count
