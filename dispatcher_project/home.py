@@ -47,10 +47,15 @@ class Home:
     def demo(self) -> "Home":
         return Home(self.path / "demo")
 
+    def make(self) -> None:
+        # The demo's folder may come first, and its parent is a data folder too.
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self.path.mkdir(0o700, exist_ok=True)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder and be its only user. Children do not inherit this kind of lock, so it dies with us."""
-        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        self.make()
         with (self.path / "lock").open("a") as lock:
             try:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

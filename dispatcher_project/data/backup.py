@@ -50,7 +50,7 @@ def write(path: Path) -> int:
 
 def write_before(event: str, home: Home) -> Path:
     folder = home.path / "backups"
-    home.path.mkdir(0o700, parents=True, exist_ok=True)
+    home.make()
     folder.mkdir(0o700, exist_ok=True)
     path = folder / f"{timezone.now():%Y-%m-%dT%H%M%S.%fZ}-before-{event}.zip"
     write(path)

@@ -1,5 +1,6 @@
 """The parts of an instance, as children forked from one loaded Django. Each imports its code before the fork."""
 
+import asyncio
 import gc
 from collections.abc import Callable
 from functools import partial
@@ -32,6 +33,14 @@ def flower(listener: socket, password: str) -> list[Child]:
     from dispatcher_project.running.flower import run
 
     return [forked("flower", partial(run, listener, password))]
+
+
+def demo(url: str, admin_token: str) -> list[Child]:
+    from dispatcher_project.demo.crew import Crew
+    from dispatcher_project.demo.setting_up import set_up
+
+    keys = asyncio.run(set_up(url, admin_token))
+    return [forked("demo", lambda: asyncio.run(Crew(keys).run()))]
 
 
 def forked(name: str, run: Callable[[], object]) -> Child:

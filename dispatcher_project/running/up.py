@@ -6,6 +6,7 @@ from multiprocessing import current_process
 
 import django
 
+from dispatcher_project import demo
 from dispatcher_project.database import explaining_absence
 from dispatcher_project.home import Home
 from dispatcher_project.running import options, parts
@@ -24,6 +25,11 @@ def main(argv: list[str]) -> int:
     chosen = _parser().parse_args(argv[1:])
     current_process().name = "up"
     home = Home.chosen()
+    if chosen.demo:
+        home = home.demo
+        demo.claim_folder(home)
+        for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY", "DISPATCHER_PUBLIC_URL"):
+            os.environ.pop(name, None)  # They are the real instance's.
     with occupying(home) as note, Supervisor(note.write) as supervisor, explaining_absence():
         _run(chosen, note, supervisor)
     return 0
@@ -45,6 +51,8 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     home = note.home
     web = listen(chosen.host, chosen.port, "--port")
     flower = listen("127.0.0.1", chosen.flower_port, "--flower-port")
+    if chosen.demo:
+        demo.erase(home)
     servers = _settle_environment(note, address(web), address(flower))
     supervisor.start(
         [Child(each.name, each.spawn, each.stop_signal, _SERVER_GRACE_SECONDS, each.failure) for each in servers]
@@ -65,10 +73,12 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     from dispatcher_project.running import welcome
 
     upgrade(home)
-    welcome.make_first_admin(flower_password)
+    admin_token = welcome.make_first_admin(flower_password)
     supervisor.start(children)
     supervisor.wait_for(welcome.Readiness(address(web)))
     welcome.announce(home)
+    if chosen.demo:
+        supervisor.start(parts.demo(address(web), admin_token))
     supervisor.run()
 
 

@@ -4,7 +4,6 @@ import socket
 from contextlib import suppress
 
 import uvicorn
-from django.urls import get_resolver
 
 from core import wakes
 from dispatcher_project.asgi import application
@@ -13,8 +12,6 @@ from dispatcher_project.running.ports import BACKLOG
 # Longer than proxies and clients keep an idle connection, so that we never close one as they reuse it.
 KEEP_ALIVE_SECONDS = 125
 OPEN_FILES = 65536
-
-get_resolver().url_patterns  # noqa: B018  (Imports every view before the fork.)
 
 
 class Server(uvicorn.Server):

@@ -17,9 +17,10 @@ _PATIENCE_SECONDS = 15
 logger = logging.getLogger(__name__)
 
 
-def make_first_admin(flower_password: str) -> None:
+def make_first_admin(flower_password: str) -> str:
+    """Returns its token, or nothing if there are owners already."""
     if User.objects.exists():
-        return
+        return ""
     admin = add_owner("admin", admin=True)
     _say(
         "Made the first admin. Keep these: the password and the token are not shown again.",
@@ -30,6 +31,7 @@ def make_first_admin(flower_password: str) -> None:
             "Flower login": f"{USERNAME}:{flower_password}",
         },
     )
+    return admin["token"]
 
 
 def announce(home: Home) -> None:

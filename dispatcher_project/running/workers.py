@@ -18,8 +18,8 @@ from dispatcher_project.celery import app
 POOLS = {
     # Passes and wakes are short and want no hand-over between processes. More workers are the way to more of them.
     "worker": {"queues": ["dispatch", "wake"], "pool_cls": "solo", "concurrency": 1, "prefetch_multiplier": 16},
-    # Deliveries wait on other people's servers.
-    "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 16, "prefetch_multiplier": 64},
+    # Threads, so that tidying up never holds back a delivery.
+    "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 4, "prefetch_multiplier": 256},
 }
 
 
