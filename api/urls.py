@@ -2,7 +2,7 @@ from django.urls import path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from api.views import agents, audit, boards, cards, config, dispatcher, probes, scores, steering, work
+from api.views import agents, audit, boards, cards, config, dispatcher, metrics, probes, scores, steering, work
 
 # Routes are tried in order, so the busiest come first.
 _VIEWS = {
@@ -52,6 +52,7 @@ _VIEWS = {
     "api/scores/<int:id>": scores.OneScore,
     "healthz": probes.Alive,
     "readyz": probes.Ready,
+    "metrics": metrics.Metrics,
 }
 _SCHEMA = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2, OpenApiJsonRenderer])
 

@@ -1,5 +1,6 @@
 """The audited transaction in which every state change happens."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -66,6 +67,8 @@ class Change:
     offered: dict[int, list[str]] = field(default_factory=dict)
     #: Keys of waits (see core.wakes) that should look again.
     nudged: set[str] = field(default_factory=set)
+    #: How many entries of each action have been written.
+    actions: Counter[str] = field(default_factory=Counter)
     _entries: list[tuple[Any, ...]] = field(default_factory=list)
     _written: int = 0
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
@@ -90,6 +93,7 @@ class Change:
             self._written += sql.execute(
                 _RECORD, owner=self.owner_id, now=self.now, earlier=self._written, entries=entries
             )
+            self.actions.update(entry[1] for entry in self._entries)
             self._entries.clear()
 
 

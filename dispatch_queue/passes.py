@@ -1,5 +1,6 @@
 """The pass: read the heads of the queue, choose, offer."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import Any
 
 from agents import scores
 from boards.lifecycle import runs
-from core import sql
+from core import meters, sql
 from core.change import DISPATCHER, Change
 from dispatch_queue import standing
 from dispatch_queue.models import Config
@@ -54,10 +55,13 @@ def plan(config: Config, now: datetime, present: Mapping[int, int] | None = None
 def run(change: Change, config: Config, present: Mapping[int, int] | None = None) -> list[tuple[runs.Offer, str]]:
     """Runs a pass inside a change. Returns each offer with its run's id."""
     change.settle()
+    started = time.perf_counter()
     planned = plan(config, change.now, present, MOST_OFFERS) if config.enabled else Plan()
     runs.end(change, planned.overtaken, "It was not seen, and another agent was waiting.", actor=DISPATCHER)
     run_ids = runs.offer(change, planned.offers, config.offer_seconds) if planned.offers else []
     change.frees_work = bool(planned.overtaken) or len(planned.offers) >= MOST_OFFERS
+    if config.enabled:
+        meters.observe("pass", time.perf_counter() - started)
     return list(zip(planned.offers, run_ids, strict=True))
 
 

@@ -9,7 +9,7 @@ from django.dispatch import Signal, receiver
 from django.utils import timezone
 
 from agents.tokens import agent_returned
-from core import broker, wakes
+from core import broker, meters, wakes
 from core.change import Change, OwnerBusy, committed, may_wait
 from core.threads import with_live_connection
 from dispatch_queue import attention, deadlines, dispatching, health, tidying
@@ -87,6 +87,7 @@ def follow_up(change: Change, **_: Any) -> None:
         wakes.publish(change.nudged)
     if change.frees_work:
         queue_once(run_pass, change.owner_id)
+    meters.add(change.actions)
 
 
 @receiver(agent_returned)

@@ -10,7 +10,7 @@ from agents.tokens import Caller
 from boards import shapes
 from boards.lifecycle import completions, runs
 from boards.lifecycle.completions import Completion
-from core import limits, sql
+from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
 from core.errors import Refusal, TooMany, Unauthorized
 from core.ids import new_id
@@ -24,9 +24,11 @@ SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents
                  LATERAL (SELECT rank, created_at FROM boards_card WHERE id = r.card_id LIMIT 1) c
              WHERE r.agent_id = v.agent AND r.ended_at IS NULL AND r.claimed_at IS NULL
              ORDER BY c.rank DESC, c.created_at, r.card_id) AS offers,
+       CASE WHEN v.woken THEN (SELECT min(started_at) FROM boards_run
+                               WHERE agent_id = v.agent AND ended_at IS NULL AND NOT seen) END AS offered_at,
        earlier.*
-FROM ROWS FROM (json_to_recordset(%(visits)s::json) AS (agent bigint, token bigint, key text)) WITH ORDINALITY
-     AS v(agent, token, key, number)
+FROM ROWS FROM (json_to_recordset(%(visits)s::json) AS (agent bigint, token bigint, key text, woken bool))
+     WITH ORDINALITY AS v(agent, token, key, woken, number)
 LEFT JOIN LATERAL (SELECT id, agent_id, card_id, outcome, reason FROM boards_run
                    WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier ON true
 ORDER BY v.number
@@ -120,11 +122,16 @@ class _Round:
 
     def _read_state(self, visits: list[Visit]) -> list[Visit]:
         """Returns those still in want of work, after answering repeats and revoked tokens."""
-        rows = [{"agent": v.agent.agent_id, "token": v.agent.token_id, "key": v.key} for v in visits]
+        rows = [
+            {"agent": v.agent.agent_id, "token": v.agent.token_id, "key": v.key, "woken": bool(v.wait_id and v.wants)}
+            for v in visits
+        ]
         states = sql.rows(_STATE, visits=sql.as_json(rows), now=self.change.now) if rows else []
         asking = []
         for visit, state in zip(visits, states, strict=True):
             answer, agent_id = self.answers[visit], visit.agent.agent_id
+            if state.offered_at and agent_id not in self.offers:
+                meters.observe("wake_delay", (self.change.now - state.offered_at).total_seconds())
             self.offers[agent_id], self.waits[agent_id] = [tuple(pair) for pair in state.offers], state.waits
             if not visit.wants:
                 self.change.frees_work |= bool(state.offers)
