@@ -63,11 +63,10 @@ LATERAL (SELECT CASE
 WHERE a.owner_id = %(owner)s::int {only}
 """
 _FREE_AGENTS = _AGENTS.format(more="", only="AND verdict.obstacle IS NULL")
-_ALL_AGENTS = _AGENTS.format(
-    more=""", a.model, a.last_seen, a.paused_until, a.pause_reason, a.tripped_until, a.trips, caps.cap,
-            used.runs_today, used.cost_today""",
-    only="ORDER BY a.name",
-)
+_DETAILS = """, a.model, a.last_seen, a.paused_until, a.pause_reason, a.tripped_until, a.trips, caps.cap,
+used.runs_today, used.cost_today"""
+_ALL_AGENTS = _AGENTS.format(more=_DETAILS, only="ORDER BY a.name")
+_ONE_AGENT = _AGENTS.format(more=_DETAILS, only="AND a.id = %(agent)s::bigint")
 
 
 def boards(config: Config) -> list[Any]:
@@ -75,8 +74,17 @@ def boards(config: Config) -> list[Any]:
 
 
 def agents(config: Config, now: datetime, *, only_free: bool = False) -> list[Any]:
+    return _agents(_FREE_AGENTS if only_free else _ALL_AGENTS, config, now)
+
+
+def agent(config: Config, agent_id: int, now: datetime) -> Any:
+    return next(iter(_agents(_ONE_AGENT, config, now, agent=agent_id)), None)
+
+
+def _agents(statement: str, config: Config, now: datetime, **more: int) -> list[Any]:
     return sql.rows(
-        _FREE_AGENTS if only_free else _ALL_AGENTS,
+        statement,
+        **more,
         owner=config.owner_id,
         now=now,
         today=now.date(),

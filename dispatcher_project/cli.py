@@ -56,7 +56,10 @@ def _overview() -> str:
     from django.core.management import find_commands, load_command_class
 
     django.setup()
-    ours = [apps.get_app_config(name) for name in ("agents", "boards", "dispatch_queue", "api", "bus", "console")]
+    ours = [
+        apps.get_app_config(name)
+        for name in ("agents", "boards", "dispatch_queue", "webhooks", "api", "bus", "console")
+    ]
     managing = {
         name: load_command_class(app.name, name).help.partition(". ")[0].rstrip(".") + "."
         for app in ours

@@ -9,9 +9,14 @@ from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequen
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
+
+from api import problems
+from api.mcp import cancelling
+from core import limits
+from core.errors import Refusal, TooLarge
+from core.hangups import HungUp
 
 Json = dict[str, Any]
 Scope = MutableMapping[str, Any]
@@ -19,22 +24,23 @@ Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
 AsgiApp = Callable[[Scope, Receive, Send], Awaitable[None]]
 
-# Room for the longest result or card body with every character escaped.
-MAX_BODY_BYTES = 2 * 1024 * 1024
 CALLER = "dispatcher.caller"
 
 
-class Refused(Exception):
-    """A problem document: an HTTP error when `identify` raises it, and a tool error when a tool does."""
+class Refused(Refusal):
+    """A refusal with any status."""
 
     def __init__(self, status: int, code: str, detail: str, **extra: Any) -> None:
-        super().__init__(detail)
-        self.problem: Json = {"status": status, "code": code, "detail": detail, **extra}
+        super().__init__(code, detail, **extra)
+        self.status = status
 
 
 @dataclass(frozen=True)
 class Tool:
-    """`run(caller, arguments)` checks its own arguments, and is cancelled if the client hangs up."""
+    """`run(caller, arguments)` checks its own arguments, and is cancelled if the client hangs up.
+
+    What it raises reaches the model as a problem document.
+    """
 
     name: str
     description: str
@@ -42,6 +48,8 @@ class Tool:
     properties: Mapping[str, Json] = field(default_factory=dict)
     required: Sequence[str] = ()
     read_only: bool = False
+    #: Whether a client may want to cancel it.
+    waits: bool = False
 
     @property
     def input_schema(self) -> Json:
@@ -55,6 +63,11 @@ class Tool:
 
 def header(scope: Scope, name: bytes) -> str:
     return next((value.decode("latin-1") for key, value in scope["headers"] if key == name), "")
+
+
+def credentials(scope: Scope) -> str:
+    """What tells one caller from another, whether its token is in the path or in a header."""
+    return f"{scope['path']} {header(scope, b'authorization')}"
 
 
 class Endpoint:
@@ -74,11 +87,18 @@ class Endpoint:
         try:
             _refuse_other_sites(scope)
             caller = await self.identify(scope)
-        except Refused as refusal:
-            await _send_problem(send, refusal.problem)
+            body = await _read_body(scope, receive)
+        except Exception as error:
+            await _send_problem(send, error)
             return
+        await cancelling.pass_on(credentials(scope), body)
+        unread = [{"type": "http.request", "body": body}]
+
+        async def replay() -> MutableMapping[str, Any]:
+            return unread.pop() if unread else await receive()
+
         transport = self._transport or await self._start()
-        await transport({**scope, CALLER: caller}, receive, send)
+        await transport({**scope, CALLER: caller}, replay, send)
 
     async def _start(self) -> AsgiApp:
         # The SDK takes most of a second and 50 MB to import, so only a process that is asked for MCP loads it,
@@ -86,8 +106,11 @@ class Endpoint:
         async with self._starting:
             if self._transport is None:
                 module = await asyncio.to_thread(importlib.import_module, "api.mcp.transport")
-                self._transport = await module.start(self)
+                self._transport = await module.start(self, on_end=self._forget_transport)
             return self._transport
+
+    def _forget_transport(self) -> None:
+        self._transport = None
 
 
 def _refuse_other_sites(scope: Scope) -> None:
@@ -100,12 +123,23 @@ def _refuse_other_sites(scope: Scope) -> None:
         raise Refused(403, "foreign_origin", "Pages of other sites may not call this endpoint.")
 
 
-async def _send_problem(send: Send, problem: Json) -> None:
-    body = orjson.dumps(problem)
-    headers = [(b"content-type", b"application/problem+json"), (b"content-length", b"%d" % len(body))]
-    if problem["status"] == 401:
-        headers.append((b"www-authenticate", b"Bearer"))
-    if problem["status"] in (429, 503):
-        headers.append((b"retry-after", b"1"))
-    await send({"type": "http.response.start", "status": problem["status"], "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+async def _read_body(scope: Scope, receive: Receive) -> bytes:
+    body, more = bytearray(), True
+    declared = int(header(scope, b"content-length") or 0)
+    while max(declared, len(body)) <= limits.REQUEST_BYTES:
+        if not more:
+            return bytes(body)
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise HungUp
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    raise TooLarge(f"The request is over the limit of {limits.REQUEST_BYTES // 2**20} MB.")
+
+
+async def _send_problem(send: Send, error: Exception) -> None:
+    response = problems.response(error)
+    response["Content-Length"] = len(response.content)
+    headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": response.content})

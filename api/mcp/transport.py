@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -12,16 +14,21 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 
-from api.mcp.serving import CALLER, MAX_BODY_BYTES, AsgiApp, Endpoint, Json, Receive, Refused
+from api import problems
+from api.codec import encode
+from api.mcp import cancelling
+from api.mcp.serving import CALLER, AsgiApp, Endpoint, Json, Receive, credentials
+from core import limits
+from core.hangups import unless_hung_up
 
 # The event loop holds its tasks weakly.
 _managers: set[asyncio.Task[None]] = set()
 
 
-async def start(endpoint: Endpoint) -> AsgiApp:
+async def start(endpoint: Endpoint, on_end: Callable[[], None]) -> AsgiApp:
     """Run the SDK's transport for as long as the event loop lives."""
     manager = StreamableHTTPSessionManager(
-        _server(endpoint), stateless=True, json_response=True, max_request_body_size=MAX_BODY_BYTES
+        _server(endpoint), stateless=True, json_response=True, max_request_body_size=limits.REQUEST_BYTES
     )
     running = asyncio.Event()
 
@@ -30,7 +37,9 @@ async def start(endpoint: Endpoint) -> AsgiApp:
             running.set()
             await asyncio.Future()
 
-    _managers.add(asyncio.create_task(run(), context=contextvars.Context()))
+    task = asyncio.create_task(run(), context=contextvars.Context())
+    task.add_done_callback(lambda _: on_end())
+    _managers.add(task)
     await running.wait()
     return manager.handle_request
 
@@ -59,11 +68,16 @@ def _server(endpoint: Endpoint) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(endpoint.tools)}.")
         request = context.request
         assert request is not None
-        work = asyncio.ensure_future(tool.run(request.scope[CALLER], params.arguments or {}))
+        # The SDK notices a hang-up for current clients only; this does for all.
+        left = request.receive
+        if tool.waits:
+            left = partial(
+                _hung_up_or_cancelled, left, cancelling.key_of(credentials(request.scope), context.request_id)
+            )
         try:
-            return _result(await _unless_hung_up(work, request.receive))
-        except Refused as refusal:
-            return _result(refusal.problem, is_error=True)
+            return _result(await unless_hung_up(tool.run(request.scope[CALLER], params.arguments or {}), left))
+        except Exception as error:
+            return _result(problems.document(error), is_error=True)
 
     server: Server[Any] = Server(
         endpoint.name,
@@ -79,21 +93,17 @@ def _server(endpoint: Endpoint) -> Server[Any]:
     return server
 
 
-async def _unless_hung_up(work: asyncio.Future[Json], receive: Receive) -> Json:
-    """The SDK notices a hang-up for current clients only; this does for all. The body has been read by now."""
-    hang_up = asyncio.ensure_future(receive())
+async def _hung_up_or_cancelled(receive: Receive, key: str) -> None:
+    endings = [asyncio.ensure_future(receive()), asyncio.ensure_future(cancelling.cancelled(key))]
     try:
-        await asyncio.wait((work, hang_up), return_when=asyncio.FIRST_COMPLETED)
-        if not work.done():
-            raise Refused(499, "hung_up", "The client closed the connection.")
-        return work.result()
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        work.cancel()
-        hang_up.cancel()
+        for ending in endings:
+            ending.cancel()
 
 
 def _result(value: Json, is_error: bool = False) -> types.CallToolResult:
-    text = orjson.dumps(value, option=orjson.OPT_UTC_Z)
+    text = encode(value)
     return types.CallToolResult(
         content=[types.TextContent(text=text.decode())], structured_content=orjson.loads(text), is_error=is_error
     )

@@ -12,7 +12,8 @@ import httpx2
 import pytest
 import uvicorn
 
-from api.mcp.serving import MAX_BODY_BYTES, Endpoint, Refused, Tool, header
+from api.mcp.serving import Endpoint, Refused, Tool, header
+from core import limits
 from tests.connecting.mcp_client import CURRENT, HANDSHAKE_ERA, connected, post_without_reading, tool_request
 
 waiting, cancelled = threading.Semaphore(0), threading.Semaphore(0)
@@ -86,7 +87,7 @@ def test_hanging_up_cancels_the_tool(url, version):
 @pytest.mark.parametrize("version", [HANDSHAKE_ERA, CURRENT])
 def test_a_crash_shows_no_internals(url, version):
     answer = post(url, "crash", version)
-    assert "error" in answer.json()
+    assert answer.json()["result"]["structuredContent"]["code"] == "server_error"
     assert "hunter2" not in answer.text
 
 
@@ -109,9 +110,9 @@ def test_strangers_and_other_sites_are_refused(url, headers, status):
 
 
 def test_an_oversized_body_is_refused(url):
-    assert post(url, "echo", arguments={"word": "x" * MAX_BODY_BYTES}).status_code == 413
+    assert post(url, "echo", arguments={"word": "x" * limits.REQUEST_BYTES}).status_code == 413
 
 
 def test_defining_an_endpoint_does_not_import_the_sdk():
-    code = "import sys, api.mcp.serving; sys.exit('mcp' in sys.modules)"
+    code = "import sys, dispatcher_project.asgi; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
