@@ -54,7 +54,7 @@ def current_token(board_id: int) -> str | None:
 
 
 def url_of(token: str) -> str:
-    return f"{settings.PUBLIC_URL.rstrip('/')}/bus/{token}"
+    return f"{settings.PUBLIC_URL}/bus/{token}"
 
 
 def identify(token: str) -> Speaker:

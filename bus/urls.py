@@ -1,3 +1,16 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from bus import views
+
+_VIEWS = {
+    "api/links": views.Links,
+    "api/links/<int:id>": views.OneLink,
+    "api/questions": views.Questions,
+    "api/questions/<str:id>": views.OneQuestion,
+    "api/questions/<str:id>/answer": views.AnswerQuestion,
+    "api/questions/<str:id>/close": views.CloseQuestion,
+    "api/boards/<str:slug>/bus": views.BoardOnBus,
+    "api/boards/<str:slug>/bus-token": views.BusToken,
+}
+
+urlpatterns = [path(route, view.as_view()) for route, view in _VIEWS.items()]

@@ -1,4 +1,4 @@
-"""What a person decides: which projects are linked, and their tokens."""
+"""What a person decides: which projects are linked, their tokens and their repos."""
 
 import secrets
 from functools import partial
@@ -10,7 +10,7 @@ from agents.tokens import digest
 from boards.models import Board
 from bus import identity, keys
 from bus.lifecycle import questions
-from bus.models import OPEN, Link, Project, Question
+from bus.models import OPEN, Link, Project, Question, Repo
 from bus.repos import entries
 from core import limits
 from core.change import Change, apply_fields
@@ -59,6 +59,18 @@ def mint_token(change: Change, board: Board) -> str:
     change.nudged.update(map(keys.question, waiting.values_list("id", flat=True)), [keys.project(board.pk)])
     transaction.on_commit(partial(entries.refresh, board))
     return token
+
+
+def add_repo(change: Change, board: Board, path: str) -> None:
+    """A repo has one entry, so this takes it from any board that had it."""
+    if not Repo.objects.filter(board=board, path=path).exists():
+        Repo.objects.update_or_create(path=path, defaults={"board": board})
+        change.record("repo.linked", {"path": path}, board=board.slug)
+
+
+def remove_repo(change: Change, repo: Repo) -> None:
+    change.record("repo.unlinked", {"path": repo.path}, board=repo.board.slug)
+    repo.delete()
 
 
 def leave(change: Change, board: Board) -> None:

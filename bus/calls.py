@@ -1,0 +1,103 @@
+"""The tools' calls in a web process. While one waits it is only a coroutine: it holds no thread and no connection."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bus import identity, keys, lifecycle, mailbox
+from bus.identity import Speaker
+from bus.lifecycle.questions import Asked
+from bus.mailbox import Json, Look
+from core import limits, threads, wakes
+from core.change import change
+from core.errors import TooMany
+
+# A wake can be lost, so a wait also looks by itself this often.
+_LOOK_SECONDS = 5.0
+_GIVE_WAY_SECONDS = 0.02
+
+_waits: Counter[int] = Counter()
+_background: set[asyncio.Task[None]] = set()
+
+
+async def list_projects(speaker: Speaker) -> Json:
+    return await threads.api.run(mailbox.list_projects, speaker)
+
+
+async def ask_agent(speaker: Speaker, project: str, question: str, wait_seconds: float) -> Json:
+    def ask() -> Asked:
+        with change(speaker.owner_id, speaker.actor) as current:
+            identity.confirm(speaker)
+            return lifecycle.ask(current, speaker, project, question, wait)
+
+    with _waiting(speaker, wait_seconds) as wait:
+        time_left = _countdown(wait)
+        asked = await threads.api.run(ask)
+        if not (wait and asked.connected):
+            return mailbox.still_pending(asked.id)
+        with wakes.listener.bell(keys.question(asked.id)) as bell:
+            while True:
+                look = await _look(mailbox.take_outcome, speaker, asked.id)
+                if look.final or time_left() <= 0:
+                    return look.result
+                await bell.wait(min(time_left(), _LOOK_SECONDS))
+
+
+async def answer_agent(speaker: Speaker, question_id: str, answer: str) -> Json:
+    def record() -> None:
+        with change(speaker.owner_id, speaker.actor) as current:
+            identity.confirm(speaker)
+            lifecycle.answer(current, question_id, answer, target_id=speaker.board_id)
+
+    await threads.api.run(record)
+    return {"status": "recorded", "question_id": question_id}
+
+
+async def check_messages(speaker: Speaker, wait_seconds: float, replay: bool) -> Json:
+    with _waiting(speaker, wait_seconds) as wait, wakes.listener.bell(keys.project(speaker.board_id)) as bell:
+        time_left = _countdown(wait)
+        while True:
+            patience = _countdown(mailbox.HEAD_START.total_seconds())
+            while (look := await _look(mailbox.take_messages, speaker, replay, patience() > 0)).gave_way:
+                await asyncio.sleep(_GIVE_WAY_SECONDS)
+            if look.final or time_left() <= 0:
+                return look.result
+            await bell.wait(min(time_left(), _LOOK_SECONDS))
+
+
+def _countdown(seconds: float) -> Callable[[], float]:
+    loop = asyncio.get_running_loop()
+    end = loop.time() + seconds
+    return lambda: 0 if wakes.listener.closing else end - loop.time()
+
+
+@contextmanager
+def _waiting(speaker: Speaker, seconds: float) -> Iterator[float]:
+    """Counts a call among its project's waits, and gives the time that it may wait."""
+    if seconds and _waits[speaker.board_id] >= limits.WAITS_PER_PROJECT:
+        raise TooMany("too_many_waits", f"This project has {limits.WAITS_PER_PROJECT} calls waiting already.")
+    _waits[speaker.board_id] += 1
+    try:
+        yield min(seconds, limits.WAIT_SECONDS)
+    finally:
+        _waits[speaker.board_id] -= 1
+
+
+async def _look(take: Callable[..., Look], speaker: Speaker, *arguments: Any) -> Look:
+    """A hang-up cannot stop the thread, so what the thread goes on to take is put back."""
+    looking = asyncio.ensure_future(threads.api.run(take, speaker, *arguments))
+    try:
+        return await asyncio.shield(looking)
+    except asyncio.CancelledError:
+        task = asyncio.create_task(_put_back(speaker, looking))
+        _background.add(task)
+        task.add_done_callback(_background.discard)
+        raise
+
+
+async def _put_back(speaker: Speaker, looking: asyncio.Future[Look]) -> None:
+    [look] = await asyncio.gather(looking, return_exceptions=True)
+    if isinstance(look, Look) and look.taken:
+        await threads.api.run(mailbox.put_back, speaker, look.taken)

@@ -1,0 +1,221 @@
+"""The bus in the REST API. All of it is for owners: an agent never makes a link."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from rest_framework import serializers
+
+from api.base import ApiView, operation
+from api.paging import PageQuery, page_of
+from api.serializers import Fields, Strict, StrictModel, name, show
+from boards import access
+from bus import identity, lifecycle, models, repos
+from bus.serializers import body
+from core.change import Change
+from core.errors import NotFound
+
+
+class Link(StrictModel):
+    boards = serializers.ListField(child=name(), min_length=2, max_length=2, help_text="Two slugs.")
+    at_limit = serializers.BooleanField(read_only=True)
+
+    class Meta:
+        model = models.Link
+        fields = ("id", "boards", "daily_limit", "at_limit", "created_at")
+
+
+class LinkLimit(StrictModel):
+    class Meta:
+        model = models.Link
+        fields = ("daily_limit",)
+
+
+class Question(StrictModel):
+    answer = serializers.SerializerMethodField()
+    answered_by = serializers.SerializerMethodField()
+
+    class Meta:
+        model = models.Question
+        fields = (
+            *("id", "from_project", "to_project", "question", "status", "answer", "answered_by", "reason"),
+            *("asked_at", "expires_at", "ended_at", "reported_at"),
+        )
+
+    def get_answer(self, question: models.Question) -> str | None:
+        return question.answer or None
+
+    def get_answered_by(self, question: models.Question) -> str | None:
+        return question.answered_by or None
+
+
+class Answer(Strict):
+    answer = body("The answer.")
+
+
+class BoardQuery(PageQuery):
+    board = name(required=False, help_text="At either end.")
+
+
+class QuestionQuery(BoardQuery):
+    status = serializers.ChoiceField(models.Status.values, required=False)
+
+
+class RepoGit(Strict):
+    branch = serializers.CharField()
+    dirty = serializers.IntegerField()
+    ahead = serializers.IntegerField(allow_null=True)
+    behind = serializers.IntegerField(allow_null=True)
+
+
+class Repo(Strict):
+    path = serializers.CharField()
+    state = serializers.ChoiceField([state.value for state in repos.State])
+
+
+class RepoWithGit(Repo):
+    git = RepoGit(allow_null=True)
+
+
+class BusAddress(Strict):
+    url = serializers.CharField(help_text="Shown only here. Whoever has it speaks as this project.")
+    repos = Repo(many=True)
+
+
+class Presence(Strict):
+    has_token = serializers.BooleanField()
+    connected = serializers.BooleanField()
+    last_seen = serializers.DateTimeField(allow_null=True)
+    repos = RepoWithGit(many=True)
+
+
+class _BusView(ApiView):
+    tag = "bus"
+
+    def links(self) -> QuerySet[models.Link]:
+        return models.Link.objects.filter(owner_id=self.caller.owner_id).select_related("first", "second")
+
+    def find_link(self, link_id: int) -> models.Link:
+        if found := self.links().filter(id=link_id).first():
+            return found
+        raise NotFound(f"link {link_id}")
+
+    def questions(self) -> QuerySet[models.Question]:
+        return models.Question.objects.filter(owner_id=self.caller.owner_id)
+
+    def show_question(self, question_id: str) -> Fields:
+        if found := self.questions().filter(id=question_id).first():
+            return show(Question, found)
+        raise NotFound(f"question '{question_id}'")
+
+
+class Links(_BusView):
+    @operation(page_of(Link), query=BoardQuery)
+    def get(self, given: Fields) -> Any:
+        """List links"""
+        found = self.links()
+        if "board" in given:
+            found = found.filter(Q(first__slug=given["board"]) | Q(second__slug=given["board"]))
+        return self.page(found, ["id"], given, Link)
+
+    @operation(Link, body=Link, status=201)
+    def post(self, given: Fields) -> Any:
+        """Let two projects ask each other questions"""
+
+        def make(change: Change) -> Fields:
+            one, other = (access.find_board(self.caller, slug) for slug in given["boards"])
+            options = {field: value for field, value in given.items() if field != "boards"}
+            return show(Link, lifecycle.link(change, one, other, **options))
+
+        return self.create(make)
+
+
+class OneLink(_BusView):
+    @operation(Link)
+    def get(self, given: Fields, id: int) -> Any:
+        """Read a link"""
+        return show(Link, self.find_link(id))
+
+    @operation(Link, body=LinkLimit)
+    def patch(self, given: Fields, id: int) -> Any:
+        """Change a link's rate limit"""
+        with self.change() as change:
+            link = self.find_link(id)
+            lifecycle.set_daily_limit(change, link, given.get("daily_limit", link.daily_limit))
+        return show(Link, link)
+
+    @operation()
+    def delete(self, given: Fields, id: int) -> None:
+        """Unlink two projects, which closes the open questions between them"""
+        with self.change() as change:
+            lifecycle.unlink(change, self.find_link(id))
+
+
+class Questions(_BusView):
+    @operation(page_of(Question), query=QuestionQuery)
+    def get(self, given: Fields) -> Any:
+        """List questions, newest first"""
+        found = self.questions()
+        if "status" in given:
+            found = found.filter(status=given["status"])
+        if "board" in given:
+            found = found.filter(Q(from_project=given["board"]) | Q(to_project=given["board"]))
+        return self.page(found, ["-asked_at", "-id"], given, Question)
+
+
+class OneQuestion(_BusView):
+    @operation(Question)
+    def get(self, given: Fields, id: str) -> Any:
+        """Read a question"""
+        return self.show_question(id)
+
+
+class AnswerQuestion(_BusView):
+    @operation(Question, body=Answer)
+    def post(self, given: Fields, id: str) -> Any:
+        """Answer a question in place of the project that was asked"""
+        with self.change() as change:
+            lifecycle.answer(change, id, given["answer"])
+            return self.show_question(id)
+
+
+class CloseQuestion(_BusView):
+    @operation(Question)
+    def post(self, given: Fields, id: str) -> Any:
+        """Close a question without an answer"""
+        with self.change() as change:
+            lifecycle.close(change, id)
+            return self.show_question(id)
+
+
+class BoardOnBus(_BusView):
+    @operation(Presence, bulk=True)
+    def get(self, given: Fields, slug: str) -> Any:
+        """Whether a board's project is connected, and the state of its repos"""
+        board = access.find_board(self.caller, slug)
+        project = models.Project.objects.filter(board=board).first()
+        return {
+            "has_token": project is not None,
+            "connected": project is not None and project.connected,
+            "last_seen": project and project.last_seen,
+            "repos": [
+                _repo(repo) | {"git": asdict(status) if (status := repos.git_status(repo)) else None}
+                for repo in board.repos.order_by("path")
+            ],
+        }
+
+
+class BusToken(_BusView):
+    @operation(BusAddress, bulk=True)
+    def post(self, given: Fields, slug: str) -> Any:
+        """Mint or rotate a project's bus address
+        The old address stops working at once, and the board's known repos are rewritten.
+        """
+        with self.change() as change:
+            board = access.find_board(self.caller, slug)
+            token = lifecycle.mint_token(change, board)
+        return {"url": identity.url_of(token), "repos": [_repo(repo) for repo in board.repos.order_by("path")]}
+
+
+def _repo(repo: models.Repo) -> Fields:
+    return {"path": repo.path, "state": repos.state_of(repo)}
