@@ -10,7 +10,7 @@ from django.utils.crypto import salted_hmac
 from agents.tokens import digest
 from bus.models import Project
 from core import sql
-from core.errors import Unauthorized
+from core.errors import NotFound
 
 # Far finer than the 15 minutes that it is compared with, and spares most calls a write.
 _SEEN_PRECISION = timedelta(seconds=20)
@@ -70,7 +70,8 @@ def confirm(speaker: Speaker) -> None:
 def _identify(hashed: str) -> Speaker:
     found = sql.row(_IDENTIFY, digest=hashed)
     if found is None:
-        raise Unauthorized("This bus address is unknown, or was rotated. Ask a person to run `dispatcher link` again.")
+        # Not 401, which MCP clients take as the start of an OAuth login.
+        raise NotFound("project at this address. If its token was rotated, run `dispatcher link` and restart the agent")
     now = timezone.now()
     if found.last_seen is None or now - found.last_seen > _SEEN_PRECISION:
         sql.execute(_HEARD_FROM, digest=hashed, now=now)

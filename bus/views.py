@@ -11,7 +11,7 @@ from api.paging import PageQuery, page_of
 from api.serializers import Fields, Strict, StrictModel, name, show
 from boards import access
 from bus import identity, lifecycle, models, repos
-from bus.serializers import body
+from bus.serializers import Answer
 from core.change import Change
 from core.errors import NotFound
 
@@ -47,10 +47,6 @@ class Question(StrictModel):
 
     def get_answered_by(self, question: models.Question) -> str | None:
         return question.answered_by or None
-
-
-class Answer(Strict):
-    answer = body("The answer.")
 
 
 class BoardQuery(PageQuery):

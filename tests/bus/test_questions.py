@@ -175,7 +175,7 @@ def test_the_asker_hears_that_its_target_was_deleted(web, shop, person):
         (asked, "shop", "closed")
     ]
     assert seen["open_questions"] == []
-    assert refusal(shop.check).code == "unauthorized"
+    assert refusal(shop.check).code == "not_found"
 
 
 def test_the_rate_limit_counts_both_ways_and_tells_the_owner(web, shop, person, link):
