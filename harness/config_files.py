@@ -7,9 +7,9 @@ import re
 import stat
 import tempfile
 import uuid
+from collections import UserString
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +119,7 @@ def _replace(target: Path, text: str, private: bool) -> None:
 
 def _parse_json(text: str) -> dict[str, Any]:
     try:
-        document = json.loads(text.rstrip() or "{}", parse_float=Decimal, object_pairs_hook=_without_repeats)
+        document = json.loads(text.rstrip() or "{}", parse_float=UserString, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         if text.startswith(("//", "/*"), error.pos):
             raise ValueError(f"it has a comment on line {error.lineno}, which rewriting would lose") from error
@@ -140,7 +140,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _format_json(document: Table, like: str) -> str:
     indent = re.search(r"^[ \t]+(?=\")", like, re.MULTILINE)
-    # `json` cannot write a Decimal, and a float would round it, so it travels as a marked string.
+    # A number with a point or an exponent is kept as it was typed, and travels as a marked string.
     mark = uuid.uuid4().hex
     text = json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False, default=lambda n: f"{mark}{n}")
     text = re.sub(f'"{mark}([^"]*)"', r"\1", text) + "\n"
