@@ -13,11 +13,12 @@ from django.urls import get_resolver  # noqa: E402
 
 from api.mcp import tools  # noqa: E402
 from api.mcp.serving import AsgiApp, Receive, Scope, Send  # noqa: E402
+from bus import endpoint  # noqa: E402
 from core import threads, wakes  # noqa: E402
 from dispatcher_project.front import bridge  # noqa: E402
 
 #: Apps that take over every path whose first part is their key.
-MOUNTS: dict[str, AsgiApp] = {"mcp": tools.endpoint}
+MOUNTS: dict[str, AsgiApp] = {"mcp": tools.endpoint, "bus": endpoint.serve}
 
 # Loaded now, so that processes forked from this one share the views, and no first request waits for them.
 get_resolver().url_patterns  # noqa: B018

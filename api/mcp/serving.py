@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
+from django.http import HttpResponse
 from django.http.request import split_domain_port, validate_host
 
 from api import problems
@@ -85,11 +86,11 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            _refuse_other_sites(scope)
+            refuse_other_sites(scope)
             caller = await self.identify(scope)
             body = await _read_body(scope, receive)
         except Exception as error:
-            await _send_problem(send, error)
+            await send_response(send, problems.response(error))
             return
         await cancelling.pass_on(credentials(scope), body)
         unread = [{"type": "http.request", "body": body}]
@@ -113,7 +114,7 @@ class Endpoint:
         self._transport = None
 
 
-def _refuse_other_sites(scope: Scope) -> None:
+def refuse_other_sites(scope: Scope) -> None:
     """Keep web pages out, including one whose name has been pointed at this machine."""
     host, _ = split_domain_port(header(scope, b"host"))
     if not validate_host(host, settings.ALLOWED_HOSTS):
@@ -137,8 +138,7 @@ async def _read_body(scope: Scope, receive: Receive) -> bytes:
     raise TooLarge(f"The request is over the limit of {limits.REQUEST_BYTES // 2**20} MB.")
 
 
-async def _send_problem(send: Send, error: Exception) -> None:
-    response = problems.response(error)
+async def send_response(send: Send, response: HttpResponse) -> None:
     response["Content-Length"] = len(response.content)
     headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
     await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
