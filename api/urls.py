@@ -2,6 +2,7 @@ from django.urls import path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+from api import imports
 from api.views import agents, audit, boards, cards, config, dispatcher, metrics, probes, scores, steering, work
 
 # Routes are tried in order, so the busiest come first.
@@ -40,6 +41,8 @@ _VIEWS = {
     "api/boards": boards.Boards,
     "api/boards/<str:slug>": boards.OneBoard,
     "api/boards/<str:slug>/rebalance": boards.Rebalance,
+    "api/boards/<str:slug>/import": imports.Import,
+    "api/boards/<str:slug>/export": imports.Export,
     "api/grants": boards.Grants,
     "api/grants/<int:id>": boards.OneGrant,
     "api/dispatcher/config": config.OwnConfig,

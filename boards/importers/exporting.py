@@ -18,23 +18,24 @@ _NEEDS_QUOTES = re.compile(r'[,;\n"]')
 _READ = ("id", "key", "title", "status", "priority", "labels", "hold", "not_before", "position", "wave", "body")
 
 
-def export_cards(board: Board, out: TextIO, format: str = "jsonl") -> int:
-    """Writes one consistent view of the board without stopping its work. Returns the number of cards."""
-    table = csv.writer(out)
+def export_cards(board: Board, out: TextIO, format: str = "jsonl") -> None:
     if format == "csv":
+        table = csv.writer(out)
         table.writerow(COLUMNS)
-    count = 0
+        table.writerows(map(_cell, card.values()) for card in exported(board))
+    else:
+        for card in exported(board):
+            out.write(orjson.dumps(card).decode() + "\n")
+
+
+def exported(board: Board) -> Iterator[dict[str, Any]]:
+    """One consistent view of the board, read without stopping its work."""
     outermost = not connection.in_atomic_block
     with transaction.atomic():
         if outermost:
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         for card in _cards(board):
-            if format == "csv":
-                table.writerow([_cell(card[column]) for column in COLUMNS])
-            else:
-                out.write(orjson.dumps({column: card[column] for column in COLUMNS}).decode() + "\n")
-            count += 1
-    return count
+            yield {column: card[column] for column in COLUMNS}
 
 
 def _cards(board: Board) -> Iterator[dict[str, Any]]:

@@ -36,6 +36,16 @@ class Options:
     same_plan: bool = False
 
 
+HELP = {
+    "format": "Recognised from the content unless given.",
+    "order": "By default, plan for Markdown and priority for trackers. A board that has cards keeps its own.",
+    "claimable": "Let the dispatcher offer these cards to agents.",
+    "prefix": "Put before every key, so that a second plan can share the board.",
+    "dry_run": "Show the cards and their order, and store nothing.",
+    "same_plan": "The file is the board's plan, however much it was rewritten.",
+}
+
+
 def import_plan(
     owner_id: int, actor: str, slug: str, file: IO[bytes], options: Options, progress: Progress = lambda *_: None
 ) -> Summary:

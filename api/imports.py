@@ -1,0 +1,101 @@
+"""Plans in, and boards out, as files."""
+
+from io import TextIOWrapper
+from tempfile import TemporaryFile
+from typing import Any
+
+from django.http import FileResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+
+from api import problems
+from api.base import ApiView, operation
+from api.serializers import Fields, Problem, Strict
+from boards import access
+from boards.importers.exporting import EXPORT_FORMATS, export_cards
+from boards.importers.formats import FORMATS
+from boards.importers.importing import HELP, Options, import_plan
+from boards.importers.ordering import BOARD_ORDERS
+from core import limits
+
+_MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
+
+
+class Upload(Strict):
+    file = serializers.FileField()
+    format = serializers.ChoiceField(FORMATS, required=False, help_text=HELP["format"])
+    order = serializers.ChoiceField(list(BOARD_ORDERS), required=False, help_text=HELP["order"])
+    prefix = serializers.CharField(required=False, allow_blank=True, help_text=HELP["prefix"])
+    claimable = serializers.BooleanField(default=False, help_text=HELP["claimable"])
+    dry_run = serializers.BooleanField(default=False, help_text=HELP["dry_run"])
+    same_plan = serializers.BooleanField(default=False, help_text=HELP["same_plan"])
+
+
+class PlannedCard(Strict):
+    action = serializers.ChoiceField(["created", "updated", "unchanged"])
+    key = serializers.CharField()
+    title = serializers.CharField()
+    status = serializers.CharField()
+    priority = serializers.IntegerField()
+    labels = serializers.ListField(child=serializers.CharField())
+    position = serializers.IntegerField()
+    wave = serializers.IntegerField(allow_null=True)
+    hold = serializers.CharField(allow_blank=True)
+    assignee = serializers.CharField(allow_null=True)
+
+
+class Imported(Strict):
+    created = serializers.IntegerField()
+    updated = serializers.IntegerField()
+    unchanged = serializers.IntegerField()
+    dependencies = serializers.IntegerField(help_text="Those that the file states, without parents and children.")
+    warnings = serializers.ListField(child=serializers.CharField())
+    board = serializers.CharField()
+    format = serializers.ChoiceField(FORMATS)
+    order = serializers.ChoiceField(list(BOARD_ORDERS))
+    dry_run = serializers.BooleanField()
+    next_step = serializers.CharField(help_text="How to start the cards.")
+    cards = PlannedCard(many=True, required=False, help_text="In a dry run: the cards, in the board's order.")
+
+
+class ExportQuery(Strict):
+    format = serializers.ChoiceField(EXPORT_FORMATS, default="jsonl")
+
+
+class Import(ApiView):
+    tag = "boards"
+    parser_classes = (MultiPartParser,)
+    max_bytes = limits.IMPORT_BYTES
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        # While the owner is in another long job this call is tried again and again, so find out before reading.
+        with self.change():
+            pass
+
+    @operation(Imported, body=Upload, bulk=True)
+    def post(self, given: Fields, slug: str) -> Any:
+        """Import a plan or a tracker's export
+        Makes the board if needed. Stores all of the file or none of it."""
+        file = given.pop("file")
+        return import_plan(self.caller.owner_id, self.caller.actor, slug, file, Options(**given))
+
+
+class Export(ApiView):
+    tag = "boards"
+
+    @extend_schema(
+        responses={(200, kind): str for kind in _MEDIA_TYPES.values()} | {("default", problems.MEDIA_TYPE): Problem}
+    )
+    @operation(query=ExportQuery, bulk=True)
+    def get(self, given: Fields, slug: str) -> Any:
+        """Export a board's cards, in a form that an import reads"""
+        board, format = access.find_board(self.caller, slug), given["format"]
+        # Through a file, so that a slow reader holds neither a thread nor a transaction.
+        text = TextIOWrapper(TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115
+        export_cards(board, text, format)
+        text.seek(0)
+        kind = f"{_MEDIA_TYPES[format]}; charset=utf-8"
+        return FileResponse(text.detach(), as_attachment=True, filename=f"{slug}.{format}", content_type=kind)
