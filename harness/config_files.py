@@ -44,13 +44,20 @@ def edit_json(path: Path, change: Change, *, private: bool = False) -> bool:
 
 def edit_toml(path: Path, change: Change, *, private: bool = False) -> bool:
     """As `edit_json`. Comments and layout survive."""
+    import tomllib
+
     import tomlkit
 
     def rewrite(text: str) -> str:
-        document = tomlkit.parse(text)
-        before = document.unwrap()
-        change(document)
-        return text if document.unwrap() == before else tomlkit.dumps(document)
+        wanted = tomllib.loads(text)
+        change(wanted)
+        if wanted == tomllib.loads(text):
+            return text
+        change(document := tomlkit.parse(text))
+        # Next to dotted keys, tomlkit can put a new table where it swallows the lines that follow.
+        if tomllib.loads(edited := tomlkit.dumps(document)) != wanted:
+            raise ValueError("its layout cannot take the edit without changing other settings")
+        return edited
 
     return edit_text(path, rewrite, private=private)
 

@@ -12,7 +12,7 @@ from agents.tokens import Caller
 from api import card_calls, work_calls
 from api.mcp.arguments import described
 from api.mcp.serving import Endpoint, Json, Scope, Tool, header
-from api.serializers import Number, Strict, name, read
+from api.serializers import Number, Strict, name, read, text
 from boards import shapes
 from boards.models import Run
 from core import limits, threads
@@ -53,6 +53,10 @@ class OnCard(Strict):
 
 class Asking(work_calls.Lease):
     wait_seconds = Number(required=False, min_value=0)
+
+
+class Remark(Strict):
+    body = text(limits.COMMENT, required=True, allow_blank=False)
 
 
 def tool(*kinds: type[Strict], read_only: bool = False, waits: bool = False) -> Callable[[Callable[..., Any]], None]:
@@ -157,7 +161,7 @@ def release_card(agent: Caller, given: Json) -> Json:
     return claims.release(agent, given.pop("card"), **given)
 
 
-@tool(OnCard, card_calls.Comment)
+@tool(OnCard, Remark)
 def comment(agent: Caller, given: Json) -> Json:
     """Add a comment to a card, for its owner and for whoever works it later. It changes nothing else."""
     with change(agent.owner_id, agent.actor) as current:
