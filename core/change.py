@@ -40,6 +40,10 @@ SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s THEN
        ELSE false END AS locked,
        set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b
 """
+# Foreign keys are checked at commit, a row at a time, and each check would otherwise be planned anew.
+_END_LONG = """
+SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
+"""
 # A microsecond apart, so that sorting a change's entries by time keeps their order.
 _RECORD = """
 INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
@@ -111,6 +115,8 @@ def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]
         current = Change(owner_id, actor, timezone.now(), frees_work=long)
         yield current
         current.settle()
+        if long and not transaction.get_rollback():
+            sql.execute(_END_LONG)
         transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)
 
 

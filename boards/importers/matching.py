@@ -8,20 +8,16 @@ import orjson
 from boards.importers.merging import Said, digest
 from boards.importers.records import Plan, Record, quoted
 from boards.importers.words import plain
+from boards.lifecycle.dependencies import NAMED_BY_REF
 from boards.models import CLOSED, Board
 from core import sql
 from core.batches import batched
 from core.errors import Conflict
 
 # An export names a card that has no key by its id.
-_NAMED = """
+_NAMED = f"""
 SELECT ref, c.id, c.title, c.position, c.wave, (c.source -> %(kind)s::text)::text AS said
-FROM json_array_elements_text(%(refs)s::json) ref, LATERAL (
-    (SELECT * FROM boards_card WHERE folded_key = ref AND folded_key <> '' AND board_id = %(board)s::bigint)
-    UNION ALL
-    (SELECT * FROM (SELECT * FROM boards_card WHERE starts_with(ref, 'tsk-') AND id = ref LIMIT 1) x
-     WHERE board_id = %(board)s::bigint)
-    LIMIT 1) c
+FROM json_array_elements_text(%(refs)s::json) ref, LATERAL ({NAMED_BY_REF}) c
 """
 _FROM_PLAN = """
 SELECT id, key, status FROM boards_card

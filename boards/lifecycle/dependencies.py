@@ -8,13 +8,20 @@ from core import sql
 
 Link = tuple[str, int, str, str | None]
 
-# An id wins over a key that looks like one, so it comes last.
-_KNOWN = """
-SELECT ref, c.id, c.status FROM json_array_elements_text(%(refs)s::json) ref, LATERAL (
-    (SELECT id, status FROM boards_card WHERE folded_key = ref AND folded_key <> '' AND board_id = %(board)s::bigint)
+# The cards of a board that answer to `ref`; an id wins over a key that looks like one, so it comes first.
+# Only the key's own index can serve the row comparison. With plain equality, a board that is newer than the statistics
+# looks empty, and PostgreSQL would read all of it for each ref.
+NAMED_BY_REF = """
+    (SELECT * FROM (SELECT * FROM boards_card WHERE starts_with(ref, 'tsk-') AND id = ref LIMIT 1) x
+     WHERE board_id = %(board)s::bigint)
     UNION ALL
-    (SELECT id, status FROM (SELECT * FROM boards_card WHERE id = ref LIMIT 1) x WHERE board_id = %(board)s::bigint)) c
+    (SELECT * FROM (SELECT * FROM boards_card
+                    WHERE folded_key <> '' AND (folded_key, board_id) >= (ref, %(board)s::bigint)
+                    ORDER BY folded_key, board_id LIMIT 1) x
+     WHERE folded_key = ref AND board_id = %(board)s::bigint)
+    LIMIT 1
 """
+_KNOWN = f"SELECT ref, c.id, c.status FROM json_array_elements_text(%(refs)s::json) ref, LATERAL ({NAMED_BY_REF}) c"
 _ADOPT = """
 UPDATE boards_dependency SET blocker_id = %(by_key)s::jsonb ->> ref
 WHERE board_id = %(board)s::bigint AND blocker_id IS NULL

@@ -15,10 +15,13 @@ from core.errors import Conflict
 _WALK_LIMIT = 200
 _OPEN = "status NOT IN ('done', 'cancelled')"
 
+# Look-ups, not joins: statistics know nothing of a board that this change filled, and would pair every two cards.
 _ALL_EDGES = f"""
 SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
-FROM boards_dependency d JOIN boards_card c ON c.id = d.card_id JOIN boards_card p ON p.id = d.blocker_id
-WHERE c.board_id = %(board)s::bigint AND p.board_id = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
+FROM boards_card c,
+     LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = c.id OFFSET 0) d,
+     LATERAL (SELECT id, stage, position, status FROM boards_card WHERE id = d.blocker_id LIMIT 1) p
+WHERE c.board_id = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
 """
 # Where every card waits only for earlier ones, there can be neither a cycle nor a clash with the order.
 _ANY_BACKWARD = f"SELECT EXISTS ({_ALL_EDGES} AND (p.position >= c.position OR p.stage > c.stage)) AS found"
