@@ -1,7 +1,9 @@
 """One import from start to finish. The command, REST and the console all call `import_plan`."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -45,7 +47,20 @@ HELP = {
     "same_plan": "The file is the board's plan, however much it was rewritten.",
 }
 
+_THRESHOLDS = gc.get_threshold()
 
+
+@contextmanager
+def _young_collections_only() -> Iterator[None]:
+    """A full collection would walk every record read so far, to free nothing, and stall the process's other calls."""
+    gc.set_threshold(*_THRESHOLDS[:2], 2**30)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*_THRESHOLDS)
+
+
+@_young_collections_only()
 def import_plan(
     owner_id: int, actor: str, slug: str, file: IO[bytes], options: Options, progress: Progress = lambda *_: None
 ) -> Summary:

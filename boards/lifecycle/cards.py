@@ -16,7 +16,7 @@ from core import sql
 from core.batches import batched
 from core.change import Change, apply_fields
 from core.errors import Invalid
-from core.ids import new_id
+from core.ids import new_ids
 
 Fields = dict[str, Any]
 BATCH = 2000
@@ -41,8 +41,8 @@ def create_cards(
     `older` counts the cards that earlier calls created in this change.
     """
     last_position = sql.row(_LAST_POSITION, board=board.pk).position
-    for number, card in enumerate(cards, older):
-        card.id, card.owner_id, card.board_id = new_id("tsk"), change.owner_id, board.pk
+    for number, (card, card_id) in enumerate(zip(cards, new_ids("tsk", len(cards)), strict=True), older):
+        card.id, card.owner_id, card.board_id = card_id, change.owner_id, board.pk
         card.created_at = card.updated_at = change.now + timedelta(microseconds=number)
         if card.position is None:
             card.position = last_position + 1
