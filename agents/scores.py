@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from agents.models import Score
 from core import sql
 from core.change import Change
+from core.errors import Invalid
 
 _COUNT = """
 INSERT INTO agents_record AS r (agent_id, role, completed, failed, rejected)
@@ -34,6 +35,8 @@ def fold_role(role: str) -> str:
 def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[Score]:
     """Adds or replaces scores, given as (model, role, score). Models and roles compare without case."""
     latest = {(model.strip().lower(), fold_role(role)): score for model, role, score in rows}
+    if not all(model and role for model, role in latest):
+        raise Invalid("A score needs a model and a role.")
     scores = [Score(owner_id=change.owner_id, model=model, role=role, score=n) for (model, role), n in latest.items()]
     Score.objects.bulk_create(
         scores,

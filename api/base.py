@@ -98,9 +98,9 @@ def operation(
 ) -> Callable[[Callable[..., Any]], Any]:
     """Declares a method's caller, input and answer once, for both the checks and the OpenAPI schema.
 
-    The method gets the checked body and query as one dict, then the path's parts. It returns a JSON value, None for 204,
-    or a response. An `async` method runs on the event loop, and reaches the database only through `core.threads`.
-    `bulk` methods run on the threads for long jobs.
+    The method gets the checked body and query as one dict, then the path's parts. It returns a JSON value, None for
+    204, or a response. An `async` method runs on the event loop, and reaches the database only through
+    `core.threads`. `bulk` methods run on the threads for long jobs.
     """
 
     def decorate(method: Callable[..., Any]) -> Any:

@@ -144,6 +144,8 @@ def as_stored(caller: Caller, given: Fields) -> Fields:
     wanted = {field: value for field, value in given.items() if field not in ("board", "assignee")}
     if "assignee" in given:
         wanted["assignee_id"] = access.assignee_id(caller.owner_id, given["assignee"])
+        if given.get("pinned") not in (None, wanted["assignee_id"] is not None):
+            raise Invalid("An assignee pins the card, and none pools it. Leave out 'pinned', or 'assignee'.")
     if "key" in given:
         wanted["key"] = given["key"] or ""
     return wanted

@@ -1,4 +1,4 @@
-"""What a caller may see and change. An agent sees the boards that it holds a grant on, and nothing else exists for it."""
+"""What a caller may see and change. For an agent, only the boards that it holds a grant on exist."""
 
 from typing import Any
 

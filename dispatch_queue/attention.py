@@ -108,7 +108,7 @@ def _untakeable(config: Config, boards: list[Any], agents: list[Any]) -> Iterato
 def _agents(agents: list[Any], now: datetime) -> Iterator[Item]:
     for agent in agents:
         if agent.trips:
-            detail = f"{agent.name} failed several cards in a row. It gets one at a time, ever more rarely, until one succeeds."
+            detail = f"{agent.name} failed several cards in a row. It gets one, ever more rarely, until it succeeds."
             yield Item("agent_tripped", f"agent_tripped:{agent.id}", detail, agent=agent.name)
         if agent.obstacle in ("cost_budget", "run_budget"):
             key = f"budget_spent:{agent.id}:{now.date()}"

@@ -107,7 +107,7 @@ class _Planner:
         return {row.id: row for row in sql.rows(_UNSEEN, boards=boards, now=now, picked_up_by=now - standing.PICK_UP)}
 
     def _overtake(self, queued: list[Candidate], offered: list[Candidate]) -> list[Assignment]:
-        """Lets waiting agents pick from the queue and the unseen offers alike, and returns their picks of the latter."""
+        """Waiting agents pick from the queue and the unseen offers alike. Returns their picks of the latter."""
         waiting = [replace(a, room=min(a.room, a.waiting)) for a in self.agents.values() if a.waiting]
         for card in offered:
             card.board = None

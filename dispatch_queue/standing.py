@@ -20,7 +20,8 @@ PICK_UP = timedelta(seconds=2)
 
 # The recursion hops from lane to lane in `card_queue`, so its cost does not depend on how many cards each one has.
 _BOARDS = f"""
-SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_in_review, turn.gate, live.runs, live.unseen,
+SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_in_review, turn.gate,
+       live.runs, live.unseen,
        CASE WHEN b.max_in_review IS NOT NULL THEN (
            SELECT count(*) FROM boards_card WHERE board_id = b.id AND status = 'in_review') END AS in_review,
        ARRAY(WITH RECURSIVE hop(stage, lane) AS (

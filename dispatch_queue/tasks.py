@@ -46,20 +46,20 @@ def turn_of(task: Any, owner_id: int) -> Iterator[None]:
         may_wait.reset(patience)
 
 
-@shared_task(queue="dispatch")
+@shared_task
 def run_pass(owner_id: int) -> None:
     with turn_of(run_pass, owner_id):
         with_live_connection(dispatching.dispatch, owner_id)
 
 
-@shared_task(queue="dispatch")
+@shared_task
 def sweep(owner_id: int) -> None:
     with turn_of(sweep, owner_id):
         with_live_connection(lambda: dispatching.dispatch(owner_id, sweep=True))
         attention.keep_notices(owner_id)
 
 
-@shared_task(queue="dispatch")
+@shared_task
 def tick() -> None:
     health.note_alive("worker")
     for owner_id in with_live_connection(deadlines.owners_due, timezone.now()):
@@ -67,14 +67,14 @@ def tick() -> None:
     ticked.send(None)
 
 
-@shared_task(queue="wake")
+@shared_task
 def wake(offers: list[tuple[int, list[str]]]) -> None:
     """Tells agents, given with their newly offered cards, to come and look."""
     wakes.publish(wakes.agent_key(agent_id) for agent_id, _ in offers)
     waking.send(None, agent_ids=[agent_id for agent_id, _ in offers])
 
 
-@shared_task(queue="webhooks")
+@shared_task
 def tidy() -> None:
     with_live_connection(tidying.tidy, timezone.now())
 

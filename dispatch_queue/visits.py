@@ -30,7 +30,8 @@ SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents
 FROM ROWS FROM (json_to_recordset(%(visits)s::json) AS (agent bigint, token bigint, key text, woken bool))
      WITH ORDINALITY AS v(agent, token, key, woken, number)
 LEFT JOIN LATERAL (SELECT id, agent_id, card_id, outcome, reason FROM boards_run
-                   WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier ON true
+                   WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier
+     ON true
 ORDER BY v.number
 """
 _WAITS = """
@@ -40,7 +41,8 @@ SELECT id, agent, until FROM json_to_recordset(%(begun)s::json) AS x(id text, ag
 ON CONFLICT DO NOTHING
 """
 _LOOK = """
-WITH seen AS (UPDATE boards_run SET seen = true WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND NOT seen)
+WITH seen AS (UPDATE boards_run SET seen = true
+              WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND NOT seen)
 SELECT id, agent_id FROM boards_run
 WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND claimed_at IS NOT NULL ORDER BY claimed_at
 """

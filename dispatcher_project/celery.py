@@ -14,6 +14,11 @@ app.add_defaults(
         "task_ignore_result": True,
         "task_publish_retry": False,
         "task_default_queue": "dispatch",
+        "task_routes": {
+            "dispatch_queue.tasks.wake": {"queue": "wake"},
+            "dispatch_queue.tasks.tidy": {"queue": "webhooks"},
+            "dispatch_queue.webhooks.*": {"queue": "webhooks"},
+        },
         # A line a second would bury everything else in Flower.
         "task_annotations": {"dispatch_queue.tasks.tick": {"send_events": False}},
         "beat_schedule": {

@@ -43,23 +43,23 @@ class Header:
     columns: list[str]
 
 
-def find_header(lines: list[str]) -> Header | None:
+def find_header(lines: list[str], telling: set[str] = _TELLING_COLUMNS) -> Header | None:
     """The row that names the most columns we know."""
     best, best_score = None, 0
     for number, line in enumerate(lines[:HEADER_WITHIN_LINES], 1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             columns = [column_name(cell) for cell in cells[:5000]]
-            score = len(_TELLING_COLUMNS.intersection(columns))
+            score = len(telling.intersection(columns))
             if score > best_score and (score > 1 or any(name in columns for name in TITLE_COLUMNS)):
                 best, best_score = Header(number, separator, columns), score
     return best
 
 
-def read_rows(text: TextIO, header: Header) -> Iterator[Item]:
+def read_rows(text: TextIO, header: Header, titles: tuple[str, ...] = TITLE_COLUMNS) -> Iterator[Item]:
     """Each row that has any text. Where a column repeats, as Jira's do, its cells become a list."""
     columns = header.columns
-    if not any(name in columns for name in TITLE_COLUMNS):
+    if not any(name in columns for name in titles):
         raise BadPlan(f"line {header.line}: the header has no title or summary column.")
     repeated = {name for name, count in Counter(columns).items() if count > 1}
     reader = csv.reader(islice(text, header.line, None), delimiter=header.separator, skipinitialspace=True, strict=True)

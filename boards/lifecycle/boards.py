@@ -35,7 +35,7 @@ def ensure_board(change: Change, slug: str) -> Board:
 
 
 def edit_board(change: Change, board: Board, **wanted: Any) -> int:
-    """Returns how many unfinished cards a change of routing gave to other agents. Use a long change for that or order."""
+    """Returns how many unfinished cards went to other agents. Use a long change for routing or order."""
     old_rules = board.routing
     if wanted.get("routing", old_rules) != old_rules:
         wanted["routing"] = routing.clean(change.owner_id, wanted["routing"])

@@ -24,6 +24,7 @@ BATCH = 2000
 #: What a card gets when a person gives it another go.
 FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "releases": 0, "due_at": None}
 _UNAUDITED = frozenset({"source", "releases", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id"})
+_PIN_NEEDS_AGENT = "To pin a card, give its assignee."
 _LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
 _DELETE = """
 WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY(%(ids)s::text[])),
@@ -47,6 +48,8 @@ def create_cards(
         if card.position is None:
             card.position = last_position + 1
         last_position = max(last_position, card.position)
+        if card.pinned and card.assignee_id is None:
+            raise Invalid(_PIN_NEEDS_AGENT)
         card.pinned = card.assignee_id is not None
         _finish(change, card, board)
         if audit_each:
@@ -134,7 +137,7 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
         if card.hold == Hold.DRAINED:
             implied |= {"hold": "", "hold_reason": ""}
     elif wanted.get("pinned") and card.assignee_id is None:
-        raise Invalid("To pin a card, give its assignee.")
+        raise Invalid(_PIN_NEEDS_AGENT)
     elif wanted.get("pinned") is False and not (card.offered or card.claimed_by_id):
         implied["assignee_id"] = None
     status = wanted.get("status", card.status)

@@ -29,11 +29,13 @@ _ANY_BACKWARD = f"SELECT EXISTS ({_ALL_EDGES} AND (p.position >= c.position OR p
 _NEARBY_EDGES = f"""
 WITH RECURSIVE below(id) AS (
     SELECT unnest(%(ids)s::text[]) COLLATE "C"
-    UNION SELECT d.card_id FROM below, LATERAL (SELECT card_id FROM boards_dependency WHERE blocker_id = below.id OFFSET 0) d
+    UNION SELECT d.card_id FROM below,
+        LATERAL (SELECT card_id FROM boards_dependency WHERE blocker_id = below.id OFFSET 0) d
     WHERE (SELECT {_OPEN} FROM boards_card WHERE id = d.card_id)
 ), above(id) AS (
     SELECT unnest(%(ids)s::text[]) COLLATE "C" WHERE %(ordered)s
-    UNION SELECT d.blocker_id FROM above, LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = above.id OFFSET 0) d
+    UNION SELECT d.blocker_id FROM above,
+        LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = above.id OFFSET 0) d
     WHERE (SELECT {_OPEN} AND stage < 0 FROM boards_card WHERE id = d.blocker_id)
 )
 SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
@@ -47,7 +49,7 @@ WHERE c.{_OPEN} AND p.{_OPEN}
 
 @dataclass
 class Aftermath:
-    """What a change has left to do on one board. It runs last, since a batch may pass through states it could not keep."""
+    """What a change has left to do on one board. It runs last, as a batch may pass through forbidden states."""
 
     change: Change
     board: Board

@@ -15,7 +15,7 @@ from dispatch_queue.webhooks import hosts, outbox
 attention.sources.append(outbox.failing)
 
 
-@shared_task(queue="webhooks")
+@shared_task
 def send_webhooks(owner_id: int) -> None:
     from dispatch_queue.webhooks import courier  # only this queue's worker needs an HTTP client
 

@@ -10,7 +10,10 @@ def test_a_card_goes_from_its_owner_to_an_agent_and_back(owner):
     assert ada.offers() == ["first"]
     claim = ada.next()
     assert claim["card"] | {"updated_at": 0} == first | {
-        "status": "in_progress", "assignee": "ada", "claimed_by": "ada", "updated_at": 0
+        "status": "in_progress",
+        "assignee": "ada",
+        "claimed_by": "ada",
+        "updated_at": 0,
     }
     assert ada.call("heartbeat", claim)["run"] == claim["run"]
     answer = ada.call("complete", claim, result="42", next=True)
