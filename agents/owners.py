@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from agents import tokens
-from core.change import Change, change
+from core.change import Change, apply_fields, change
 from core.errors import Conflict, Invalid, NotFound
 
 
@@ -18,9 +18,8 @@ def actor_of(owner: User) -> str:
 def add_owner(name: str, admin: bool = False) -> dict[str, str]:
     if User.objects.filter(username__iexact=name).exists():
         raise Conflict("exists", f"There is already an owner named '{name}'.")
-    password = secrets.token_urlsafe(15)
     owner = User(username=name, is_staff=True, is_superuser=admin)
-    owner.set_password(password)
+    password = _give_password(owner)
     owner.full_clean()
     owner.save()
     with change(owner.pk, actor_of(owner)) as current:
@@ -31,6 +30,28 @@ def add_owner(name: str, admin: bool = False) -> dict[str, str]:
 def rotate_owner_token(change: Change) -> str:
     change.record("owner.token_rotated")
     return tokens.issue(change)
+
+
+def edit_owner(change: Change, owner: User, **wanted: bool) -> None:
+    """An admin sets `is_superuser` or `is_active`."""
+    if changes := apply_fields(owner, wanted):
+        if owner.pk == change.owner_id:
+            raise Invalid("You cannot take your own access away. Another admin can.")
+        owner.save(update_fields=changes)
+        change.record("owner.edited", {"owner": owner.username, **changes})
+
+
+def reset_password(change: Change, owner: User) -> str:
+    password = _give_password(owner)
+    owner.save(update_fields=["password"])
+    change.record("owner.password_reset", {"owner": owner.username})
+    return password
+
+
+def _give_password(owner: User) -> str:
+    password = secrets.token_urlsafe(15)
+    owner.set_password(password)
+    return password
 
 
 def find_owner(name: str | None) -> User:

@@ -24,6 +24,11 @@ PAGE = 500
 BUS_TEXT = 16_384
 QUESTIONS_PER_DAY = 500
 WAITS_PER_PROJECT = 500
+# Failed logins within the window: for one name from one address, from one address, and for one name.
+LOGIN_WINDOW_SECONDS = 15 * 60
+LOGIN_FAILURES = 10
+LOGIN_FAILURES_PER_ADDRESS = 50
+LOGIN_FAILURES_PER_NAME = 100
 # Both keep arithmetic inside PostgreSQL's integer and timestamp ranges.
 NUMBER = 1_000_000_000
 SECONDS = 366 * 24 * 3600

@@ -13,8 +13,7 @@ from dispatch_queue.models import Config
 
 def status(owner_id: int) -> dict[str, Any]:
     config = Config.of(owner_id)
-    live = Run.objects.filter(owner_id=owner_id, ended_at=None).order_by("started_at")
-    runs = list(live.values("agent_id", "board_id", "card_id", "card__key", "card__title", "claimed_at", "started_at"))
+    runs = _live_runs(owner_id)
     last_pass = {"at": config.last_pass_at, "seconds": config.last_pass_seconds, "assigned": config.last_pass_assigned}
     return {
         "enabled": config.enabled,
@@ -23,6 +22,15 @@ def status(owner_id: int) -> dict[str, Any]:
         "agents": _agents(config, runs),
         "needs_a_person": attention.needs_a_person(config),
     }
+
+
+def of_agents(owner_id: int) -> list[dict[str, Any]]:
+    return _agents(Config.of(owner_id), _live_runs(owner_id))
+
+
+def _live_runs(owner_id: int) -> list[Any]:
+    live = Run.objects.filter(owner_id=owner_id, ended_at=None).order_by("started_at")
+    return list(live.values("agent_id", "board_id", "card_id", "card__key", "card__title", "claimed_at", "started_at"))
 
 
 def _boards(config: Config, runs: list[Any]) -> list[dict[str, Any]]:

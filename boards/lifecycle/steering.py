@@ -48,7 +48,13 @@ def edit_alike(
 def approve(change: Change, card: Card) -> None:
     if card.status != "done":
         _must_be_in_review(card)
-        edit_cards(change, [(card, {"status": "done"})], "card.approved")
+        approve_all(change, [card])
+
+
+def approve_all(change: Change, cards: Iterable[Card]) -> int:
+    """Passes over those that are not in review."""
+    in_review = (card for card in cards if card.status == "in_review")
+    return edit_cards(change, ((card, {"status": "done"}) for card in in_review), "card.approved")
 
 
 def reject(change: Change, card: Card, reason: str) -> None:
