@@ -1,4 +1,4 @@
-"""What `link` and `unlink` do to a repo. Nothing that the server offers leads here, so only a local user sets a path."""
+"""What `link` and `unlink` do to a repo. No route of the server leads here, so only a local user sets a path."""
 
 from dataclasses import dataclass
 from pathlib import Path

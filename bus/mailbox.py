@@ -23,13 +23,12 @@ HEAD_START = timedelta(seconds=1)
 _MOST_ROWS = 200
 _MOST_BYTES = 100_000
 
+_OPEN = "bus_question WHERE target_id = %(board)s::bigint AND ended_at IS NULL AND expires_at > %(now)s"
 _PROJECTS = f"""
-SELECT b.slug, b.name, p.last_seen, (
-    SELECT count(*) FROM bus_question
-    WHERE target_id = %(board)s::bigint AND status = 'pending' AND asker_id + 0 = b.id AND expires_at > %(now)s
-) AS waiting FROM {LINKED} ORDER BY b.slug
+WITH waiting AS MATERIALIZED (SELECT asker_id, count(*) FROM {_OPEN} GROUP BY asker_id)
+SELECT b.slug, b.name, p.last_seen, coalesce(w.count, 0) AS waiting
+FROM {LINKED} LEFT JOIN waiting w ON w.asker_id = b.id ORDER BY b.slug
 """
-_OPEN = "bus_question WHERE target_id = %(board)s::bigint AND status = 'pending' AND expires_at > %(now)s"
 _UNREPORTED = "bus_question WHERE asker_id = %(board)s::bigint AND ended_at IS NOT NULL AND reported_at IS NULL"
 _AWAITED = "awaited_until > %(now)s AND ended_at > %(since)s"
 _OUTCOME = "id, to_project, status, answered_by, answer, reason"
@@ -48,16 +47,17 @@ def _page(columns: str, source: str, text: str, order: str, lock: str = "") -> s
 
 
 _QUESTIONS = _page("id, from_project, asked_at, question", _OPEN, "question", "asked_at")
-_ANY_AWAITED = f"SELECT EXISTS (SELECT FROM {_UNREPORTED} AND {_AWAITED})"
 _FREE = f"{_UNREPORTED} AND NOT ({_AWAITED})"
 _TAKE_ALL = f"""
 WITH page AS ({_page(f"{_OUTCOME}, ended_at", _FREE, "answer", "ended_at", "FOR NO KEY UPDATE SKIP LOCKED")}),
 marked AS (UPDATE bus_question SET reported_at = %(now)s WHERE id = ANY(ARRAY(SELECT id FROM page)))
 SELECT * FROM page ORDER BY place
 """
+# With EXISTS, the planner may bet on an early match and read the whole table.
 _PEEK = f"""
-SELECT EXISTS (SELECT FROM {_OPEN}) AS questions, EXISTS (SELECT FROM {_UNREPORTED}) AS outcomes,
-       ({_ANY_AWAITED}) AS awaited
+SELECT (SELECT true FROM {_OPEN} ORDER BY asked_at LIMIT 1) AS questions,
+       (SELECT true FROM {_UNREPORTED} ORDER BY ended_at LIMIT 1) AS outcomes,
+       (SELECT true FROM {_UNREPORTED} AND {_AWAITED} ORDER BY ended_at LIMIT 1) AS awaited
 """
 _REPORTED = "bus_question WHERE asker_id = %(board)s::bigint AND reported_at > %(since)s"
 _REPLAY = _page(f"{_OUTCOME}, reported_at", _REPORTED, "answer", "reported_at DESC")
@@ -66,13 +66,13 @@ _REPLAY_FOR = timedelta(hours=24)
 _TAKE_ONE = f"""
 WITH marked AS (
     UPDATE bus_question SET reported_at = %(now)s
-    WHERE id = %(id)s AND status <> 'pending' AND num_nulls(reported_at) = 1 RETURNING id
+    WHERE id = %(id)s AND status <> 'pending' AND reported_at IS NULL RETURNING id
 )
 SELECT {_OUTCOME}, EXISTS (SELECT FROM marked) AS taken FROM bus_question WHERE id = %(id)s
 """
 _PUT_BACK = "UPDATE bus_question SET reported_at = NULL, awaited_until = %(now)s WHERE id = ANY(%(ids)s::text[])"
 _PENDING = f"""
-SELECT (SELECT count(*) FROM {_OPEN}) AS count, (SELECT count(*) FROM {_UNREPORTED} AND NOT ({_AWAITED})) AS answers,
+SELECT (SELECT count(*) FROM {_OPEN}) AS count, (SELECT count(*) FROM {_FREE}) AS answers,
        greatest((SELECT max(asked_at) FROM {_OPEN}), (SELECT max(ended_at) FROM {_FREE})) AS latest
 """
 

@@ -109,7 +109,8 @@ class Question(models.Model):
     from_project = models.TextField()
     to_project = models.TextField()
     question = models.TextField()
-    digest = models.CharField(max_length=64, editable=False)
+    # A hash of the asker and the text, for as long as the question is open.
+    digest = models.CharField(max_length=64, null=True, editable=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     answer = models.TextField(blank=True, db_default="")
     answered_by = models.TextField(blank=True, db_default="")
@@ -123,26 +124,32 @@ class Question(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["digest", "asker", "target"], condition=OPEN, name="question_open_once"),
+            models.UniqueConstraint(
+                fields=["digest", "target"], condition=Q(digest__isnull=False), name="question_open_once"
+            ),
             models.CheckConstraint(
-                condition=OPEN & Q(ended_at=None, reported_at=None) | ~OPEN & Q(ended_at__isnull=False),
+                condition=OPEN & Q(ended_at=None, reported_at=None) | ~OPEN & Q(ended_at__isnull=False, digest=None),
                 name="question_ends_with_a_time",
             ),
             models.CheckConstraint(
                 condition=~OPEN | Q(asker__isnull=False, target__isnull=False), name="open_question_has_both_ends"
             ),
         ]
+        # No two conditions are worded alike, so each hot statement can use only its own index. Open questions are so
+        # few at most times that the planner would take any index of them for empty, and read all of it.
         indexes = [
             # The owner's list, and trimming.
             models.Index(fields=["owner", "asked_at"], name="question_by_owner"),
             # check_messages: a project's open questions, its unreported outcomes, and replay.
-            models.Index(fields=["target", "status", "asked_at"], name="question_by_target"),
+            models.Index(fields=["target", "asked_at"], condition=Q(ended_at=None), name="question_open"),
             models.Index(
                 fields=["asker", "ended_at"],
                 condition=Q(ended_at__isnull=False, reported_at=None),
                 name="question_unreported",
             ),
-            models.Index(fields=["asker", "reported_at"], name="question_by_asker"),
+            models.Index(
+                fields=["asker", "reported_at"], condition=Q(reported_at__isnull=False), name="question_reported"
+            ),
             # The tick.
             models.Index(fields=["expires_at"], condition=OPEN, name="question_by_deadline"),
         ]

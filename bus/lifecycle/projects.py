@@ -55,7 +55,7 @@ def mint_token(change: Change, board: Board) -> str:
     values = {"salt": salt, "digest": digest(token), "minted_at": change.now, "last_seen": None}
     _, is_first = Project.objects.update_or_create(board=board, defaults=values)
     change.record("project.token_minted" if is_first else "project.token_rotated", board=board.slug)
-    waiting = Question.objects.filter(OPEN, asker=board, reported_at=None, awaited_until__gt=change.now)
+    waiting = Question.objects.filter(OPEN, asker=board, awaited_until__gt=change.now)
     change.nudged.update(map(keys.question, waiting.values_list("id", flat=True)), [keys.project(board.pk)])
     transaction.on_commit(partial(entries.refresh, board))
     return token

@@ -30,8 +30,7 @@ JOIN boards_board b ON b.id = l.far LEFT JOIN bus_project p ON p.board_id = b.id
 _TARGETS = f"""
 SELECT b.id, b.slug, p.last_seen, l.id AS link_id, l.daily_limit, l.window_ends_at, l.asked_in_window,
        q.id AS same_id, q.expires_at AS same_expires_at
-FROM {LINKED} LEFT JOIN bus_question q
-    ON q.digest = %(digest)s AND q.asker_id + 0 = %(board)s::bigint AND q.target_id + 0 = b.id AND q.status = 'pending'
+FROM {LINKED} LEFT JOIN bus_question q ON q.digest = %(digest)s AND q.target_id = b.id
 WHERE b.slug = %(name)s OR lower(%(name)s) IN (lower(b.slug), lower(b.name))
 """
 _ASK = """
@@ -48,9 +47,13 @@ _FIND = """
 SELECT id, owner_id, target_id, status, expires_at, answered_by, answer = %(text)s AS same_answer
 FROM bus_question WHERE id = %(id)s
 """
+_DUE = f"""
+SELECT id FROM bus_question WHERE status = 'pending' AND expires_at <= %(now)s AND owner_id + 0 = %(owner)s::int
+ORDER BY expires_at LIMIT {_EXPIRED_PER_SWEEP}
+"""
 _END = """
 UPDATE bus_question SET status = %(status)s, ended_at = %(now)s, answer = %(answer)s, answered_by = %(by)s,
-    reason = %(reason)s
+    reason = %(reason)s, digest = NULL
 WHERE id = ANY(%(ids)s::text[]) RETURNING id, asker_id, from_project, to_project
 """
 
@@ -66,7 +69,7 @@ def ask(change: Change, asker: Board | Speaker, project: str, text: str, wait: f
     """Asks the linked project of that slug or name. An open question with the same text is not asked twice."""
     _check_text("question", text)
     asker_id = asker.board_id if isinstance(asker, Speaker) else asker.pk
-    hashed = digest(text.strip())
+    hashed = digest(f"{asker_id} {text.strip()}")
     target = _find_target(asker_id, project, hashed)
     connected = heard_lately(target.last_seen, change.now)
     awaited = change.now + timedelta(seconds=wait if connected else 0)
@@ -122,8 +125,7 @@ def close_where(change: Change, which: Q, reason: str) -> None:
 
 
 def expire_due(change: Change) -> None:
-    due = Question.objects.filter(OPEN, owner_id=change.owner_id, expires_at__lte=change.now)
-    _expire(change, list(due.order_by("expires_at").values_list("id", flat=True)[:_EXPIRED_PER_SWEEP]))
+    _expire(change, [row.id for row in sql.rows(_DUE, owner=change.owner_id, now=change.now)])
 
 
 def _expire(change: Change, ids: list[str]) -> None:
