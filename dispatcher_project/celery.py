@@ -9,7 +9,11 @@ from django.conf import settings
 app = Celery("dispatcher", fixups=[])
 app.add_defaults(
     lambda: {
-        "broker_url": settings.REDIS_URL.replace("unix://", "redis+socket://"),
+        # These two, unlike broker_url, do not give way to another project's CELERY_BROKER_URL.
+        "broker_read_url": settings.BROKER_URL,
+        "broker_write_url": settings.BROKER_URL,
+        # Nothing is delivered again after a crash, so Redis need not keep a copy of each message in flight.
+        "broker_transport_options": {"ack_emulation": False},
         "broker_connection_max_retries": None,
         "task_ignore_result": True,
         "task_publish_retry": False,

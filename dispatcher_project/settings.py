@@ -11,6 +11,7 @@ from dispatcher_project.database import connection_settings
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
 from dispatcher_project.logs import logging_settings
+from dispatcher_project.redis_urls import broker_url
 
 env = environ.Env()
 env.ENVIRON = Home.find().environment()
@@ -33,6 +34,7 @@ if _public.scheme == "https":
 
 FLOWER_URL = env.str("DISPATCHER_FLOWER_URL", default="http://127.0.0.1:5555")
 REDIS_URL = env.str("REDIS_URL", default="unix:///dispatcher-is-not-running")
+BROKER_URL = broker_url(REDIS_URL)
 
 # The defaults lead nowhere: they let commands that need no server, such as makemigrations, run without one.
 DATABASE_URL = env.str("DATABASE_URL", default="postgres:///dispatcher?host=/dispatcher-is-not-running")

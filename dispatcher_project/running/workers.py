@@ -40,6 +40,7 @@ class Clock(Scheduler):
 
 app.amqp.Connection = PersistentConnection
 app.loader.import_default_modules()
+app.connection_for_read().get_transport_cls()  # Imports it once, for all children.
 # With a receiver here, Celery leaves our logging as it is.
 signals.setup_logging.connect(lambda **_: None, weak=False)
 warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, which is the operator's choice.
