@@ -12,7 +12,10 @@ from dispatcher_project.errors import OperatorError
 LEVELS = ("debug", "info", "warning", "error")
 # These speak of every task, request or connection at the info level, and some of them quote URLs.
 CHATTY = ("asyncio", "celery", "flower", "httpcore2", "httpx2", "kombu", "mcp", "psycopg", "tornado", "uvicorn")
-_SECRETS = re.compile(r"(/bus/|\bds[a-z]_|\bwhsec_|\b[Bb]earer |password=)[^\s'\"&]+|(://[^\s:/@]*:)[^\s/]+(?=@)")
+# A token, by what comes before it, or the password in a URL. Source files under bus/ are no tokens.
+_SECRETS = re.compile(
+    r"(/bus/(?![\w/]+\.py\")|\bds[a-z]_|\bwhsec_|\b[Bb]earer |password=)[^\s'\"&]+|(://[^\s:/@]*:)[^\s/]+(?=@)"
+)
 
 
 def without_secrets(text: str) -> str:

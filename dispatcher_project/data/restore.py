@@ -1,11 +1,11 @@
 """Loads a backup, wholly or not at all."""
 
-from typing import Any
+from typing import Any, LiteralString
 from zipfile import ZipFile
 
 import psycopg
 from django.core.management import call_command
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from psycopg.sql import SQL, Identifier
 
 from dispatcher_project.data import schema
@@ -34,20 +34,27 @@ def load(archive: ZipFile, manifest: dict[str, Any]) -> int:
     tables = schema.tables(migrations)
     if set(tables) != set(manifest["tables"]):
         raise OperatorError("This backup's tables are not those of its migrations. Nothing was changed.")
-    listed = SQL(", ").join(map(Identifier, tables))
     try:
         with transaction.atomic(), plain_cursor() as cursor:
+            # Old rows might not fit the older columns that the migrations pass through on their way back.
+            _to_all(cursor, "TRUNCATE {}", schema.tables(schema.applied()))
             schema.build(migrations)
-            cursor.execute(SQL("TRUNCATE {}").format(listed))
+            _to_all(cursor, "TRUNCATE {}", tables)
+            cursor.execute("SET CONSTRAINTS ALL DEFERRED")
             rows = sum(_load_table(cursor, table, manifest["tables"][table], archive) for table in tables)
             # A table cannot be altered while checks of its foreign keys are pending.
             cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
-            cursor.execute(SQL("ANALYZE {}").format(listed))
+            _to_all(cursor, "ANALYZE {}", tables)
             call_command("migrate", verbosity=0, skip_checks=True)
-    except psycopg.DatabaseError as error:
-        cause = error.diag.message_primary or error
+    except (psycopg.DatabaseError, DatabaseError) as error:
+        cause = str(error).partition("\n")[0]
         raise OperatorError(f"The backup could not be loaded, and nothing was changed: {cause}") from None
     return rows
+
+
+def _to_all(cursor: psycopg.Cursor[Any], statement: LiteralString, tables: list[str]) -> None:
+    if tables:
+        cursor.execute(SQL(statement).format(SQL(", ").join(map(Identifier, tables))))
 
 
 def _load_table(cursor: psycopg.Cursor[Any], table: str, described: dict[str, Any], archive: ZipFile) -> int:
