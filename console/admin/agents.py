@@ -1,0 +1,198 @@
+"""Agents, and what they are given: grants, tokens and scores."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html
+
+from agents import scores
+from agents.models import Agent, Score, Token
+from boards.lifecycle import agents, boards, steering
+from boards.models import Board, Grant
+from console.admin.base import Screen, name_filter
+from console.forms.agents import AgentForm, GrantForm, ScoreForm
+from console.owner import caller_of
+from console.templatetags import console as show
+from console.views.agent import connecting
+from core.change import Change
+from dispatch_queue import status
+
+
+@admin.register(Agent)
+class AgentScreen(Screen):
+    about = "An agent is a process of yours that takes cards: Claude Code, Codex, a script."
+    symbol = "smart_toy"
+    form = AgentForm
+    edits_are_long = True
+    list_display = ("agent", "state", "doing", "model", "today", "heard_from")
+    search_fields = ("name", "model")
+    ordering = ("name",)
+    actions = ("pause", "resume", "cancel_tasks")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        folded = [] if obj else ["folded"]
+        return (
+            (None, {"fields": ("model",) if obj else ("name", "boards", "model")}),
+            ("Limits", {"fields": ("max_concurrent", "max_runs_per_day", "max_cost_per_day"), "classes": folded}),
+            ("Webhook", {"fields": ("webhook_url",), "classes": folded}),
+        )
+
+    def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
+        standings = {one["name"]: one for one in status.of_agents(caller_of(request).owner_id)}
+        rows[:] = [agent for agent in rows if agent.name in standings]
+        for agent in rows:
+            agent.now = standings[agent.name]
+
+    def url_of(self, row: Agent) -> str:
+        return reverse("admin:agent", args=[row.name])
+
+    def agent(self, agent: Agent) -> str:
+        return show.agent_link(agent.name)
+
+    def state(self, agent: Any) -> str:
+        return show.badge(agent.now["state"])
+
+    def doing(self, agent: Any) -> str:
+        for run in agent.now["cards"][:1]:
+            return format_html(
+                '<a class="named" href="{}"><span>{}</span></a>',
+                reverse("admin:card", args=[run["card"]]),
+                run["title"],
+            )
+        return " "
+
+    def today(self, agent: Any) -> str:
+        cost = agent.now["cost_today"]
+        return f"{agent.now['runs_today']:,} runs" + (f", cost {cost:,.2f}" if cost else "")
+
+    def heard_from(self, agent: Agent) -> str:
+        return show.ago(agent.last_seen)
+
+    def create(self, change: Change, form: AgentForm) -> Agent:
+        values = form.edits
+        given = values.pop("boards")
+        agent, token = agents.create_agent(change, **values)
+        for board in given:
+            boards.grant(change, agent, board)
+        agent.new_token = token  # type: ignore[attr-defined]
+        return agent
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        return connecting(request, obj, obj.new_token)
+
+    def edit(self, change: Change, agent: Agent, form: AgentForm) -> None:
+        agents.edit_agent(change, agent, **form.edits)
+
+    def remove(self, change: Change, agent: Agent) -> None:
+        agents.delete_agent(change, agent)
+
+    def consequences(self, row: Any) -> str:
+        return "Its token stops working. Its running cards go back to wait, and cards pinned to it are held."
+
+    def _to_each(self, request: HttpRequest, chosen: QuerySet[Agent], done: str, verb: Any) -> None:
+        self.in_bulk(request, done, lambda change: len([verb(change, agent) for agent in chosen]))
+
+    @admin.action(description="Pause")
+    def pause(self, request: HttpRequest, chosen: QuerySet[Agent]) -> None:
+        self._to_each(request, chosen, "Paused", agents.pause)
+
+    @admin.action(description="Resume")
+    def resume(self, request: HttpRequest, chosen: QuerySet[Agent]) -> None:
+        self._to_each(request, chosen, "Resumed", agents.resume)
+
+    @admin.action(description="Cancel tasks")
+    def cancel_tasks(self, request: HttpRequest, chosen: QuerySet[Agent]) -> Any:
+        if "confirmed" not in request.POST:
+            text = "Every card that they have claimed, are offered or are pinned to is taken from them and held."
+            return self.ask_first(request, chosen, "Cancel the tasks of", text)
+        return self._to_each(request, chosen, "Cancelled the tasks of", steering.cancel_tasks)
+
+
+@admin.register(Grant)
+class GrantScreen(Screen):
+    about = "An agent sees and takes only the cards of boards that it has a grant on."
+    symbol = "key"
+    owned_by = "board__owner_id"
+    removal_words = ("Revoke the grant of", "Revoked the grant of")
+    form = GrantForm
+    list_display = ("who", "where", "may")
+    list_filter = (name_filter("board", Board, "board"), name_filter("agent", Agent, "agent"))
+    list_select_related = ("agent", "board")
+    ordering = ("agent__name", "board__slug")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ("scope",) if obj else ("agent", "board", "scope")
+
+    @admin.display(description="Agent")
+    def who(self, grant: Grant) -> str:
+        return show.agent_link(grant.agent.name)
+
+    @admin.display(description="Board")
+    def where(self, grant: Grant) -> str:
+        return show.board_link(grant.board)
+
+    def may(self, grant: Grant) -> str:
+        return show.edit_link(grant, grant.get_scope_display())
+
+    def create(self, change: Change, form: GrantForm) -> Grant:
+        return boards.grant(change, **form.edits)
+
+    def edit(self, change: Change, grant: Grant, form: GrantForm) -> None:
+        boards.grant(change, grant.agent, grant.board, form.cleaned_data["scope"])
+
+    def remove(self, change: Change, grant: Grant) -> None:
+        boards.revoke(change, grant)
+
+    def consequences(self, row: Any) -> str:
+        return "The agent's offers and claims on that board end now."
+
+
+@admin.register(Score)
+class ScoreScreen(Screen):
+    about = "Of the agents that are free for a card with a role, the one whose model scores best gets it."
+    symbol = "leaderboard"
+    form = ScoreForm
+    list_display = ("for_model", "role", "score")
+    search_fields = ("model", "role")
+    ordering = ("role", "-score")
+    sortable_by = ("for_model", "role", "score")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ("score",) if obj else ("model", "role", "score")
+
+    @admin.display(description="Model", ordering="model")
+    def for_model(self, score: Score) -> str:
+        return show.edit_link(score, score.model)
+
+    def create(self, change: Change, form: ScoreForm) -> Score:
+        said = form.cleaned_data
+        return scores.set_scores(change, [(said["model"], said["role"], said["score"])])[0]
+
+    def edit(self, change: Change, score: Score, form: ScoreForm) -> None:
+        scores.set_scores(change, [(score.model, score.role, form.cleaned_data["score"])])
+
+    def remove(self, change: Change, score: Score) -> None:
+        scores.delete_score(change, score)
+
+
+@admin.register(Token)
+class TokenScreen(Screen):
+    about = "A token is shown once, and only its hash is kept. Rotating one ends the old one at once."
+    symbol = "key"
+    list_display = ("holder", "kind", "issued")
+    list_select_related = ("agent", "owner")
+    ordering = ("-agent__name",)
+    change_list_template = "console/tokens.html"
+
+    def holder(self, token: Token) -> str:
+        return show.agent_link(token.agent.name) if token.agent else f"{token.owner} (you)"
+
+    @admin.display(description="May")
+    def kind(self, token: Token) -> str:
+        return "Work on the boards that it has grants on" if token.agent else "Do all that you can, through the API"
+
+    def issued(self, token: Token) -> str:
+        return show.ago(token.created_at)

@@ -1,0 +1,287 @@
+"""A model screen that shows an owner only their own rows, and writes only through the lifecycle."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from django.contrib import admin, messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.text import capfirst
+from unfold.admin import ModelAdmin
+
+from boards.models import Board
+from console.forms.base import OwnedForm
+from console.owner import REFUSALS, caller_of, explain, writing
+from console.pages import page
+from core.change import Change
+
+MOST_CHOICES = 200
+
+
+class Screen(ModelAdmin):
+    """Read-only until a subclass has `create`, `edit` or `remove`."""
+
+    #: The way from a row to its owner's id. Empty for what only admins see.
+    owned_by = "owner_id"
+    #: Whether an edit can grow with the owner's data.
+    edits_are_long = False
+    #: Said under the list's heading, and in place of an empty list.
+    about = ""
+    symbol = "inbox"
+    #: What removing a row is called, before and after.
+    removal_words = ("Delete", "Deleted")
+
+    create: Callable[..., Model]
+    edit: Callable[..., None]
+    remove: Callable[..., None]
+
+    form = OwnedForm
+    list_display_links = None
+    list_per_page = 50
+    list_max_show_all = 0
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    sortable_by: Sequence[str] = ()
+    actions: Any = None
+    change_list_template = "console/list.html"
+    change_form_template = "console/form.html"
+
+    @cached_property
+    def noun(self) -> str:
+        return str(self.opts.verbose_name)
+
+    @cached_property
+    def plural(self) -> str:
+        return str(self.opts.verbose_name_plural)
+
+    def counted(self, count: int) -> str:
+        return f"{count:,} {self.noun if count == 1 else self.plural}"
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return bool(self.owned_by) or caller_of(request).is_admin
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return hasattr(self, "create") and self.has_view_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return hasattr(self, "edit") and self.has_view_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return hasattr(self, "remove") and self.has_view_permission(request)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rows = super().get_queryset(request)
+        if self.owned_by:
+            return rows.filter(**{self.owned_by: caller_of(request).owner_id})
+        return rows if caller_of(request).is_admin else rows.none()
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """The filters take their own parameters. Any other could probe a column that no page shows."""
+        return any(lookup == one.parameter_name for one in self.list_filter)
+
+    def find(self, request: HttpRequest, object_id: str) -> Any:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if (row := self.get_object(request, unquote(object_id))) is None:
+            raise Http404
+        return row
+
+    def owner_of(self, request: HttpRequest, object_id: str | None) -> int:
+        """Whose lock and audit log a write takes."""
+        return caller_of(request).owner_id
+
+    def list_url(self) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+    def url_of(self, row: Any) -> str:
+        """Where a row is read."""
+        return self.list_url()
+
+    # Lists
+
+    def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
+        """Gives one page of rows what their columns need, in a fixed number of queries."""
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listing = super().get_changelist_instance(request)
+        listing.title = capfirst(self.plural)
+        listing.tally = self.counted(listing.result_count)
+        if request.method != "POST":
+            listing.result_list = list(listing.result_list)
+            self.decorate(request, listing.result_list)
+        return listing
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        actions = super().get_actions(request)
+        actions.pop("delete_selected", None)
+        return actions
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        try:
+            return super().response_action(request, queryset)
+        except REFUSALS as error:
+            messages.error(request, explain(error))
+            return redirect(request.get_full_path())
+
+    def in_bulk(self, request: HttpRequest, done: str, verb: Callable[[Change], int]) -> None:
+        """`verb` returns how many rows it changed."""
+        with writing(request, long=True) as change:
+            count = verb(change)
+        messages.add_message(request, messages.SUCCESS if count else messages.INFO, f"{done} {self.counted(count)}.")
+
+    def ask_first(
+        self, request: HttpRequest, rows: QuerySet[Any], verb: str, text: str, form: BaseForm | None = None
+    ) -> Any:
+        """The page between choosing a bulk action and doing it. It posts the same selection back, with `confirmed`."""
+        kept = [
+            (name, value)
+            for name in ("action", "select_across", ACTION_CHECKBOX_NAME)
+            for value in request.POST.getlist(name)
+        ]
+        title = f"{verb} {self.counted(rows.count())}"
+        return page(
+            request, "confirm", title=title, verb=verb, text=text, kept=kept, form=form, cancel=request.get_full_path()
+        )
+
+    # Forms
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        form.owner_id, form.refusal = caller_of(request).owner_id, getattr(request, "refusal", None)
+        return form
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field and db_field.is_relation:
+            # Without the admin's pop-up links.
+            field.widget = field.widget.widget
+        return field
+
+    def changeform_view(
+        self, request: Any, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> Any:
+        row = self.find(request, object_id) if object_id else None
+        if row and not self.has_change_permission(request):
+            return redirect(self.url_of(row))
+        context = {
+            "title": self.form_title(row),
+            "cancel": self.url_of(row) if row else self.list_url(),
+            "screen": self,
+        }
+        context["board"] = row if isinstance(row, Board) else None
+        if request.method == "POST":
+            try:
+                long = self.edits_are_long and row is not None
+                with writing(request, long=long, owner_id=self.owner_of(request, object_id)) as request.change:
+                    return super().changeform_view(request, object_id, form_url, context)
+            except REFUSALS as error:
+                # Everything was rolled back. The form now fails with these words, and keeps what was typed.
+                request.refusal = error
+        return super().changeform_view(request, object_id, form_url, context)
+
+    def form_title(self, row: Any) -> str:
+        return f"Edit {row}" if row else f"New {self.noun}"
+
+    def save_form(self, request: Any, form: Any, change: bool) -> Any:
+        if change:
+            # The form has written on its own copy, in which a verb would find nothing to change.
+            row = self.find(request, str(form.instance.pk))
+            self.edit(request.change, row, form)
+        else:
+            row = self.create(request.change, form)
+        request.change.settle()
+        return row
+
+    def _leave_to_the_lifecycle(self, *args: Any, **kwargs: Any) -> None:
+        """The verb has saved and audited."""
+
+    save_model = save_related = log_addition = log_change = construct_change_message = _leave_to_the_lifecycle
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        messages.success(request, f"Added {obj}.")
+        if "_addanother" in request.POST:
+            return redirect(request.get_full_path())
+        return redirect("admin:index" if "setup" in request.GET else self.url_of(obj))
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        messages.success(request, "Saved.")
+        return redirect(self.url_of(obj))
+
+    # Deleting
+
+    def consequences(self, row: Any) -> str:
+        return "This cannot be undone."
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Says in words what goes with the row, where the admin's own page would load and list all of it."""
+        row = self.find(request, object_id)
+        if not self.has_delete_permission(request):
+            raise PermissionDenied
+        (verb, done), name = self.removal_words, str(row)
+        if request.method != "POST":
+            text, cancel = self.consequences(row), self.url_of(row)
+            return page(request, "confirm", title=f"{verb} {name}", verb=verb, text=text, cancel=cancel)
+        try:
+            with writing(request, long=self.edits_are_long, owner_id=self.owner_of(request, object_id)) as change:
+                self.remove(change, self.find(request, object_id))
+        except REFUSALS as error:
+            messages.error(request, explain(error))
+        else:
+            messages.success(request, f"{done} {name}.")
+        return redirect(self.after_removal())
+
+    def after_removal(self) -> str:
+        return self.list_url()
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        self.find(request, object_id)
+        return redirect("admin:audit_entry_changelist")
+
+
+class Filter(admin.SimpleListFilter):
+    """Narrows a list to the rows whose `column` has the chosen value."""
+
+    column: str
+
+    def has_output(self) -> bool:
+        return True
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(**{self.column: self.value()}) if self.value() else queryset
+
+
+def choice_filter(name: str, choices: Sequence[tuple[str, Any]]) -> type[Filter]:
+    class ByChoice(Filter):
+        title = parameter_name = column = name
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+            return choices
+
+    return ByChoice
+
+
+def name_filter(name: str, model: Any, path: str) -> type[Filter]:
+    """By one of the owner's boards or agents, which `path` leads to."""
+    known_as = "slug" if model is Board else "name"
+
+    class ByName(Filter):
+        title = parameter_name = name
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+            self.own = model.objects.filter(owner_id=caller_of(request).owner_id)
+            return self.own.order_by(known_as).values_list(known_as, "name")[:MOST_CHOICES]
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            if not self.value():
+                return queryset
+            ids = list(self.own.filter(**{known_as: self.value()}).values_list("id", flat=True))
+            return queryset.filter(**{f"{path}__in": ids})
+
+    return ByName

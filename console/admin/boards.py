@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+
+from boards.lifecycle import boards
+from boards.models import Board
+from console import columns
+from console.admin.base import Screen
+from console.forms.boards import BoardForm
+from console.owner import caller_of
+from console.templatetags import console as show
+from core.change import Change
+
+
+@admin.register(Board)
+class BoardScreen(Screen):
+    about = "A board holds the cards of one project."
+    symbol = "view_kanban"
+    form = BoardForm
+    edits_are_long = True
+    list_display = ("board", "short_name", "order", "cards", "progress")
+    search_fields = ("slug", "name")
+    ordering = ("slug",)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        return (
+            (
+                None,
+                {"fields": ("name", "context", "review") if obj else ("name", "slug", "agents", "context", "review")},
+            ),
+            ("Order", {"fields": ("order", "advance_on")}),
+            (
+                "Limits",
+                {
+                    "fields": ("max_running", "max_in_review", "agent_cards_claimable"),
+                    "classes": [] if obj else ["folded"],
+                },
+            ),
+        )
+
+    def form_title(self, row: Any) -> str:
+        return "Settings" if row else "New board"
+
+    def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
+        counts = columns.counts(caller_of(request).owner_id, [board.pk for board in rows])
+        for board in rows:
+            board.counts = counts[board.pk]
+
+    def url_of(self, row: Board) -> str:
+        return reverse("admin:board", args=[row.slug])
+
+    def board(self, board: Board) -> str:
+        return show.board_link(board)
+
+    def short_name(self, board: Board) -> str:
+        return board.slug
+
+    def cards(self, board: Any) -> str:
+        return f"{board.counts['done']:,} of {board.counts.total():,} done"
+
+    def progress(self, board: Any) -> str:
+        return show.progress(board.counts)
+
+    def create(self, change: Change, form: BoardForm) -> Board:
+        values = form.edits
+        agents = values.pop("agents")
+        board = boards.create_board(change, **values)
+        for agent in agents:
+            boards.grant(change, agent, board)
+        return board
+
+    def edit(self, change: Change, board: Board, form: BoardForm) -> None:
+        boards.edit_board(change, board, **form.edits)
+
+    def remove(self, change: Change, board: Board) -> None:
+        boards.delete_board(change, board)
+
+    def consequences(self, row: Board) -> str:
+        return (
+            f"Its cards ({row.cards.count():,}) go too, with their comments and results, its grants and its links. "
+            "Agents at work on it are told to stop. This cannot be undone."
+        )

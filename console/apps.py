@@ -1,0 +1,19 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.contrib.admin import apps as admin
+
+
+class ConsoleConfig(AppConfig):
+    name = "console"
+    default = True
+
+    def ready(self) -> None:
+        import_module("console.throttle")
+
+
+class ConsoleAdminConfig(admin.SimpleAdminConfig):
+    """The admin without autodiscovery: console.urls registers the screens, so workers and commands never load them."""
+
+    default = False
+    default_site = "console.site.ConsoleSite"

@@ -1,0 +1,1 @@
+"""What a person can type, and how it becomes the arguments of a lifecycle verb."""

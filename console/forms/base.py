@@ -1,0 +1,106 @@
+"""What the console's forms share."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from unfold import widgets
+
+from core.errors import Refusal
+
+
+class Switch(forms.BooleanField):
+    widget = widgets.UnfoldBooleanSwitchWidget
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(required=False, **kwargs)
+
+
+class Line(forms.CharField):
+    widget = widgets.UnfoldAdminTextInputWidget
+
+
+class Text(forms.CharField):
+    """Browsers send each line break as two characters, which would count against the limit and be stored."""
+
+    def __init__(self, *, rows: int = 4, **kwargs: Any) -> None:
+        super().__init__(widget=widgets.UnfoldAdminTextareaWidget({"rows": rows}), **kwargs)
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class Choice(forms.ChoiceField):
+    widget = widgets.UnfoldAdminSelectWidget
+
+
+class Ticks(forms.CheckboxSelectMultiple):
+    def __init__(self) -> None:
+        super().__init__({"class": "ticks"})
+
+
+class Moment(forms.DateTimeField):
+    def __init__(self, **kwargs: Any) -> None:
+        attrs = {"type": "datetime-local", "class": " ".join(widgets.INPUT_CLASSES)}
+        super().__init__(required=False, widget=forms.DateTimeInput(attrs, "%Y-%m-%dT%H:%M"), **kwargs)
+
+
+class Words(Line):
+    """A list, typed with commas. An item that holds a comma goes in double quotes."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(required=False, **kwargs)
+
+    def clean(self, value: Any) -> list[str]:
+        try:
+            rows = list(csv.reader(io.StringIO(super().clean(value), newline=""), skipinitialspace=True))
+        except csv.Error as error:
+            raise ValidationError(f"This cannot be read as a list: {error}.") from None
+        return [word.strip() for row in rows for word in row if word.strip()]
+
+    @staticmethod
+    def written(words: Iterable[str]) -> str:
+        return ", ".join('"' + word.replace('"', '""') + '"' if {",", '"'} & set(word) else word for word in words)
+
+
+class OwnedForm(forms.ModelForm):
+    """A model screen's form. It never saves: its screen hands `edits` to a lifecycle verb."""
+
+    #: The screen sets these on the class that it makes for each request.
+    owner_id: int
+    refusal: Refusal | ValidationError | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.is_new = self.instance._state.adding
+        self.prepare()
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ModelChoiceField) and field.queryset is not None:
+                field.queryset = self.own(field.queryset)
+            # Edits are measured against what the person saw, so that saving a title does not undo a claim made since.
+            sent_back = not self.is_bound or self.add_initial_prefix(name) in self.data
+            field.show_hidden_initial = sent_back and not self.is_new
+
+    def prepare(self) -> None:
+        """Sets choices and initial values."""
+
+    def own(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return rows.filter(owner_id=self.owner_id).order_by("name")
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if self.is_new or name in self.changed_data}
+
+    def validate_unique(self) -> None:
+        """Left to the verbs, which know what may be repeated."""
+
+    def clean(self) -> Any:
+        if isinstance(self.refusal, Refusal):
+            raise ValidationError(self.refusal.detail)
+        for name, errors in getattr(self.refusal, "error_dict", {None: self.refusal} if self.refusal else {}).items():
+            self.add_error(name if name in self.fields else None, errors)
+        return super().clean()

@@ -1,0 +1,88 @@
+"""The owner behind a request, and the changes made in that owner's name."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import capfirst
+from django.views.decorators.http import require_POST
+
+from agents.tokens import Caller
+from core.change import Change, OwnerBusy, change, may_wait
+from core.errors import Conflict, NotFound, Refusal
+
+#: What the lifecycle raises at input that it will not take.
+REFUSALS = (Refusal, ValidationError)
+
+
+def caller_of(request: HttpRequest) -> Caller:
+    user = cast(User, request.user)
+    return Caller(user.pk, user.username, is_admin=user.is_superuser)
+
+
+@contextmanager
+def without_queueing() -> Iterator[None]:
+    """Refuses to wait behind an owner's long job: all owners' pages share two threads."""
+    before = may_wait.set(False)
+    try:
+        yield
+    except OwnerBusy:
+        raise Conflict("busy", "An import or a bulk edit is running. Nothing was changed; try again shortly.") from None
+    finally:
+        may_wait.reset(before)
+
+
+@contextmanager
+def writing(request: HttpRequest, *, long: bool = False, owner_id: int | None = None) -> Iterator[Change]:
+    caller = caller_of(request)
+    with without_queueing(), change(owner_id or caller.owner_id, caller.actor, long=long) as current:
+        yield current
+
+
+def explain(error: Refusal | ValidationError) -> str:
+    if isinstance(error, Refusal):
+        return error.detail
+    if not hasattr(error, "error_dict"):
+        return " ".join(error.messages)
+    named = {capfirst(name.replace("_", " ").strip()): texts for name, texts in error.message_dict.items()}
+    return " ".join(" ".join(texts if name == "All" else [f"{name}:", *texts]) for name, texts in named.items())
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    if not form.is_valid():
+        raise ValidationError(form.errors.as_data())
+    return form.cleaned_data
+
+
+def back(request: HttpRequest) -> HttpResponse:
+    came_from = request.headers.get("Referer", "")
+    return redirect(came_from if url_has_allowed_host_and_scheme(came_from, request.get_host()) else "admin:index")
+
+
+def button(view: Callable[..., str | HttpResponse]) -> Callable[..., HttpResponse]:
+    """A POST that returns to its page, with the view's words or a refusal's as the message."""
+
+    @require_POST
+    @wraps(view)
+    def pressed(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        try:
+            outcome = view(request, **kwargs)
+        except NotFound:
+            raise
+        except REFUSALS as error:
+            messages.error(request, explain(error))
+        else:
+            if not isinstance(outcome, str):
+                return outcome
+            messages.success(request, outcome)
+        return back(request)
+
+    return pressed

@@ -1,0 +1,53 @@
+"""Rendering a page, and keeping it up to date by polling."""
+
+import shlex
+import sys
+import time
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port
+from django.template.response import TemplateResponse
+from django.views.decorators.http import require_safe
+
+from audit.models import Entry
+from console.owner import caller_of
+from core import limits
+
+# Presence and health change without an audit entry, so a page is also drawn again this often.
+_REDRAW_SECONDS = 10
+
+
+def page(request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
+    """The whole page, or for htmx only its live part."""
+    frame = {"layout": "console/fragment.html"} if "HX-Request" in request.headers else admin.site.each_context(request)
+    return TemplateResponse(request, f"console/{template}.html", frame | {"limits": limits} | context)
+
+
+def live(view: Callable[..., TemplateResponse]) -> Callable[..., HttpResponse]:
+    """Answers a poll with 204, after one index look-up, unless something has happened since the stamp that it sends."""
+
+    @require_safe
+    @wraps(view)
+    def polled(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        entries = Entry.objects.filter(owner_id=caller_of(request).owner_id).order_by("-id")
+        stamp = f"{entries.values_list('id', flat=True).first()}.{int(time.time() / _REDRAW_SECONDS)}"
+        if request.headers.get("X-Stamp") == stamp:
+            return HttpResponse(status=204)
+        response = view(request, **kwargs)
+        response.context_data = (response.context_data or {}) | {"stamp": stamp}
+        response["X-Stamp"] = stamp
+        return response
+
+    return polled
+
+
+def program(request: HttpRequest) -> str:
+    """How to run `dispatcher` in a command to paste. On this machine it may be in a virtual environment, off PATH."""
+    installed = Path(sys.executable).with_name("dispatcher")
+    is_here = split_domain_port(request.get_host())[0] in ("127.0.0.1", "localhost", "[::1]")
+    return shlex.quote(str(installed)) if is_here and installed.exists() else "dispatcher"

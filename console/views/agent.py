@@ -1,0 +1,81 @@
+"""One agent, and how to connect it."""
+
+import shlex
+from datetime import timedelta
+
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+
+from agents.models import Agent
+from boards import access
+from boards.lifecycle import agents, steering
+from boards.models import Card, Run
+from console.forms.agents import PauseForm
+from console.owner import button, caller_of, cleaned, writing
+from console.pages import live, page, program
+from dispatch_queue import status
+from harness.clients import CLIENTS
+
+RUNS_SHOWN = 15
+
+
+@live
+def detail(request: HttpRequest, name: str) -> TemplateResponse:
+    agent = access.find_agent(caller_of(request).owner_id, name)
+    ended = Run.objects.filter(owner_id=agent.owner_id, agent=agent, ended_at__isnull=False).defer("result", "reason")
+    runs = list(ended.order_by("-ended_at")[:RUNS_SHOWN])
+    cards = Card.objects.only("key", "title", "status", "hold").in_bulk({run.card_id for run in runs})
+    return page(
+        request,
+        "agent",
+        title=name,
+        agent=agent,
+        now=next((one for one in status.of_agents(agent.owner_id) if one["name"] == name), None),
+        runs=[(run, cards.get(run.card_id)) for run in runs],
+        grants=agent.grants.select_related("board").order_by("board__slug"),
+        records=agent.records.order_by("-completed")[:RUNS_SHOWN],
+    )
+
+
+def connecting(request: HttpRequest, agent: Agent, token: str) -> HttpResponse:
+    """The one page that ever shows this token. It answers the POST itself, so the token is in no session or URL."""
+    start = f"DISPATCHER_TOKEN={token} {program(request)}"
+    url = shlex.quote(settings.PUBLIC_URL)
+    return page(
+        request,
+        "connect",
+        title=f"Connect {agent}",
+        agent=agent,
+        token=token,
+        work=f"{start} work --url {url} --",
+        clients=[(client, f"{start} connect {name} --url {url}") for name, client in CLIENTS.items()],
+        onward=reverse("admin:index") if "setup" in request.GET else reverse("admin:agent", args=[agent.name]),
+    )
+
+
+@button
+def act(request: HttpRequest, name: str, verb: str) -> str | HttpResponse:
+    with writing(request, long=verb == "cancel-tasks") as change:
+        agent = access.find_agent(change.owner_id, name)
+        match verb:
+            case "pause":
+                said = cleaned(PauseForm(request.POST))
+                until = change.now + timedelta(minutes=said["minutes"]) if said["minutes"] else None
+                agents.pause(change, agent, until, said["reason"])
+                return f"{agent} is paused. It keeps the cards that it has claimed."
+            case "resume":
+                agents.resume(change, agent)
+                return f"{agent} gets offers again."
+            case "cancel-tasks":
+                requeue = request.POST.get("then") == "requeue"
+                count = steering.cancel_tasks(change, agent, requeue=requeue)
+                return f"Cards taken from {agent} and {'put back to wait' if requeue else 'held'}: {count:,}."
+            case "token":
+                return connecting(request, agent, agents.rotate_token(change, agent))
+            case "webhook-secret":
+                secrets = {"Webhook secret": agents.rotate_webhook_secret(change, agent)}
+                onward = reverse("admin:agent", args=[name])
+                return page(request, "secrets", title=f"The webhook secret of {agent}", secrets=secrets, onward=onward)
+    raise Http404

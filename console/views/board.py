@@ -1,0 +1,188 @@
+"""One board's tabs."""
+
+import io
+import shlex
+from tempfile import TemporaryFile
+from typing import Any
+
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from agents.models import Agent
+from boards import access
+from boards.importers.exporting import EXPORT_FORMATS, export_cards
+from boards.lifecycle import boards
+from boards.models import Board, Card, Grant, Run, Scope
+from boards.turns import turns_of
+from bus import identity, lifecycle
+from bus.models import Project
+from bus.repos.entries import state_of
+from bus.repos.git_status import git_status
+from console import columns
+from console import plan as plans
+from console.owner import button, caller_of, writing
+from console.pages import live, page, program
+from console.templatetags.console import as_json
+from core.errors import Conflict, Invalid
+from dispatch_queue import standing, why
+from dispatch_queue.models import Config
+
+CARDS_PER_COLUMN = 20
+
+
+def _board(request: HttpRequest, slug: str) -> Board:
+    return access.find_board(caller_of(request), slug)
+
+
+def _tab(request: HttpRequest, board: Board, name: str, **context: Any) -> TemplateResponse:
+    return page(request, f"board/{name}", title=str(board), board=board, **context)
+
+
+def _standing(board: Board, config: Config) -> dict[str, Any]:
+    everything = standing.boards(config)
+    own = [one for one in everything if one.id == board.pk]
+    if not own:
+        raise Http404
+    return {
+        "enabled": config.enabled,
+        "in_config": standing.in_config(config, own[0]),
+        "gate": own[0].gate,
+        "limits": [one.detail for one in why.limit_reasons(config, own[0], everything) if one.code != "out_of_turn"],
+        "ready": Card.objects.filter(standing.ready(config, own)).count(),
+        "last_pass": config.last_pass_at,
+    }
+
+
+@live
+def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
+    board = _board(request, slug)
+    counts = columns.counts(board.owner_id, [board.pk])[board.pk]
+    shown = columns.heads(board, CARDS_PER_COLUMN)
+    cards: list[Any] = [card for some in shown.values() for card in some]
+    reasons = why.reasons_for(board.owner_id, [*shown["waiting"], *shown["held"]])
+    names = dict(Agent.objects.filter(owner_id=board.owner_id).values_list("id", "name"))
+    claimed = dict(Run.objects.filter(card__in=shown["running"], ended_at=None).values_list("card", "claimed_at"))
+    for card in cards:
+        card.reasons, card.agent, card.since = reasons.get(card.id), names.get(card.assignee_id), claimed.get(card.id)
+    lanes = [
+        {
+            "name": name,
+            "title": column.title,
+            "cards": shown[name],
+            "count": counts[name],
+            "more": counts[name] - len(shown[name]),
+        }
+        for name, column in columns.COLUMNS.items()
+        if counts[name] or name not in ("held", "review") or (name == "review" and board.review)
+    ]
+    now = _standing(board, Config.of(board.owner_id))
+    return _tab(request, board, "kanban", lanes=lanes, counts=counts, total=sum(counts.values()), now=now)
+
+
+@live
+def plan(request: HttpRequest, slug: str) -> TemplateResponse:
+    board = _board(request, slug)
+    return _tab(
+        request,
+        board,
+        "plan",
+        waves=plans.waves(board),
+        picture=plans.picture(board),
+        gate=turns_of([board.pk])[board.pk].gate,
+    )
+
+
+@require_safe
+def routing(request: HttpRequest, slug: str) -> HttpResponse:
+    board = _board(request, slug)
+    scopes = dict(board.grants.values_list("agent", "scope"))
+    agents = [
+        (name, scopes.get(pk, ""))
+        for pk, name in Agent.objects.filter(owner_id=board.owner_id).order_by("name").values_list("id", "name")
+    ]
+    return _tab(request, board, "routing", agents=agents, scopes=Scope.choices)
+
+
+def _rerouted(count: int) -> str:
+    return f"Routing is saved. Unfinished cards that now go to other agents: {count:,}."
+
+
+@button
+def add_rule(request: HttpRequest, slug: str) -> str:
+    by = "title" if request.POST.get("by") == "title" else "label"
+    text, agents = request.POST.get("text", "").strip(), request.POST.getlist("agents")
+    if not text or not agents:
+        raise Invalid(f"A rule needs a {by} to look for, and at least one agent.")
+    with writing(request, long=True) as change:
+        board = _board(request, slug)
+        return _rerouted(boards.edit_board(change, board, routing=[*board.routing, {by: text, "agents": agents}]))
+
+
+@button
+def move_rule(request: HttpRequest, slug: str, verb: str) -> str:
+    if verb not in ("up", "remove"):
+        raise Http404
+    with writing(request, long=True) as change:
+        board = _board(request, slug)
+        rules = list(board.routing)
+        # By what it says, not by its number: the list may have changed since the page was drawn.
+        found = [at for at, rule in enumerate(rules) if as_json(rule) == request.POST.get("rule")]
+        if not found:
+            raise Conflict("gone", "That rule is no longer there.")
+        rule = rules.pop(found[0])
+        if verb == "up":
+            rules.insert(max(0, found[0] - 1), rule)
+        return _rerouted(boards.edit_board(change, board, routing=rules))
+
+
+@button
+def set_grant(request: HttpRequest, slug: str) -> str:
+    scope = request.POST.get("scope", "")
+    if scope not in ("", *Scope.values):
+        raise Invalid(f"A scope is one of {', '.join(Scope.values)}.")
+    with writing(request) as change:
+        board, agent = _board(request, slug), access.find_agent(change.owner_id, request.POST.get("agent", ""))
+        if scope:
+            boards.grant(change, agent, board, scope)
+            return f"{agent} has a grant on {board}."
+        for given in Grant.objects.filter(agent=agent, board=board):
+            boards.revoke(change, given)
+        return f"{agent} has no grant on {board} now."
+
+
+@require_safe
+def repos(request: HttpRequest, slug: str) -> HttpResponse:
+    """Not live: each repo costs a run of git."""
+    board = _board(request, slug)
+    found = [
+        {"path": repo.path, "state": state_of(repo).value, "git": git_status(repo)}
+        for repo in board.repos.order_by("path")
+    ]
+    owner = caller_of(request).name
+    command = f"{program(request)} link . " + shlex.join(["--board", slug, "--owner", owner])
+    return _tab(
+        request, board, "repos", repos=found, project=Project.objects.filter(board=board).first(), command=command
+    )
+
+
+@button
+def mint_bus_token(request: HttpRequest, slug: str) -> HttpResponse:
+    with writing(request) as change:
+        board = _board(request, slug)
+        url = identity.url_of(lifecycle.mint_token(change, board))
+    onward = reverse("admin:board_repos", args=[slug])
+    return page(request, "secrets", title=f"The bus address of {board}", secrets={"MCP server URL": url}, onward=onward)
+
+
+@require_safe
+def export(request: HttpRequest, slug: str, extension: str) -> FileResponse:
+    board = _board(request, slug)
+    if extension not in EXPORT_FORMATS:
+        raise Http404
+    text = io.TextIOWrapper(TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115 (the response closes it)
+    export_cards(board, text, extension)
+    file = text.detach()
+    file.seek(0)
+    return FileResponse(file, as_attachment=True, filename=f"{slug}.{extension}")
