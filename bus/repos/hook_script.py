@@ -61,6 +61,6 @@ def reply(repo: str, event: dict[str, Any]) -> dict[str, Any] | None:
 
 if __name__ == "__main__":
     # A server that is down or a token that is dead must not disturb the session.
-    with suppress(OSError, ValueError, KeyError, http.client.HTTPException):
+    with suppress(OSError, ValueError, KeyError, TypeError, http.client.HTTPException):
         if output := reply(sys.argv[1], json.load(sys.stdin.buffer)):
             print(json.dumps(output))
