@@ -38,6 +38,8 @@ def prepare(requirements: str) -> None:
         install = [*make_venv(), "install", "--quiet", "--disable-pip-version-check", "--no-compile", "--no-deps"]
         if subprocess.run([*install, "-r", requirements, "-e", "."], cwd=ROOT, stdout=sys.stderr).returncode:
             sys.exit("pip could not install what Dispatcher needs; its message is above.")
+        # On every core, which pip does not do. Python alone would not do it at all under PYTHONDONTWRITEBYTECODE.
+        succeeds(str(PYTHON), "-m", "compileall", "-q", "-j0", str(ROOT))
         stamp.touch()
 
 

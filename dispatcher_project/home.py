@@ -6,7 +6,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -83,7 +83,12 @@ class Home:
 
     def running(self) -> dict[str, Any]:
         """What `up` last noted: its `environment`, its `sockets` folder and its `processes`."""
-        return json.loads(self.read("running.json") or "{}")
+        note = json.loads(self.read("running.json") or "{}")
+        with suppress(KeyError, FileNotFoundError):
+            # After a power cut, another user could have made a folder of the same name in /tmp.
+            if Path(note["sockets"]).stat().st_uid != (self.path / "running.json").stat().st_uid:
+                return {}
+        return note
 
     def environment(self) -> dict[str, str]:
         """The process's environment, completed by that of the `up` which runs on this folder."""

@@ -3,6 +3,7 @@
 import ctypes
 import signal
 import sys
+from pathlib import Path
 
 import psutil
 
@@ -21,6 +22,13 @@ def living(pid: int) -> psutil.Process | None:
         return None if process.status() == psutil.STATUS_ZOMBIE else process
     except psutil.NoSuchProcess:
         return None
+
+
+def works_in(pid: int, folder: Path) -> bool:
+    try:
+        return folder.samefile(psutil.Process(pid).cwd())
+    except (psutil.Error, OSError):
+        return False
 
 
 def identity(pid: int) -> tuple[int, float]:

@@ -51,7 +51,7 @@ class Server(ABC):
         last_words = " ".join(self.log.read_text(errors="replace").splitlines()[-2:])
         return OperatorError(f"{self.name} did not start: {last_words} (see {self.log})")
 
-    def launch(self, command: list[str | Path], **options: Any) -> subprocess.Popen[bytes]:
+    def launch(self, command: list[Any], **options: Any) -> subprocess.Popen[bytes]:
         self.log.touch(0o600)
         with self.log.open("ab") as log:
             return subprocess.Popen(

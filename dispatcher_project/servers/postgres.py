@@ -11,7 +11,7 @@ from typing import Any
 
 import psycopg
 
-from dispatcher_project.processes import living
+from dispatcher_project.processes import works_in
 from dispatcher_project.servers import programs
 from dispatcher_project.servers.base import Server
 
@@ -76,7 +76,7 @@ class Postgres(Server):
         """PostgreSQL takes any process with the id in its lock file for a rival, even a zombie or a stranger."""
         lock = self.data / "postmaster.pid"
         pid = lock.read_text().partition("\n")[0] if lock.exists() else ""
-        if not pid.isdigit() or ((process := living(int(pid))) and process.name() == "postgres"):
+        if not pid.isdigit() or works_in(int(pid), self.data):
             return {}
         # This excuses that one id. Deleting the file would also skip the check for backends that still run.
         return {"PG_GRANDPARENT_PID": pid}

@@ -48,8 +48,8 @@ def free_port():
 
 
 def clean_environment():
-    """This process's environment, without what points at its own servers."""
-    ours = re.compile(r"DISPATCHER_(?!CACHE)|DATABASE_URL|REDIS_URL|SECRET_KEY|DJANGO_SETTINGS_MODULE")
+    """This process's environment, without what points at its own servers or makes every start compile afresh."""
+    ours = re.compile(r"DISPATCHER_(?!CACHE)|DATABASE_URL|REDIS_URL|SECRET_KEY|DJANGO_SETTINGS|PYTHONDONTWRITE")
     return {name: value for name, value in os.environ.items() if not ours.match(name)}
 
 
