@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from enum import Enum
 
 from boards.importers.records import BadPlan
+from core.errors import TooLarge
+
+MAX_LINES = 2_000_000  # each is kept in memory, so the limit on bytes alone would allow gigabytes
 
 
 class Kind(Enum):
@@ -45,6 +48,8 @@ def scan(text: Iterable[str]) -> list[Line]:
     lines: list[Line] = []
     closer, opened = "", 0
     for number, raw in enumerate(text, 1):
+        if number > MAX_LINES:
+            raise TooLarge(f"The plan is longer than the limit of {MAX_LINES:,} lines. Import it in parts.")
         raw = raw.rstrip()
         content = raw.lstrip()
         depth = len(raw[: len(raw) - len(content)].expandtabs(4))

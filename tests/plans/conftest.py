@@ -57,3 +57,39 @@ class Desk:
 @pytest.fixture
 def desk(db):
     return Desk()
+
+
+class Remote:
+    """One owner of a running instance, over HTTP. Tests keep apart by board and by agent."""
+
+    def __init__(self, instance):
+        self.instance, self.owner = instance, instance.new_owner()
+        self.call("PATCH", "dispatcher/config", json={"enabled": True})
+
+    def call(self, method, path, **options):
+        response = self.owner.api.request(method, f"/api/{path}", **options)
+        assert response.is_success, response.text
+        return response
+
+    def load(self, board, content, **options):
+        return self.call("POST", f"boards/{board}/import", files={"file": ("upload", content)}, data=options).json()
+
+    def export(self, board, format="jsonl"):
+        return self.call("GET", f"boards/{board}/export", params={"format": format}).content
+
+    def list(self, path, **query):
+        page = self.call("GET", path, params={"limit": 500, **query}).json()
+        assert not page["next"]
+        return page["results"]
+
+    def agents(self, board, count):
+        clients = []
+        for name in (f"{board}-{number}" for number in range(count)):
+            clients.append(self.instance.client(self.call("POST", "agents", json={"name": name}).json()["token"]))
+            self.call("POST", "grants", json={"agent": name, "board": board})
+        return clients
+
+
+@pytest.fixture(scope="session")
+def remote(instance):
+    return Remote(instance)

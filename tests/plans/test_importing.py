@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 
 from audit.models import Entry
 from boards.importers import writer
@@ -185,3 +186,20 @@ def test_a_tracker_item_is_known_by_its_own_id_whatever_its_title(desk):
     assert desk.counts("Summary,Issue key,Issue id\nNew,WEB-1,501\n") == (0, 1, 0)
     with pytest.raises(Conflict, match="--prefix"):
         desk.load("Summary,Issue key,Issue id\nElse,WEB-1,77\n")
+
+
+def test_a_board_that_the_statistics_have_not_seen_is_not_read_once_per_card(desk, monkeypatch):
+    def rows_read():
+        cursor.execute(
+            "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'boards_card'"
+        )
+        return cursor.fetchone()[0]
+
+    monkeypatch.setattr(writer, "BATCH", 250)
+    chain = "key,title,blocked_on\nK0,First,\n" + "".join(f"K{n},Step,K{n // 2}\n" for n in range(1, 1000))
+    desk.load(chain, board="older")
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE boards_card, boards_dependency")
+        before = rows_read()
+        assert [desk.counts(chain), desk.counts(chain)] == [(1000, 0, 0), (0, 0, 1000)]
+        assert rows_read() - before < 20 * 1000

@@ -1,6 +1,8 @@
 import pytest
 
+from boards.importers import outline
 from boards.importers.records import BadPlan
+from core.errors import TooLarge
 from tests.plans.reading import Read
 
 
@@ -215,3 +217,9 @@ def test_dependencies_may_be_listed_under_their_label():
 def test_a_tag_that_lists_files_goes_in_the_body():
     record = Read("- [ ] T001 [P] [H] [files: a.py, lib/b.py] Split it\n")["T001"]
     assert (record.title, record.labels, record.body) == ("Split it", ["H"], "files: a.py, lib/b.py")
+
+
+def test_a_plan_with_too_many_lines_is_refused(monkeypatch):
+    monkeypatch.setattr(outline, "MAX_LINES", 3)
+    with pytest.raises(TooLarge, match="3 lines"):
+        Read("- [ ] One\n\n\n- [ ] Two\n")
