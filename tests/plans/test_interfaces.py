@@ -36,7 +36,7 @@ def test_the_command_shows_a_dry_run_in_order_and_stores_nothing(run, owner):
         "1     T001  created  done    0         Lay out the project",
         "2     T003  created  todo    3         Add  [2J",
         "2     T002  created  todo    0         Add the schema",
-        "3     T004  created  todo    0         Build the cart  [after T002]",
+        "3     T004  created  todo    0         Build the cart (depends on T002)  [after T002]",
     ]
     assert (err, owner.all("cards")) == ("", [])
 
@@ -70,7 +70,8 @@ def test_an_export_can_be_piped_into_an_import(remote):
 
 def test_an_export_as_one_json_value_has_the_same_cards(owner):
     owner.expect("POST", IMPORT, **upload())
-    lines = owner.ask("GET", "boards/main/export").text.splitlines()
+    call_command("export_cards", "--board", "main", stdout=(out := StringIO()))
+    lines = out.getvalue().splitlines()
     assert owner.command("export_cards", "--board", "main") == list(map(json.loads, lines))
 
 
@@ -92,7 +93,7 @@ def test_rest_takes_the_commands_options_and_answers_as_its_schema_says(owner):
         (upload(""), (400, "invalid")),
         (upload("[{]"), (400, "bad_plan")),
         (upload(PLAN.encode("utf-16")), (400, "bad_plan")),
-        ({"content": PLAN}, (400, "invalid")),
+        ({"content": PLAN}, (400, "parse_error")),
         ({}, (400, "invalid")),
     ],
 )

@@ -16,7 +16,7 @@ from tests.plans.test_trackers import JIRA, bead
 # Public plans are not ours to ship. PLAN_SAMPLES may name a folder of them, with their counts in expected.json.
 SAMPLES = os.environ.get("PLAN_SAMPLES")
 LISTED = json.loads(Path(SAMPLES, "expected.json").read_text("utf-8")) if SAMPLES else []
-# The id T028' is a task of its own here, and the range T029–T034 is one card.
+# The id T028' is a task of its own here, and the range T029-T034 is one card.
 OUR_READING = {"speckit/alfredoperez__speckit-companion.md": 52}
 
 TRELLO = {
