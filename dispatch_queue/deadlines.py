@@ -30,7 +30,8 @@ UNION SELECT owner_id FROM dispatch_queue_config k WHERE enabled AND (
     coalesce(polled_at + (poll_seconds - 0.5) * interval '1 second' <= %(now)s, true)
     OR ageing_seconds IS NOT NULL AND (
         SELECT created_at FROM boards_card WHERE owner_id = k.owner_id
-        AND created_at > coalesce(aged_until, '-infinity') ORDER BY created_at LIMIT 1) <= %(now)s - ageing_seconds * interval '1 second')
+        AND created_at > coalesce(aged_until, '-infinity')
+        ORDER BY created_at LIMIT 1) <= %(now)s - ageing_seconds * interval '1 second')
 """
 _ACT = f"""
 WITH cards AS (

@@ -9,8 +9,15 @@ def test_a_new_owner_has_the_documented_defaults(outsider):
     assert (
         outsider.get(CONFIG).items()
         >= {
-            "enabled": False, "boards": None, "agents": None, "max_concurrent_per_agent": 1, "poll_seconds": 30,
-            "offer_seconds": 300, "lease_seconds": 14400, "max_attempts": 3, "retry_seconds": 30,
+            "enabled": False,
+            "boards": None,
+            "agents": None,
+            "max_concurrent_per_agent": 1,
+            "poll_seconds": 30,
+            "offer_seconds": 300,
+            "lease_seconds": 14400,
+            "max_attempts": 3,
+            "retry_seconds": 30,
         }.items()
     )
 

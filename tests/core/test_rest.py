@@ -123,6 +123,14 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
         **{path: queries(lambda path=path: owner.get(path)) for path in ("cards", "agents", "grants", "audit")},
     }
     assert counts == {
-        "pass": 11, "next": 7, "heartbeat": 2, "complete and next": 17, "create": 8, "why": 6,
-        "cards": 3, "agents": 2, "grants": 2, "audit": 2,
+        "pass": 11,
+        "next": 7,
+        "heartbeat": 2,
+        "complete and next": 17,
+        "create": 8,
+        "why": 6,
+        "cards": 3,
+        "agents": 2,
+        "grants": 2,
+        "audit": 2,
     }

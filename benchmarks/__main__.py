@@ -1,0 +1,140 @@
+"""Prints each measure as a Markdown row, beside the references of the same run."""
+
+import argparse
+import asyncio
+import os
+import resource
+import tempfile
+from dataclasses import dataclass
+
+import uvloop
+
+from benchmarks import footprint, latency, scaling, survey, throughput
+from benchmarks.references import floor, hop
+from benchmarks.stage import PAUSE, Stage, percentile
+from tests.support.instance import Instance
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+@dataclass
+class Run:
+    instance: Instance
+    scale: float
+    floor: float = 0
+    hop: float = 0
+
+    def size(self, full: int) -> int:
+        return max(10, round(full * self.scale))
+
+    def stage(self) -> Stage:
+        return Stage(self.instance)
+
+    def in_hops(self, measure: str, times: list[float], *shares: int) -> None:
+        for share in shares:
+            seconds = percentile(times, share)
+            row(f"{measure}, p{share}", f"{seconds * 1000:.1f} ms", f"{seconds / self.hop:.1f} hops")
+
+    async def references(self) -> None:
+        self.floor = await floor.requests_a_second(self.instance, 5)
+        self.hop = hop.seconds(self.instance, 200, PAUSE)
+        row("the floor", f"{self.floor:,.0f} requests/s", "")
+        row("the hop", f"{self.hop * 1000:.1f} ms", "")
+
+    async def idle(self) -> None:
+        row("`up` on existing data until ready", f"{footprint.seconds_to_start(self.instance):.1f} s", "")
+        async with self.stage() as stage:
+            await stage.enable()
+            megabytes, share = footprint.idle(self.instance, self.size(30))
+        row("all of `up` at idle", f"{megabytes:.0f} MB PSS, {share:.1f}% of a core", "")
+
+    async def latency(self) -> None:
+        async with self.stage() as stage:
+            self.in_hops("card created until claimed", await latency.create_to_claim(stage, self.size(500)), 50, 99)
+        async with self.stage() as stage:
+            times = await latency.create_to_claim(stage, self.size(500), others := self.size(1000))
+            self.in_hops(f"the same with {others:,} other agents waiting", times, 50, 99)
+        async with self.stage() as stage:
+            times = await latency.completion_to_next(stage, self.size(300))
+            self.in_hops("completion until another agent holds the next step", times, 50)
+
+    async def bus(self) -> None:
+        async with self.stage() as stage:
+            self.in_hops("bus: ask, answer, inline reply", await latency.question_to_answer(stage, self.size(200)), 50)
+
+    async def drain(self) -> None:
+        cards = 10 * self.size(1000)
+        async with self.stage() as stage:
+            rest = await throughput.drain(stage, cards, mcp=False)
+            row("64 agents draining 10 boards by REST", f"{rest:,.0f} cards/s", f"{rest / self.floor:.2f} of the floor")
+        async with self.stage() as stage:
+            mcp = await throughput.drain(stage, cards, mcp=True)
+            row("the same through `/mcp`", f"{mcp:,.0f} cards/s", f"{mcp / rest:.2f} of REST")
+
+    async def waiting(self) -> None:
+        for count in (10, self.size(2000), self.size(10_000)):
+            async with self.stage() as stage:
+                await stage.enable()
+                await latency.crowd(stage, count)
+                threads, connections = footprint.threads_and_connections(self.instance)
+                megabytes, _ = footprint.idle(self.instance, 0.1)
+                held = f"{threads} web threads, {connections} database connections, {megabytes:.0f} MB"
+                row(f"{count:,} waiting agents", held, "")
+
+    async def imports(self) -> None:
+        async with self.stage() as stage:
+            rate, peak = throughput.import_by_command(stage, cards := self.size(100_000))
+            row(f"import of {cards:,} cards with dependencies", f"{rate:,.0f} cards/s, {peak:.0f} MB", "")
+        async with self.stage() as stage, self.stage() as neighbour:
+            importing = asyncio.create_task(asyncio.to_thread(neighbour.load, "big", throughput.backlog(cards)))
+            times = await latency.create_to_claim(stage, self.size(100))
+            await importing
+            self.in_hops("card created until claimed, during another owner's import", times, 50, 99)
+
+    async def survey(self) -> None:
+        found = []
+        for cards in (1000, max(1000, self.size(100_000))):
+            async with self.stage() as stage:
+                found.append(await survey.seconds_by_call(stage, cards))
+        for call, small in found[0].items():
+            large = found[1][call]
+            row(
+                f"{call}, 1,000 and {cards:,} cards",
+                f"{small * 1000:,.0f} and {large * 1000:,.0f} ms",
+                f"{large / small:.1f} times",
+            )
+
+    async def scaling(self) -> None:
+        found = {}
+        for cards in (1000, huge := max(1000, self.size(1_000_000))):
+            for case in scaling.CASES:
+                async with self.stage() as stage:
+                    found[case, cards] = await scaling.seconds_per_pass(stage, case, cards)
+        for case in scaling.CASES:
+            small, large = found[case, 1000], found[case, huge]
+            times = f"{small * 1000:.1f} and {large * 1000:.1f} ms"
+            row(f"a pass with 1,000 and {huge:,} cards, 90% {case}", times, f"{large / small:.2f} times")
+
+
+MEASURES = ("idle", "latency", "bus", "drain", "imports", "waiting", "survey", "scaling")
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(prog="bin/bench", description=__doc__)
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"some of {', '.join(MEASURES)}; default: all")
+    parser.add_argument("--scale", type=float, default=1, help="shrink every size, as with 0.1")
+    chosen = parser.parse_args()
+    if unknown := set(chosen.measures) - set(MEASURES):
+        parser.error(f"no such measure: {', '.join(unknown)}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    print(f"{os.cpu_count()} cores\n\n| measure | result | ratio |\n| --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder, Instance(folder, web_processes=2) as instance:
+        run = Run(instance, chosen.scale)
+        await run.references()
+        for name in chosen.measures or MEASURES:
+            await getattr(run, name)()
+
+
+uvloop.run(main())

@@ -1,0 +1,1 @@
+"""What the stack costs with no product in it."""

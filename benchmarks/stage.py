@@ -1,0 +1,75 @@
+"""One owner on the running instance, set up and checked through the public interfaces."""
+
+import asyncio
+import statistics
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from benchmarks.wire import Wire
+from tests.support.instance import Instance
+
+#: Between samples of a latency, so that each starts from rest.
+PAUSE = 0.02
+
+
+class Stage:
+    api: Wire
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance, self.owner = instance, instance.new_owner(admin=True)
+        self._wires: list[Wire] = []
+
+    async def __aenter__(self) -> "Stage":
+        self.api = await self.connect(self.owner.token)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for wire in self._wires:
+            wire.close()
+
+    async def connect(self, token: str = "") -> Wire:
+        self._wires.append(await Wire.open(self.instance.port, token))
+        return self._wires[-1]
+
+    async def enable(self) -> None:
+        await self.api.call("PATCH", "/api/dispatcher/config", {"enabled": True})
+
+    async def agent(self, name: str, boards: Iterable[str]) -> Wire:
+        token = (await self.api.post("agents", name=name))["token"]
+        for board in boards:
+            await self.api.post("grants", agent=name, board=board)
+        return await self.connect(token)
+
+    def load(self, board: str, cards: Iterable[dict[str, Any]], **options: Any) -> Any:
+        file = b"\n".join(map(orjson.dumps, cards))
+        options = {"claimable": True, **options}
+        answer = self.owner.api.post(f"/api/boards/{board}/import", files={"file": file}, data=options, timeout=600)
+        return answer.raise_for_status().json()
+
+    async def until_waiting(self, count: int) -> None:
+        async with asyncio.timeout(45):
+            while sum(a["state"] == "waiting" for a in (await self.api.get("dispatcher/status"))["agents"]) < count:
+                await asyncio.sleep(0.25)
+
+    async def rows(self, path: str) -> list[Any]:
+        found, link = [], f"/api/{path}&limit=500"
+        while link:
+            page = await self.api.call("GET", link.removeprefix("http://127.0.0.1"))
+            found, link = found + page["results"], page["next"]
+        return found
+
+    async def check_finished_once(self, count: int) -> None:
+        done = Counter(card["id"] for card in await self.rows("cards?status=done"))
+        for action in ("card.claimed", "card.completed"):
+            if (
+                len(done) != count
+                or Counter(entry["card"] for entry in await self.rows(f"audit?action={action}")) != done
+            ):
+                raise AssertionError(f"{len(done)} of {count} cards are done, or one has no single {action} entry.")
+
+
+def percentile(values: list[float], share: int) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[share - 1]
