@@ -24,6 +24,8 @@ Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
 AsgiApp = Callable[[Scope, Receive, Send], Awaitable[None]]
+#: An ASGI app for a request whose body has been read.
+Transport = Callable[[Scope, Receive, Send, bytes], Awaitable[None]]
 
 CALLER = "dispatcher.caller"
 
@@ -81,7 +83,7 @@ class Endpoint:
         self.instructions = instructions
         self.tools = {tool.name: tool for tool in tools}
         self.identify = identify
-        self._transport: AsgiApp | None = None
+        self._transport: Transport | None = None
         self._starting = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -93,15 +95,10 @@ class Endpoint:
             await send_response(send, problems.response(error))
             return
         await cancelling.pass_on(credentials(scope), body)
-        unread = [{"type": "http.request", "body": body}]
-
-        async def replay() -> MutableMapping[str, Any]:
-            return unread.pop() if unread else await receive()
-
         transport = self._transport or await self._start()
-        await transport({**scope, CALLER: caller}, replay, send)
+        await transport({**scope, CALLER: caller}, receive, send, body)
 
-    async def _start(self) -> AsgiApp:
+    async def _start(self) -> Transport:
         # The SDK takes most of a second and 50 MB to import, so only a process that is asked for MCP loads it,
         # and in a thread, so that other requests go on meanwhile.
         async with self._starting:

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import mcp_types as types
 import orjson
@@ -13,11 +14,24 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from api import problems
-from api.codec import encode
+from api.codec import encode, respond
 from api.mcp import cancelling
-from api.mcp.serving import CALLER, AsgiApp, Endpoint, Json, Receive, credentials
+from api.mcp.serving import (
+    CALLER,
+    Endpoint,
+    Json,
+    Receive,
+    Scope,
+    Send,
+    Tool,
+    Transport,
+    credentials,
+    header,
+    send_response,
+)
 from core import limits
 from core.hangups import unless_hung_up
 
@@ -25,7 +39,7 @@ from core.hangups import unless_hung_up
 _managers: set[asyncio.Task[None]] = set()
 
 
-async def start(endpoint: Endpoint, on_end: Callable[[], None]) -> AsgiApp:
+async def start(endpoint: Endpoint, on_end: Callable[[], None]) -> Transport:
     """Run the SDK's transport for as long as the event loop lives."""
     manager = StreamableHTTPSessionManager(
         _server(endpoint), stateless=True, json_response=True, max_request_body_size=limits.REQUEST_BYTES
@@ -41,7 +55,43 @@ async def start(endpoint: Endpoint, on_end: Callable[[], None]) -> AsgiApp:
     task.add_done_callback(lambda _: on_end())
     _managers.add(task)
     await running.wait()
-    return manager.handle_request
+
+    async def serve(scope: Scope, receive: Receive, send: Send, body: bytes) -> None:
+        call = _handshake_era_call(scope, body)
+        if call and (tool := endpoint.tools.get(call.params.name)):
+            result = await _call(tool, call.params, call.id, scope, receive)
+            content = result.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
+            await send_response(send, respond({"jsonrpc": "2.0", "id": call.id, "result": content}))
+            return
+        unread = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Any:
+            return unread.pop() if unread else await receive()
+
+        await manager.handle_request(scope, replay, send)
+
+    return serve
+
+
+class _Call(types.JSONRPCRequest):
+    method: Literal["tools/call"]
+    params: types.CallToolRequestParams  # type: ignore[assignment]
+
+
+def _handshake_era_call(scope: Scope, body: bytes) -> _Call | None:
+    """The request, if it is a faultless tool call from such a client.
+
+    For each of these the SDK would set up and tear down a whole session, which costs half as much as completing a card.
+    """
+    if (
+        scope["method"] == "POST"
+        and header(scope, b"mcp-protocol-version") in HANDSHAKE_PROTOCOL_VERSIONS
+        and header(scope, b"content-type") == "application/json"
+        and "application/json" in header(scope, b"accept")
+    ):
+        with suppress(ValueError):
+            return _Call.model_validate_json(body)
+    return None
 
 
 def _server(endpoint: Endpoint) -> Server[Any]:
@@ -68,16 +118,7 @@ def _server(endpoint: Endpoint) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(endpoint.tools)}.")
         request = context.request
         assert request is not None
-        # The SDK notices a hang-up for current clients only; this does for all.
-        left = request.receive
-        if tool.waits:
-            left = partial(
-                _hung_up_or_cancelled, left, cancelling.key_of(credentials(request.scope), context.request_id)
-            )
-        try:
-            return _result(await unless_hung_up(tool.run(request.scope[CALLER], params.arguments or {}), left))
-        except Exception as error:
-            return _result(problems.document(error), is_error=True)
+        return await _call(tool, params, context.request_id, request.scope, request.receive)
 
     server: Server[Any] = Server(
         endpoint.name,
@@ -93,6 +134,18 @@ def _server(endpoint: Endpoint) -> Server[Any]:
     return server
 
 
+async def _call(
+    tool: Tool, params: types.CallToolRequestParams, request_id: Any, scope: Scope, receive: Receive
+) -> types.CallToolResult:
+    left: Callable[[], Awaitable[Any]] = receive
+    if tool.waits:
+        left = partial(_hung_up_or_cancelled, receive, cancelling.key_of(credentials(scope), request_id))
+    try:
+        return _result(await unless_hung_up(tool.run(scope[CALLER], params.arguments or {}), left))
+    except Exception as error:
+        return _result(problems.document(error), is_error=True)
+
+
 async def _hung_up_or_cancelled(receive: Receive, key: str) -> None:
     endings = [asyncio.ensure_future(receive()), asyncio.ensure_future(cancelling.cancelled(key))]
     try:
@@ -105,5 +158,7 @@ async def _hung_up_or_cancelled(receive: Receive, key: str) -> None:
 def _result(value: Json, is_error: bool = False) -> types.CallToolResult:
     text = encode(value)
     return types.CallToolResult(
-        content=[types.TextContent(text=text.decode())], structured_content=orjson.loads(text), is_error=is_error
+        content=[types.TextContent(type="text", text=text.decode())],
+        structured_content=orjson.loads(text),
+        is_error=is_error,
     )

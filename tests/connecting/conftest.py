@@ -13,6 +13,13 @@ def connecting_owner(instance):
     return owner
 
 
+@pytest.fixture(scope="package")
+def loopback_allowed(instance):
+    assert "127.0.0.1" in instance.json("allow_webhook_host", "127.0.0.1")["hosts"]
+    yield
+    assert "127.0.0.1" not in instance.json("allow_webhook_host", "--remove", "127.0.0.1")["hosts"]
+
+
 @pytest.fixture
 def project(connecting_owner, tmp_path):
     with Project(connecting_owner, f"b{secrets.token_hex(4)}", tmp_path) as made:

@@ -64,7 +64,7 @@ class Project(ExitStack):
 
     @property
     def log(self):
-        return (self.folder / "harness.log").read_text()
+        return "".join(path.read_text() for path in self.folder.glob("harness.log"))
 
     def written(self, name):
         """The line that a command has written to that file."""

@@ -117,7 +117,7 @@ def test_the_rest_of_a_toml_config_is_kept(project, token, before):
         ("gemini", '{"a": 1,}', "not valid JSON"),
         ("gemini", '{"a": 1, "a": 2}', "appears twice"),
         ("gemini", '{"mcpServers": {"dispatcher": {"headers": 5}}}', '"headers" is not an object'),
-        ("codex", "model = ", "line 1"),
+        ("codex", "model = \n", "line 1"),
         ("codex", "[a]\nb = 1\n\nb = 2\n", "line 4"),
         ("codex", 'mcp_servers.other.command = "x"\nmodel = "m"\n', "changing other settings"),
     ],

@@ -91,6 +91,15 @@ def test_a_crash_shows_no_internals(url, version):
     assert "hunter2" not in answer.text
 
 
+@pytest.mark.parametrize("tool", ["echo", "refuse"])
+def test_a_call_that_skips_the_sdks_session_gets_the_same_answer(url, tool):
+    through_a_session = {"Content-Type": "application/json; charset=utf-8"}
+    arguments = {"none": None, "nested": [{"none": None}]}
+    assert (
+        post(url, tool, arguments=arguments).json() == post(url, tool, arguments=arguments, **through_a_session).json()
+    )
+
+
 def test_an_unknown_tool_is_answered_with_the_known_ones(url):
     assert "echo, refuse" in post(url, "nope").json()["error"]["message"]
 

@@ -7,12 +7,7 @@ from tests.connecting.project import Project
 from tests.connecting.receiver import HANG, Receiver
 from tests.support.instance import wait_until
 
-
-@pytest.fixture(scope="module", autouse=True)
-def loopback_allowed(instance):
-    assert "127.0.0.1" in instance.json("allow_webhook_host", "127.0.0.1")["hosts"]
-    yield
-    assert "127.0.0.1" not in instance.json("allow_webhook_host", "--remove", "127.0.0.1")["hosts"]
+pytestmark = pytest.mark.usefixtures("loopback_allowed")
 
 
 def test_a_wake_is_signed_holds_only_ids_and_is_retried_unchanged(project):
