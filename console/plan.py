@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, OuterRef, Q
 
@@ -14,7 +14,7 @@ from console.columns import COLUMNS, column_of
 MOST_WAVES = 24
 MOST_WAITING = 60
 MOST_CARDS = 120
-NODE_WIDTH, NODE_HEIGHT, ACROSS, DOWN = 184, 52, 232, 66
+NODE_WIDTH, NODE_HEIGHT, ACROSS = 176, 52, 228
 
 
 def waves(board: Board) -> dict[str, Any]:
@@ -37,6 +37,18 @@ def waves(board: Board) -> dict[str, Any]:
     return {"shown": rows[start : start + MOST_WAVES], "count": len(rows)}
 
 
+class Spot(NamedTuple):
+    """A card, or room for its line to pass a layer: a line behind another card would seem to end there."""
+
+    card: str
+    layer: int
+    is_card: bool = True
+
+    @property
+    def room(self) -> int:
+        return NODE_HEIGHT + 14 if self.is_card else 12
+
+
 @dataclass
 class Picture:
     nodes: list[dict[str, Any]] = field(default_factory=list)
@@ -49,36 +61,53 @@ class Picture:
 def picture(board: Board) -> Picture:
     """Blockers left of the cards that wait for them. Of a large plan, the part that is next."""
     links, is_partial = _links(board)
+    cards = Card.objects.only("key", "title", "status", "hold", "position").in_bulk({i for link in links for i in link})
+    before = _layered([link for link in links if cards.keys() >= set(link)])
+    layers = defaultdict(list)
+    for spot in before:
+        layers[spot.layer].append(spot)
+    height = max((sum(spot.room for spot in layer) for layer in layers.values()), default=0)
+    middle: dict[Spot, int] = {}
+    for _, layer in sorted(layers.items()):
+        # Level with what comes before it, a spot's lines cross fewest others.
+        layer.sort(key=lambda spot: (fmean([middle[one] for one in before[spot]] or [0]), cards[spot.card].position))
+        top = (height - sum(spot.room for spot in layer)) // 2
+        for spot in layer:
+            middle[spot], top = top + spot.room // 2, top + spot.room
+    return Picture(
+        [
+            {"card": cards[spot.card], "x": spot.layer * ACROSS, "y": y - NODE_HEIGHT // 2}
+            for spot, y in middle.items()
+            if spot.is_card
+        ],
+        [
+            {"path": _curve(spot, middle[one], middle[spot]), "met": cards[one.card].status in CLOSED}
+            for spot, some in before.items()
+            for one in some
+        ],
+        width=(len(layers) - 1) * ACROSS + NODE_WIDTH,
+        height=height,
+        is_partial=is_partial,
+    )
+
+
+def _layered(links: list[tuple[str, str]]) -> dict[Spot, set[Spot]]:
+    """Each spot, with those in the layer before it that lead to it."""
     blockers = defaultdict(list)
     for card_id, blocker_id in links:
         blockers[card_id].append(blocker_id)
-    cards = Card.objects.only("key", "title", "status", "hold", "position").in_bulk({i for link in links for i in link})
-    blockers = defaultdict(list, {i: [b for b in some if b in cards] for i, some in blockers.items() if i in cards})
-
-    depth: dict[str, int] = {}
-    layers = defaultdict(list)
+    spots: dict[str, Spot] = {}
+    before: dict[Spot, set[Spot]] = {}
     for card_id in TopologicalSorter(blockers).static_order():
-        depth[card_id] = 1 + max((depth[blocker] for blocker in blockers.get(card_id, ())), default=-1)
-        layers[depth[card_id]].append(card_id)
-    tallest = max(map(len, layers.values()), default=0)
-    rows: dict[str, float] = {}
-    for _, layer in sorted(layers.items()):
-        # Level with its blockers, a card's lines cross fewest others.
-        layer.sort(key=lambda i: (fmean([rows[b] for b in blockers[i]] or [0]), cards[i].position))
-        rows |= {card_id: at + (tallest - len(layer)) / 2 for at, card_id in enumerate(layer)}
-
-    at = {i: (depth[i] * ACROSS, round(rows[i] * DOWN)) for i in rows}
-    return Picture(
-        [{"card": cards[i], "x": x, "y": y} for i, (x, y) in at.items()],
-        [
-            {"path": _curve(at[b], at[i]), "met": cards[b].status in CLOSED, "blocker": b, "card": i}
-            for i, some in blockers.items()
-            for b in some
-        ],
-        width=(len(layers) - 1) * ACROSS + NODE_WIDTH,
-        height=(tallest - 1) * DOWN + NODE_HEIGHT,
-        is_partial=is_partial,
-    )
+        own = [spots[blocker] for blocker in blockers.get(card_id, ())]
+        spots[card_id] = spot = Spot(card_id, 1 + max((one.layer for one in own), default=-1))
+        before[spot] = set()
+        for last in own:
+            for layer in range(last.layer + 1, spot.layer):
+                passage = Spot(last.card, layer, is_card=False)
+                before[passage], last = {last}, passage
+            before[spot].add(last)
+    return before
 
 
 def _links(board: Board) -> tuple[list[tuple[str, str]], bool]:
@@ -99,7 +128,7 @@ def _links(board: Board) -> tuple[list[tuple[str, str]], bool]:
     return links, is_partial or len(links) == MOST_CARDS * 5
 
 
-def _curve(start: tuple[int, int], end: tuple[int, int]) -> str:
-    x1, y1, x2, y2 = start[0] + NODE_WIDTH, start[1] + NODE_HEIGHT // 2, end[0], end[1] + NODE_HEIGHT // 2
-    bend = (ACROSS - NODE_WIDTH) // 2
-    return f"M{x1} {y1}H{x2 - 2 * bend}C{x2 - bend} {y1} {x2 - bend} {y2} {x2 - 3} {y2}"
+def _curve(to: Spot, from_y: int, to_y: int) -> str:
+    x, gap = to.layer * ACROSS, ACROSS - NODE_WIDTH
+    curve = f"M{x - gap} {from_y}C{x - gap // 2} {from_y} {x - gap // 2} {to_y} {x} {to_y}"
+    return curve if to.is_card else f"{curve}h{NODE_WIDTH}"

@@ -62,7 +62,7 @@ class AgentScreen(Screen):
                 reverse("admin:card", args=[run["card"]]),
                 run["title"],
             )
-        return " "
+        return ""
 
     def today(self, agent: Any) -> str:
         cost = agent.now["cost_today"]

@@ -44,6 +44,7 @@ class Screen(ModelAdmin):
 
     form = OwnedForm
     list_display_links = None
+    empty_value_display = ""
     list_per_page = 50
     list_max_show_all = 0
     show_full_result_count = False

@@ -88,14 +88,14 @@ class CardScreen(Screen):
 
     @admin.display(description="Priority", ordering="priority")
     def urgency(self, card: Card) -> str:
-        return show.priority(card.priority) or " "
+        return show.priority(card.priority)
 
     @admin.display(description="Board")
     def on_board(self, card: Card) -> str:
         return show.board_link(card.board)
 
     def agent(self, card: Card) -> str:
-        return show.agent_link(card.assignee.name) if card.assignee else " "
+        return show.agent_link(card.assignee.name) if card.assignee else ""
 
     @admin.display(description="Created", ordering="created_at")
     def age(self, card: Card) -> str:

@@ -81,6 +81,7 @@ class ConfigScreen(Screen):
 @admin.register(AllowedHost)
 class AllowedHostScreen(Screen):
     about = "Webhooks may call a loopback or private address only if its host is here. The list serves every owner."
+    noun, plural = "host", "allowed hosts"
     symbol = "webhook"
     owned_by = ""
     removal_words = ("Remove", "Removed")

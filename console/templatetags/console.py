@@ -13,6 +13,7 @@ from django.utils.safestring import SafeString
 
 from boards import fields
 from boards.models import Board, Card
+from boards.obstacles import Reason
 from console import markdown
 from console.columns import COLUMNS, column_of
 
@@ -46,6 +47,7 @@ _REASON_ICONS = {
     "retry_backoff": "replay",
     "not_before": "schedule",
 }
+_OF_AGENTS = {"at_capacity", "paused", "tripped", "silent", "cost_budget", "run_budget", "agent_not_in_config"}
 _PRIORITY_NAMES = {number: word for word, number in fields.PRIORITY_WORDS.items()}
 
 
@@ -99,6 +101,14 @@ def badge(word: str) -> SafeString:
 @register.filter
 def reason_icon(code: str) -> str:
     return _REASON_ICONS.get(code, "info")
+
+
+@register.filter
+def chief_reason(reasons: list[Reason]) -> str:
+    """Where several agents each have an obstacle, naming the first alone would mislead."""
+    if sum(reason.code in _OF_AGENTS for reason in reasons) > 1 and reasons[0].code in _OF_AGENTS:
+        return "No agent that may take it is free."
+    return reasons[0].detail.replace("(in_progress)", "(running)").replace("(in_review)", "(in review)")
 
 
 @register.filter

@@ -12,6 +12,7 @@ from boards.models import Board, Card
 from console import navigation
 from console.admin.cards import matching
 from console.owner import caller_of
+from console.templatetags.console import state_name
 
 EACH = 8
 
@@ -24,7 +25,9 @@ def search(request: HttpRequest) -> HttpResponse:
     boards = Board.objects.filter(Q(slug__icontains=text) | Q(name__icontains=text), owner_id=owner_id).order_by("slug")
     agents = Agent.objects.filter(owner_id=owner_id, name__icontains=text).order_by("name")
     cards = (
-        Card.objects.filter(matching(text), owner_id=owner_id).order_by("-created_at").only("key", "title", "status")
+        Card.objects.filter(matching(text), owner_id=owner_id)
+        .order_by("-created_at")
+        .only("key", "title", "status", "hold")
     )
     results = [
         SearchResult(tab.title, section.title, tab.url, section.icon)
@@ -39,7 +42,7 @@ def search(request: HttpRequest) -> HttpResponse:
         SearchResult(one.name, "Agent", reverse("admin:agent", args=[one.name]), "smart_toy") for one in agents[:EACH]
     ]
     results += [
-        SearchResult(str(one), one.get_status_display(), reverse("admin:card", args=[one.id]), "view_agenda")
+        SearchResult(str(one), state_name(one), reverse("admin:card", args=[one.id]), "view_agenda")
         for one in cards[:EACH]
     ]
     return TemplateResponse(request, "console/parts/found.html", {"results": results})

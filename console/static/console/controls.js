@@ -81,6 +81,7 @@
 
   document.addEventListener("DOMContentLoaded", () => {
     echo();
+    all(".tabs [aria-current]").forEach((tab) => (tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2));
     setTimeout(() => all(".toast:not(.error)").forEach((toast) => toast.remove()), 6000);
     // Reloading a page that shows a new secret must not post again and replace it.
     all("[data-reload-to]").forEach((page) => history.replaceState(null, "", page.dataset.reloadTo));
