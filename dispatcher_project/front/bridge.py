@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
-from django.http import FileResponse, HttpResponse, HttpResponseBase
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import Resolver404, ResolverMatch, resolve
 
 from api import problems
@@ -76,7 +76,7 @@ def _call(view: Callable[..., Any], scope: Scope, body: IO[bytes]) -> HttpRespon
         response = view(request)
         return response.render() if hasattr(response, "render") else response
     finally:
-        request.close()
+        HttpRequest.close(request)  # only its uploads: a call that met a busy owner reads the body again
 
 
 async def _send(send: Send, response: Any) -> None:
