@@ -42,8 +42,9 @@ def state_of(repo: Repo) -> State:
         return State.CONFLICT
     if entry is None:
         return State.ABSENT
-    tokens = (identity.current_token(repo.board_id), _placeholder(repo.board))
-    return State.INSTALLED if entry["url"] in [identity.url_of(token) for token in tokens if token] else State.STALE
+    token = entry["url"].rpartition("/")[2]
+    works = token == _placeholder(repo.board) or identity.is_token_of(repo.board_id, token)
+    return State.INSTALLED if works and entry["url"] == identity.url_of(token) else State.STALE
 
 
 def entry_in(document: Table) -> dict[str, str] | None:

@@ -190,8 +190,9 @@ def test_rotation_rewrites_only_the_repos_that_still_have_our_entry(
 
 def test_the_token_is_not_stored_and_a_new_secret_key_leaves_it_working(repo, web, settings):
     assert web.token[4:] not in str(list(Project.objects.values()))
+    link(repo)
     settings.SECRET_KEY = "another"
-    assert web.speaker.slug == "web"
+    assert (web.speaker.slug, state(repo)) == ("web", "installed")
     assert link(repo)["rotated"]
     assert identity.identify(url_in(repo).rpartition("/")[2]).slug == "web"
 
