@@ -145,6 +145,8 @@ def test_a_pending_question_is_answered_after_a_full_restart(tmp_path):
         pair = Pair(server.admin)
 
         async def before(web, shop):
+            # Otherwise the client lists the tools after its first result, when the server is gone.
+            await web.client.list_tools()
             asking = web.starts("ask_agent", project=pair.shop, question="Still there?", wait_seconds=LONG)
             await shop.next_question()
             server.process.send_signal(signal.SIGTERM)
