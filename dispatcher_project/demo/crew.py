@@ -73,9 +73,9 @@ class Crew:
     async def _ask(self, name: str, board: str, project: str, question: str) -> None:
         say(name, f"asks {project} over the bus: {question}")
         reply = await self._tool(board, "ask_agent", project=project, question=question, wait_seconds=WAIT_SECONDS)
-        say(
-            name, f"hears from {project}: {reply['answer']}" if reply.get("answer") else f"has no answer from {project}"
-        )
+        # The first and last lines are the frame that marks it, for a model, as another project's words.
+        answer = " ".join((reply.get("answer") or "").splitlines()[1:-1])
+        say(name, f"hears from {project}: {answer}" if answer else f"has no answer from {project}")
 
     async def _answer_for(self, board: str) -> None:
         while "open_questions" in (mail := await self._tool(board, "check_messages", wait_seconds=WAIT_SECONDS)):

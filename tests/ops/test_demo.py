@@ -15,7 +15,7 @@ def test_the_demo_finishes_its_plan_apart_from_real_data_and_keeps_serving(tmp_p
         for step in plan.STEPS:
             taken = re.search(rf"took {step.board}/{step.key} .*\n +why: priority \d; (.*)", demo.output)
             assert all(key in taken[1] for key in step.after)
-        assert all(answer in demo.output for answer in plan.ANSWERS.values())
+        assert all(f"hears from {board}: {answer}\n" in demo.output for board, answer in plan.ANSWERS.items())
 
         card = add_card(admin, "web")
         wait_until(lambda: f"finished web/{card['id']}" in demo.output)
