@@ -1,5 +1,6 @@
 """Celery's workers and beat."""
 
+import logging
 import os
 import socket
 import warnings
@@ -9,8 +10,8 @@ from typing import Any
 from celery import signals
 from celery.apps.beat import Beat
 from celery.apps.worker import Worker
-from celery.beat import Scheduler
-from celery.exceptions import SecurityWarning
+from celery.beat import ScheduleEntry, Scheduler, SchedulingError
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from kombu import Connection
 
 from dispatcher_project.celery import app
@@ -21,6 +22,8 @@ POOLS = {
     # Threads, so that tidying up never holds back a delivery.
     "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 4, "prefetch_multiplier": 256},
 }
+
+logger = logging.getLogger(__name__)
 
 
 class PersistentConnection(Connection):
@@ -33,6 +36,19 @@ class PersistentConnection(Connection):
 class Clock(Scheduler):
     """Keeps no file, since what is due is in PostgreSQL."""
 
+    _failing = False
+
+    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
+        # Celery would log a stack trace for every tick of an outage.
+        try:
+            self.apply_async(entry, producer=producer, advance=False)
+        except SchedulingError as error:
+            if not self._failing:
+                logger.error("%s", error)
+            self._failing = True
+        else:
+            self._failing = False
+
     def adjust(self, n: float, drift: float = 0) -> float:
         # Celery wakes 10 ms early and spins until the time comes: a hundredth of a core, at one tick a second.
         return n
@@ -44,6 +60,7 @@ app.connection_for_read().get_transport_cls()  # Imports it once, for all childr
 # With a receiver here, Celery leaves our logging as it is.
 signals.setup_logging.connect(lambda **_: None, weak=False)
 warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, which is the operator's choice.
+warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # About acks_late, which we do not use.
 
 
 def run_worker(name: str) -> None:
