@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 
 from agents.tokens import digest
 from bus.models import Project
-from core import sql
+from core import rates, sql
 from core.errors import NotFound
 
 # Far finer than the 15 minutes that it is compared with, and spares most calls a write.
@@ -63,7 +63,9 @@ def url_of(token: str) -> str:
 
 def identify(token: str) -> Speaker:
     """The project behind a token, which thereby counts as heard from."""
-    return _identify(digest(token))
+    speaker = _identify(digest(token))
+    rates.admit(("project", speaker.board_id))
+    return speaker
 
 
 def confirm(speaker: Speaker) -> None:
