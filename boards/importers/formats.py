@@ -26,7 +26,8 @@ JSON_READERS: dict[str, Reader] = {
 TABLE_READERS: dict[str, Reader] = {"jira": jira.read, "linear": linear.read, "csv": native.read}
 FORMATS = (*MARKDOWN_FORMATS, *JSON_READERS, *TABLE_READERS)
 
-_JSON = re.compile(r'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\[]|\]\s*$|$))')
+# A comment above an object is taken for JSON too, so that the error names that line.
+_JSON = re.compile(r'\s*(?:(?:#|//).*\n\{"|\{\s*(?:["}]|$)|\[\s*(?:[{\[]|\]\s*$|$))')
 _OPENING_CHARACTERS = 256 * 1024
 
 

@@ -89,8 +89,8 @@ def _make_storable(plan: Plan, links: Links, options: Options) -> None:
     stripped = 0
     for record in records:
         record.key = prefix + record.key
-        if "\0" in record.key:
-            raise BadPlan(f"{record.where}: the id has a NUL character.")
+        if "\0" in record.key or "\0" in record.title:
+            raise BadPlan(f"{record.where}: the id or title has a NUL character.")
         _fit_title(record)
     for at, record in enumerate(records):
         labels = record.labels + [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]

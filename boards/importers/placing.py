@@ -25,7 +25,7 @@ class Placing:
 def place(board: Board, plan: Plan, matches: list[Match | None], column: str) -> Placing:
     """A new plan goes after everything else. An edited one stays where it is, and grows or shrinks there."""
     wanted: list[Place] = [getattr(record, column) for record in plan.records]
-    current: list[Place] = [match and getattr(match, column) for match in matches]
+    current: list[Place] = [getattr(match, column) if match else None for match in matches]
     # With nothing remembered, a card is taken to be where an earlier file put it.
     before = [
         list(getattr(match.said, column)) if match and match.said else [now, now]

@@ -1,6 +1,7 @@
 """What every reader yields, whatever the format."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -88,7 +89,8 @@ def quoted(text: object) -> str:
 
 
 def slug(text: str, length: int = 60) -> str:
-    return "-".join(re.findall(r"\w+", text[: length * 4].lower()))[:length].rstrip("-")
+    composed = unicodedata.normalize("NFC", text[: length * 4])
+    return "-".join(re.findall(r"\w+", composed.lower()))[:length].rstrip("-")
 
 
 def natural(key: str) -> list[str]:

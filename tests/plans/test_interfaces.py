@@ -1,8 +1,10 @@
 """The commands and the REST routes around an import and an export."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 from io import StringIO
 
+import psycopg
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -107,6 +109,15 @@ def test_an_upload_may_be_larger_than_other_requests_up_to_its_own_limit(owner, 
     assert owner.expect("POST", IMPORT, **padded)["created"] == 4
     monkeypatch.setattr(Import, "max_bytes", limits.REQUEST_BYTES + 1)
     assert owner.refusal("POST", IMPORT, **padded) == (413, "too_large")
+
+
+def test_calls_wait_for_their_owners_long_job_and_then_succeed(remote):
+    with ThreadPoolExecutor() as threads, psycopg.connect(remote.instance.database_url) as job:
+        job.execute("SELECT pg_advisory_xact_lock(2, id) FROM auth_user WHERE username = %s", [remote.owner.username])
+        importing = threads.submit(remote.load, "waited", PLAN)
+        creating = threads.submit(remote.call, "POST", "boards", json={"slug": "waited-too"})
+        assert not wait([importing, creating], timeout=0.5).done
+    assert (importing.result()["created"], creating.result().status_code) == (4, 201)
 
 
 def test_only_its_owner_imports_to_a_board_or_exports_it(owner, outsider):

@@ -223,3 +223,7 @@ def test_a_plan_with_too_many_lines_is_refused(monkeypatch):
     monkeypatch.setattr(outline, "MAX_LINES", 3)
     with pytest.raises(TooLarge, match="3 lines"):
         Read("- [ ] One\n\n\n- [ ] Two\n")
+
+
+def test_a_key_made_from_a_title_is_the_same_however_its_accents_are_encoded():
+    assert Read("- [ ] Cafe\u0301 menu").keys == Read("- [ ] Caf\u00e9 menu").keys == ["café-menu"]

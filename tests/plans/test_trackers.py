@@ -111,6 +111,7 @@ def test_our_own_csv_takes_common_column_names_and_names_the_ones_it_skips():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ('# Exported today\n{"title": "One"}', "line 1, column 1: this is not valid JSON"),
         ("key,title\nA,One\nB,Two,three\n", "line 3: this row has more cells"),
         ('key,title\nA,One\nB,"Two\nC,Three\n', "line 3: this row is not valid CSV"),
         ("key,status\nA,todo\n", "line 1: the header has no title"),
