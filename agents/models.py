@@ -84,6 +84,7 @@ class Wait(models.Model):
     """A long poll in progress. The pass prefers an agent that has one."""
 
     id = models.TextField(primary_key=True, db_collation="C")
+    owner_id = models.IntegerField(db_index=True)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="waits", db_constraint=False)
     until = models.DateTimeField()
 

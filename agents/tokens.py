@@ -4,14 +4,16 @@ import hashlib
 import secrets
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.dispatch import Signal
 from django.utils import timezone
 
 from agents.models import Token
-from core import rates, sql, wakes
+from core import rates, sql, threads, wakes
 from core.change import Change
 from core.errors import Unauthorized
+from core.lines import Lines
 
 #: Sent with `owner_id` when a silent agent is heard from again.
 agent_returned = Signal()
@@ -19,15 +21,21 @@ agent_returned = Signal()
 # `last_seen` is for people to read, so it is not worth a write on every call.
 _SEEN_PRECISION = timedelta(seconds=20)
 
-_IDENTIFY = """
-SELECT t.id, t.owner_id, u.username, u.is_superuser, a.id AS agent_id, a.name, a.last_seen, a.missed_offers
-FROM agents_token t JOIN auth_user u ON u.id = t.owner_id LEFT JOIN agents_agent a ON a.id = t.agent_id
-WHERE t.digest = %(digest)s AND u.is_active
+# Digests come in as one text, and leave the planner no reason to plan anew or to scan.
+_LOOK_UP = """
+SELECT t.digest, t.id, t.owner_id, u.username, u.is_superuser, t.agent_id, a.name, a.last_seen, a.missed_offers
+FROM unnest(string_to_array((SELECT %(digests)s), ' ')) wanted
+CROSS JOIN LATERAL (SELECT * FROM agents_token WHERE digest = wanted LIMIT 1) t
+CROSS JOIN LATERAL (SELECT * FROM auth_user WHERE id = t.owner_id AND is_active LIMIT 1) u
+LEFT JOIN LATERAL (SELECT * FROM agents_agent WHERE id = t.agent_id LIMIT 1) a ON true
 """
 # Skipping a locked row keeps reads from queueing behind a change; the agent's next call catches up.
-_HEARD_FROM = """
-UPDATE agents_agent SET last_seen = %(now)s, missed_offers = 0, silent = false, silent_until = NULL
-WHERE id = (SELECT id FROM agents_agent WHERE id = %(agent)s::bigint FOR NO KEY UPDATE {})
+_SEEN = """
+UPDATE agents_agent SET last_seen = %(now)s
+WHERE id = ANY(ARRAY(SELECT id FROM agents_agent WHERE id = ANY(%(agents)s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED))
+"""
+_RETURNED = """
+UPDATE agents_agent SET missed_offers = 0, silent = false, silent_until = NULL WHERE id = %(agent)s::bigint
 """
 
 
@@ -62,19 +70,50 @@ def issue(change: Change, agent_id: int | None = None) -> str:
 
 def identify(authorization: str) -> Caller:
     """The caller behind an Authorization header. An agent thereby counts as heard from."""
+    [found] = _look_up([_digest_in(authorization)])
+    caller = _admit(found)
+    if found.missed_offers:
+        _welcome_back(caller)
+    return caller
+
+
+async def identify_soon(authorization: str) -> Caller:
+    """The same from the event loop, where calls that arrive together share one query."""
+    found = await _look_ups.join(_digest_in(authorization))
+    caller = _admit(found)
+    if found.missed_offers:
+        await threads.api.run(_welcome_back, caller)
+    return caller
+
+
+def _digest_in(authorization: str) -> str:
     scheme, _, token = authorization.strip().partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise Unauthorized("Send a token, as 'Authorization: Bearer TOKEN'.")
-    found = sql.row(_IDENTIFY, digest=digest(token.strip()))
+    return digest(token.strip())
+
+
+def _look_up(digests: list[str]) -> list[Any]:
+    found = {row.digest: row for row in sql.rows(_LOOK_UP, digests=" ".join(digests))}
+    now = timezone.now()
+    agents = [row for row in found.values() if row.agent_id]
+    if unseen := [a.agent_id for a in agents if a.last_seen is None or now - a.last_seen > _SEEN_PRECISION]:
+        sql.execute(_SEEN, agents=unseen, now=now)
+    return [found.get(one) for one in digests]
+
+
+_look_ups: Lines[str, Any] = Lines(lambda _, digests: threads.api.run(_look_up, digests))
+
+
+def _admit(found: Any) -> Caller:
     if found is None:
         raise Unauthorized
     rates.admit(found.id)
     if found.agent_id is None:
         return Caller(found.owner_id, found.username, is_admin=found.is_superuser, token_id=found.id)
-    now = timezone.now()
-    if found.missed_offers:
-        sql.execute(_HEARD_FROM.format(""), agent=found.agent_id, now=now)
-        agent_returned.send(Caller, owner_id=found.owner_id)
-    elif found.last_seen is None or now - found.last_seen > _SEEN_PRECISION:
-        sql.execute(_HEARD_FROM.format("SKIP LOCKED"), agent=found.agent_id, now=now)
     return Caller(found.owner_id, found.name, found.agent_id, token_id=found.id)
+
+
+def _welcome_back(agent: Caller) -> None:
+    sql.execute(_RETURNED, agent=agent.agent_id)
+    agent_returned.send(Caller, owner_id=agent.owner_id)

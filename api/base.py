@@ -30,7 +30,7 @@ _KEY = OpenApiParameter(
 
 
 class Deferred(HttpResponse):
-    """An answer that has to be waited for. The ASGI front does that, once the view has given its thread back."""
+    """An answer that has to be waited for. DRF cannot do that, so the ASGI front does."""
 
     def __init__(self, answer: Callable[[], Awaitable[Any]]) -> None:
         super().__init__(status=500)
@@ -42,7 +42,8 @@ class Deferred(HttpResponse):
 
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        return None, identify(request.META.get("HTTP_AUTHORIZATION", ""))
+        # The front has identified the callers of methods that run on its event loop.
+        return None, getattr(request._request, "caller", None) or identify(request.META.get("HTTP_AUTHORIZATION", ""))
 
 
 class ApiView(APIView):
@@ -120,7 +121,7 @@ def operation(
         responses: dict[Any, Any] = {status: answer} if answer else {}
         if or_nothing or not answer:
             responses[204] = None
-        handle.__dict__.update(who=who, bulk=bulk)
+        handle.__dict__.update(who=who, bulk=bulk, waits=waits)
         return extend_schema(
             request=body,
             parameters=[*([query] if query else []), *([_KEY] if keyed or status == 201 else [])],

@@ -57,6 +57,9 @@ class Run:
             times = await latency.create_to_claim(stage, self.size(500), others := self.size(1000))
             self.in_hops(f"the same with {others:,} other agents waiting", times, 50, 99)
         async with self.stage() as stage:
+            times = await latency.create_to_any_claim(stage, self.size(500), others)
+            self.in_hops(f"the same where any of the {others:,} could take it", times, 50, 99)
+        async with self.stage() as stage:
             times = await latency.completion_to_next(stage, self.size(300))
             self.in_hops("completion until another agent holds the next step", times, 50)
 

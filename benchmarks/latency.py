@@ -47,6 +47,31 @@ async def create_to_claim(stage: Stage, samples: int, bystanders: int = 0) -> li
     return times[_WARM_UP:]
 
 
+async def create_to_any_claim(stage: Stage, samples: int, agents: int) -> list[float]:
+    """The same where all of the waiting agents could take the card."""
+    await stage.enable()
+    await stage.api.post("boards", slug="main")
+    held: asyncio.Queue[float] = asyncio.Queue()
+
+    async def work(agent: Wire) -> None:
+        while True:
+            claim, at = await _claim_and_time(agent)
+            if claim:
+                await agent.post(f"cards/{claim['card']['id']}/complete", run=claim["run"])
+                held.put_nowait(at)
+
+    wires, times = [await stage.agent(f"agent-{n}", ["main"]) for n in range(agents)], []
+    working = [asyncio.create_task(work(wire)) for wire in wires]
+    await stage.until_waiting(len(working))
+    for n in range(samples + _WARM_UP):
+        await asyncio.sleep(PAUSE)
+        began = time.perf_counter()
+        await stage.api.post("cards", board="main", title=f"Card {n}", labels=["claimable"])
+        times.append(await asyncio.wait_for(held.get(), 60) - began)
+    await stage.check_finished_once(len(times))
+    return times[_WARM_UP:]
+
+
 async def completion_to_next(stage: Stage, samples: int) -> list[float]:
     count = samples + _WARM_UP
     stage.load("plan", ({"key": f"T{n}", "title": f"Step {n}"} for n in range(count + 1)), order="sequential")

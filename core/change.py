@@ -16,6 +16,8 @@ from core import sql
 
 DISPATCHER = "dispatcher"
 
+#: Sent with `change` just before a short one that frees work commits. Receivers may add to it.
+freeing_work = Signal()
 #: Sent with `change` once it is durable.
 committed = Signal()
 
@@ -114,6 +116,8 @@ def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]
         # Passes give way to a long job, so one has to follow it.
         current = Change(owner_id, actor, timezone.now(), frees_work=long)
         yield current
+        if current.frees_work and not long:
+            freeing_work.send(Change, change=current)
         current.settle()
         if long and not transaction.get_rollback():
             sql.execute(_END_LONG)

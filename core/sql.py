@@ -1,7 +1,8 @@
 """Hot statements, prepared once per connection. The ORM would cost several times what PostgreSQL does for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -9,31 +10,51 @@ import psycopg
 from django.db import connections
 from psycopg.rows import dict_row, namedtuple_row
 
+_MOST_CURSORS = 200
+# Django swaps in a slower loader, for time zones that we do not use.
+_TIMESTAMPS: Any = psycopg.adapters.get_loader(psycopg.postgres.types["timestamptz"].oid, psycopg.pq.Format.TEXT)
 
-def _run(statement: str, params: dict[str, Any], row_factory: Any) -> psycopg.Cursor[Any]:
+
+def _cursor(database: Any, statement: str, row_factory: Any) -> psycopg.Cursor[Any]:
+    """A cursor that is kept for one statement does not work out its parameters and columns again."""
+    kept = database.connection.__dict__.setdefault("kept_cursors", {})
+    if statement not in kept:
+        if len(kept) >= _MOST_CURSORS:
+            kept.clear()
+        kept[statement] = psycopg.Cursor(database.connection, row_factory=row_factory)
+        kept[statement].adapters.register_loader("timestamptz", _TIMESTAMPS)
+    return kept[statement]
+
+
+def _run(statement: str, params: dict[str, Any], read: Callable[[Any], Any], row_factory: Any = namedtuple_row) -> Any:
     database = connections["default"]
-    database.ensure_connection()
+    if database.connection is None:
+        database.ensure_connection()
     if database.queries_logged:
         database.queries_log.append({"sql": statement, "time": "0"})
     with database.wrap_database_errors:
-        return psycopg.Cursor(database.connection, row_factory=row_factory).execute(statement, params, prepare=True)
+        cursor = _cursor(database, statement, row_factory).execute(statement, params, prepare=True)
+        found = read(cursor)
+    if cursor.pgresult:
+        cursor.pgresult.clear()
+    return found
 
 
 def rows(statement: str, **params: Any) -> list[Any]:
-    return _run(statement, params, namedtuple_row).fetchall()
+    return _run(statement, params, psycopg.Cursor.fetchall)
 
 
 def row(statement: str, **params: Any) -> Any:
-    return _run(statement, params, namedtuple_row).fetchone()
+    return _run(statement, params, psycopg.Cursor.fetchone)
 
 
 def dicts(statement: str, **params: Any) -> list[dict[str, Any]]:
-    return _run(statement, params, dict_row).fetchall()
+    return _run(statement, params, psycopg.Cursor.fetchall, dict_row)
 
 
 def execute(statement: str, **params: Any) -> int:
     """Returns the number of rows changed."""
-    return _run(statement, params, namedtuple_row).rowcount
+    return _run(statement, params, attrgetter("rowcount"))
 
 
 def as_json(value: Any) -> str:

@@ -12,14 +12,16 @@ from agents.tokens import Caller
 from boards.lifecycle.completions import Completion
 from boards.shapes import Shape
 from core import limits, threads, wakes
+from core.lines import Lines, in_background
 from dispatch_queue import visits
 from dispatch_queue.visits import Answer, Visit
 
-_MOST_IN_A_ROUND = 200
-
 logger = logging.getLogger(__name__)
-_lines: dict[int, dict[Visit, asyncio.Future[Answer]]] = {}
-_background: set[asyncio.Task[None]] = set()
+_lines: Lines[Visit, Answer] = Lines(
+    lambda owner_id, batch: threads.api.run(visits.serve, owner_id, batch, wakes.listener.deaf),
+    # A crowd that has only come to wait must not delay those who were woken or bring results.
+    urgent=lambda visit: visit.wait_id or visit.completion,
+)
 
 
 async def next_claim(agent: Caller, wait: float = 0, lease_seconds: int | None = None, key: str = "") -> Shape | None:
@@ -58,16 +60,14 @@ async def _ask(visit: Visit, wait: float) -> Answer:
                 visit.wait_id = answer.wait_id
                 await bell.wait(deadline - loop.time())
             except asyncio.CancelledError:
-                _keep(loop.create_task(_leave(visit, served)))
+                in_background(_leave(visit, served))
                 raise
 
 
 async def _leave(visit: Visit, served: asyncio.Future[Answer]) -> None:
     """Cleans up after a caller that hung up, perhaps in the middle of a round."""
     try:
-        answer = (
-            Answer(wait_id=visit.wait_id) if _lines.get(visit.agent.owner_id, {}).pop(visit, None) else await served
-        )
+        answer = Answer(wait_id=visit.wait_id) if _lines.leave(served, visit.agent.owner_id) else await served
         # With a key the caller can come back for the claim.
         abandons = "" if visit.key else answer.run_id
         if answer.wait_id or abandons:
@@ -77,33 +77,4 @@ async def _leave(visit: Visit, served: asyncio.Future[Answer]) -> None:
 
 
 def _join_line(visit: Visit) -> asyncio.Future[Answer]:
-    loop, owner_id = asyncio.get_running_loop(), visit.agent.owner_id
-    if owner_id not in _lines:
-        _lines[owner_id] = {}
-        _keep(loop.create_task(_serve_line(owner_id)))
-    served = _lines[owner_id][visit] = loop.create_future()
-    return served
-
-
-async def _serve_line(owner_id: int) -> None:
-    line = _lines[owner_id]
-    try:
-        while line:
-            # Those woken for an offer go first: a crowd that has only come to wait must not delay them.
-            first = sorted(line, key=lambda visit: not (visit.wait_id or visit.completion))[:_MOST_IN_A_ROUND]
-            futures = [line.pop(visit) for visit in first]
-            try:
-                answers = await threads.api.run(visits.serve, owner_id, first, wakes.listener.deaf)
-            except Exception as error:
-                for future in futures:
-                    future.set_exception(error)
-            else:
-                for future, answer in zip(futures, answers, strict=True):
-                    future.set_result(answer)
-    finally:
-        del _lines[owner_id]
-
-
-def _keep(task: asyncio.Task[None]) -> None:
-    _background.add(task)
-    task.add_done_callback(_background.discard)
+    return _lines.join(visit, visit.agent.owner_id)

@@ -1,13 +1,17 @@
-"""Passes that stand alone, as workers and commands run them."""
+"""Passes as workers, commands and other changes run them."""
 
 import time
+from typing import Any
+
+from django.dispatch import receiver
 
 from boards.lifecycle.runs import Offer
 from core import sql
-from core.change import DISPATCHER, Change, change
-from dispatch_queue import deadlines, passes
+from core.change import DISPATCHER, Change, change, freeing_work
+from dispatch_queue import deadlines, passes, planning
 from dispatch_queue.models import Config
 
+_ANYONE_WAITING = "SELECT id FROM agents_wait WHERE owner_id = %(owner)s::int AND until > %(now)s LIMIT 1"
 _NOTE_PASS = """
 UPDATE dispatch_queue_config SET last_pass_at = %(now)s, last_pass_seconds = %(seconds)s,
     last_pass_assigned = %(assigned)s::int, polled_at = CASE WHEN %(polled)s THEN %(now)s ELSE polled_at END
@@ -34,10 +38,17 @@ def pass_within(current: Change, config: Config, *, sweep: bool = False) -> list
     return offers
 
 
+@receiver(freeing_work)
+def pass_at_once(change: Change, **_: Any) -> None:
+    """With an agent waiting, the pass joins the change: that saves it a trip through Redis and a commit."""
+    if sql.row(_ANYONE_WAITING, owner=change.owner_id, now=change.now):
+        passes.run(change, Config.of(change.owner_id))
+
+
 def preview(owner_id: int) -> list[Offer]:
     """What a pass would do now, whether or not dispatch is on."""
     with change(owner_id, DISPATCHER) as current:
-        return passes.plan(Config.of(owner_id), current.now).offers
+        return planning.plan(Config.of(owner_id), current.now).offers
 
 
 def as_assignments(offers: list[Offer]) -> dict[str, list[dict[str, str]]]:

@@ -44,7 +44,7 @@ SELECT a.id, a.name, a.idle_since, live.runs, live.offers, verdict.obstacle,
        CASE WHEN live.neglects THEN 0 ELSE
            (SELECT count(*) FROM agents_wait WHERE agent_id = a.id AND until > %(now)s) END AS waits,
        ARRAY(SELECT board_id FROM boards_grant WHERE agent_id = a.id) AS boards {more}
-FROM agents_agent a,
+FROM {source} a,
 LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE claimed_at IS NULL) AS offers,
                 bool_or(NOT seen AND started_at < %(picked_up_by)s) AS neglects
          FROM boards_run WHERE agent_id = a.id AND ended_at IS NULL) live,
@@ -63,26 +63,59 @@ LATERAL (SELECT CASE
     WHEN live.runs >= caps.cap OR live.offers >= caps.runs_left THEN 'at_capacity' END AS obstacle) verdict
 WHERE a.owner_id = %(owner)s::int {only}
 """
-_FREE_AGENTS = _AGENTS.format(more="", only="AND verdict.obstacle IS NULL")
+# Sorted first, so that the limit stops the work on the rest.
+_FREE_AGENTS = _AGENTS.format(
+    source="""(
+        SELECT *, id = ANY(%(pinned)s::bigint[]) OR name = ANY(%(routed)s::text[]) AS named FROM agents_agent
+        WHERE id = ANY(ARRAY(
+            SELECT agent_id FROM boards_grant WHERE board_id = ANY(%(boards)s::bigint[])
+            UNION SELECT unnest(%(pinned)s::bigint[])
+            UNION SELECT id FROM agents_agent WHERE owner_id = %(owner)s::int AND name = ANY(%(routed)s::text[])))
+        ORDER BY named DESC, idle_since, id OFFSET 0)""",
+    more=", a.named",
+    only="AND verdict.obstacle IS NULL ORDER BY a.named DESC, a.idle_since, a.id LIMIT %(most)s::int",
+)
 _DETAILS = """, a.model, a.last_seen, a.paused_until, a.pause_reason, a.tripped_until, a.trips, caps.cap,
 used.runs_today, used.cost_today"""
-_ALL_AGENTS = _AGENTS.format(more=_DETAILS, only="ORDER BY a.name")
-_ONE_AGENT = _AGENTS.format(more=_DETAILS, only="AND a.id = %(agent)s::bigint")
+_ALL_AGENTS = _AGENTS.format(source="agents_agent", more=_DETAILS, only="ORDER BY a.name")
+_ONE_AGENT = _AGENTS.format(source="agents_agent", more=_DETAILS, only="AND a.id = %(agent)s::bigint")
 
 
 def boards(config: Config) -> list[Any]:
     return sql.rows(_BOARDS, owner=config.owner_id)
 
 
-def agents(config: Config, now: datetime, *, only_free: bool = False) -> list[Any]:
-    return _agents(_FREE_AGENTS if only_free else _ALL_AGENTS, config, now)
+def agents(config: Config, now: datetime) -> list[Any]:
+    return _agents(_ALL_AGENTS, config, now)
+
+
+def free_agents(config: Config, now: datetime, among: Iterable[Any], most: int | None) -> tuple[list[Any], bool]:
+    """The free agents that these boards' waiting cards could go to, and whether that is all of them.
+
+    Those that a pin or a routing rule names are always there. Of the others, it stops after the `most` idle longest.
+    """
+    open_boards, pinned, routed = set(), set(), set()
+    for board in among:
+        if board.unseen:
+            open_boards.add(board.id)
+        for _, lane in board.lanes:
+            pin, route = divmod(lane, LANE_BASE)
+            if pin:
+                pinned.add(pin)
+            elif route:
+                routed.update(routing.agents_of(board.routing, route) or ())
+            else:
+                open_boards.add(board.id)
+    limit = most and most + len(pinned) + len(routed)
+    found = _agents(_FREE_AGENTS, config, now, boards=[*open_boards], pinned=[*pinned], routed=[*routed], most=limit)
+    return found, len(found) != limit
 
 
 def agent(config: Config, agent_id: int, now: datetime) -> Any:
     return next(iter(_agents(_ONE_AGENT, config, now, agent=agent_id)), None)
 
 
-def _agents(statement: str, config: Config, now: datetime, **more: int) -> list[Any]:
+def _agents(statement: str, config: Config, now: datetime, **more: Any) -> list[Any]:
     return sql.rows(
         statement,
         **more,

@@ -36,8 +36,9 @@ ORDER BY v.number
 """
 _WAITS = """
 WITH over AS (DELETE FROM agents_wait WHERE id = ANY(%(over)s::text[]))
-INSERT INTO agents_wait (id, agent_id, until)
-SELECT id, agent, until FROM json_to_recordset(%(begun)s::json) AS x(id text, agent bigint, until timestamptz)
+INSERT INTO agents_wait (id, owner_id, agent_id, until)
+SELECT id, %(owner)s::int, agent, until
+FROM json_to_recordset(%(begun)s::json) AS x(id text, agent bigint, until timestamptz)
 ON CONFLICT DO NOTHING
 """
 _LOOK = """
@@ -194,7 +195,8 @@ class _Round:
             if not visit.wait_id
         ]
         if over or rows:
-            sql.execute(_WAITS, over=[visit.wait_id for visit in over], begun=sql.as_json(rows))
+            ended = [visit.wait_id for visit in over]
+            sql.execute(_WAITS, owner=self.change.owner_id, over=ended, begun=sql.as_json(rows))
 
     def _shape(self, looking: list[Visit]) -> None:
         held = sql.rows(_LOOK, agents=[visit.agent.agent_id for visit in looking]) if looking else []

@@ -186,6 +186,7 @@ class Migration(migrations.Migration):
             name="Wait",
             fields=[
                 ("id", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("owner_id", models.IntegerField(db_index=True)),
                 ("until", models.DateTimeField()),
                 (
                     "agent",

@@ -178,7 +178,7 @@ def create_card(agent: Caller, given: Json) -> Json:
 
 
 async def _identify(scope: Scope) -> Caller:
-    caller = await threads.api.run(tokens.identify, header(scope, b"authorization"))
+    caller = await tokens.identify_soon(header(scope, b"authorization"))
     if not caller.agent_id:
         raise Forbidden("This endpoint needs an agent's token: `dispatcher add_agent NAME` makes one.")
     return caller

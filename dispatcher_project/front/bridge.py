@@ -10,9 +10,10 @@ from django.core.handlers.base import BaseHandler
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import Resolver404, ResolverMatch, resolve
 
+from agents.tokens import Caller, identify_soon
 from api import problems
 from api.base import ApiView, Deferred
-from api.mcp.serving import Receive, Scope, Send
+from api.mcp.serving import Receive, Scope, Send, header
 from core import limits, threads
 from core.errors import NotFound, Unavailable
 from core.hangups import unless_hung_up
@@ -35,16 +36,16 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def _answer(scope: Scope, receive: Receive) -> HttpResponseBase:
-    view: Callable[..., HttpResponseBase]
-    if match := _api_route(scope):
-        view_class: Any = match.func.view_class  # type: ignore[attr-defined]
-        is_bulk = getattr(getattr(view_class, scope["method"].lower(), None), "bulk", False)
-        pool, most = threads.bulk if is_bulk else threads.api, view_class.max_bytes
-        view = partial(match.func, **match.kwargs)
-    else:
-        pool, most, view = threads.pages, limits.IMPORT_BYTES, _pages().get_response
-    with await bodies.read(scope, receive, most) as body:
-        response = await pool.run(_call, view, scope, body)
+    if not (match := _api_route(scope)):
+        with await bodies.read(scope, receive, limits.IMPORT_BYTES) as body:
+            return await threads.pages.run(_call, _pages().get_response, scope, body)
+    view_class: Any = match.func.view_class  # type: ignore[attr-defined]
+    name = "get" if scope["method"] == "HEAD" else scope["method"].lower()
+    method, view = getattr(view_class, name, None), partial(match.func, **match.kwargs)
+    with await bodies.read(scope, receive, view_class.max_bytes) as body:
+        if not getattr(method, "waits", False):
+            return await (threads.bulk if getattr(method, "bulk", False) else threads.api).run(_call, view, scope, body)
+        response = _call(view, scope, body, await identify_soon(header(scope, b"authorization")))
     return await unless_hung_up(response.finish(), receive) if isinstance(response, Deferred) else response
 
 
@@ -69,9 +70,10 @@ def _pages() -> BaseHandler:
     return handler
 
 
-def _call(view: Callable[..., Any], scope: Scope, body: IO[bytes]) -> HttpResponseBase:
+def _call(view: Callable[..., Any], scope: Scope, body: IO[bytes], caller: Caller | None = None) -> HttpResponseBase:
     body.seek(0)
-    request = ASGIRequest(scope, body)
+    request: Any = ASGIRequest(scope, body)
+    request.caller = caller
     try:
         response = view(request)
         return response.render() if hasattr(response, "render") else response

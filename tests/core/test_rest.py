@@ -115,6 +115,8 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
     ada.get("me")
     counts = {"pass": queries(owner.dispatch) - size, "next": queries(ada.next)}
     claim = ada.get("me/inbox")["claims"][0]
+    for agent in agents:
+        agent.offers()
     counts |= {
         "heartbeat": queries(lambda: ada.call("heartbeat", claim)),
         "complete and next": queries(lambda: ada.call("complete", claim, next=True)),
@@ -126,8 +128,8 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
         "pass": 11,
         "next": 7,
         "heartbeat": 2,
-        "complete and next": 17,
-        "create": 8,
+        "complete and next": 15,
+        "create": 9,
         "why": 6,
         "cards": 3,
         "agents": 2,

@@ -1,0 +1,161 @@
+"""What a pass would do: reads as few cards and agents as selection needs, and writes nothing."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from math import inf
+from typing import Any
+
+from agents import scores
+from boards.lifecycle import runs
+from boards.models.card import LANE_BASE
+from core import limits, sql
+from dispatch_queue import standing
+from dispatch_queue.models import Config
+from dispatch_queue.selection import Assignment, Candidate, Taker, in_order, select
+
+_SHORTLIST = 32
+
+_COLUMNS = "id, board_id, lane, rank, created_at, role, failed_by, returns_to"
+_HEADS = f"""
+SELECT {_COLUMNS} FROM (
+    SELECT head.*, wanted.count,
+           row_number() OVER (PARTITION BY wanted.pool ORDER BY rank DESC, created_at, id) AS place
+    FROM json_to_recordset(%(lanes)s::json) AS wanted(board bigint, stage int, lane bigint, count int, pool int),
+    LATERAL (SELECT {_COLUMNS} FROM boards_card
+             WHERE board_id = wanted.board AND stage = wanted.stage AND lane = wanted.lane AND candidate AND NOT offered
+             ORDER BY rank DESC, created_at, id LIMIT wanted.count) head
+) heads WHERE place <= count
+"""
+_UNSEEN = f"""
+SELECT r.id AS run, r.agent_id, c.* FROM boards_run r,
+LATERAL (SELECT {_COLUMNS} FROM boards_card WHERE id = r.card_id AND NOT pinned LIMIT 1) c
+WHERE r.board_id = ANY(%(boards)s::bigint[]) AND r.ended_at IS NULL AND NOT r.seen
+  AND (r.started_at < %(picked_up_by)s
+       OR (SELECT true FROM agents_wait WHERE agent_id = r.agent_id AND until > %(now)s LIMIT 1) IS NULL)
+"""
+
+
+@dataclass
+class Plan:
+    offers: list[runs.Offer] = field(default_factory=list)
+    #: Offers that their agents have not seen, whose cards go to waiting agents instead.
+    overtaken: list[str] = field(default_factory=list)
+
+
+def plan(config: Config, now: datetime, present: Mapping[int, int] | None = None, most: float = inf) -> Plan:
+    """What a pass would do now. `present` counts, by agent, calls that are asking for work at this moment."""
+    everything = standing.boards(config)
+    present, room = present or {}, min(most, standing.owner_room(config, everything))
+    boards = {
+        board.id: board
+        for board in everything
+        if standing.in_config(config, board)
+        and (board.unseen or (board.lanes and min(room, standing.board_room(board)) > 0))
+    }
+    for shortlist in (_SHORTLIST + len(present), None) if boards else ():
+        free, complete = standing.free_agents(config, now, boards.values(), shortlist)
+        planner = _Planner(boards, free, present, room, now)
+        if complete or planner.has_the_best_agents():
+            return planner.plan()
+    return Plan()
+
+
+class _Planner:
+    def __init__(
+        self, boards: dict[int, Any], free: list[Any], present: Mapping[int, int], room: float, now: datetime
+    ) -> None:
+        self.boards, self.room = boards, room
+        self.free = {agent.id: agent for agent in free}
+        self.board_room = {board.id: standing.board_room(board) for board in boards.values()}
+        self.agents = {
+            a.id: Taker(a.id, a.room, a.idle_since, a.runs, max(0, max(a.waits, present.get(a.id, 0)) - a.offers))
+            for a in free
+        }
+        self._takers: dict[tuple[int, int], frozenset[int]] = {}
+        self._shared: dict[frozenset[int], frozenset[int]] = {}
+        self.queued = [self._candidate(row) for row in self._heads()]
+        self.unseen = self._unseen(now)
+
+    def has_the_best_agents(self) -> bool:
+        """Whether reading the agents that have been idle for less time could not change the plan."""
+        if self.unseen or any(card.role or card.failed_by or card.returns_to for card in self.queued):
+            return False
+        ideal = {a.id for a in self.agents.values() if a.waiting and not a.load and not self.free[a.id].named}
+        open_boards = [b.id for b in self.boards.values() if b.unseen or any(lane == 0 for _, lane in b.lanes)]
+        return all(len(ideal & self._takers_of(board_id, 0)) > len(self.queued) for board_id in open_boards)
+
+    def plan(self) -> Plan:
+        queued, unseen = self.queued, self.unseen
+        offered = [self._candidate(row) for row in unseen.values()]
+        self._spare_agents_on_trial([*queued, *offered])
+        self._read_merits({card.role for card in (*queued, *offered) if card.role})
+        taken = self._overtake(queued, offered) if offered else []
+        chosen = taken + select(queued, list(self.agents.values()), self.board_room, self.room)
+        return Plan([self._offer(one, unseen) for one in chosen], [unseen[one.card.id].run for one in taken])
+
+    def _heads(self) -> list[Any]:
+        """Only as many cards as could be taken. Lanes that differ neither in agents nor in limits share that number."""
+        wanted: list[dict[str, int]] = []
+        pools: dict[tuple[frozenset[int], int | None], dict[str, Any]] = {}
+        for board in self.boards.values():
+            for stage, lane in board.lanes:
+                takers, limit = self._takers_of(board.id, lane), self.board_room[board.id]
+                if (kind := (takers, None if limit == inf else board.id)) not in pools:
+                    count = min(sum(self.agents[a].room for a in takers), limit, self.room, limits.NUMBER)
+                    spare = max(len(self.free[a].on_trial_after or ()) for a in takers) if count > 0 else 0
+                    pools[kind] = {"pool": len(pools), "count": count + spare}
+                if pools[kind]["count"] > 0:
+                    wanted.append({"board": board.id, "stage": stage, "lane": lane, **pools[kind]})
+        return sql.rows(_HEADS, lanes=sql.as_json(wanted)) if wanted else []
+
+    def _unseen(self, now: datetime) -> dict[str, Any]:
+        boards = [board.id for board in self.boards.values() if board.unseen]
+        if not boards or not any(agent.waiting for agent in self.agents.values()):
+            return {}
+        return {row.id: row for row in sql.rows(_UNSEEN, boards=boards, now=now, picked_up_by=now - standing.PICK_UP)}
+
+    def _overtake(self, queued: list[Candidate], offered: list[Candidate]) -> list[Assignment]:
+        """Waiting agents pick from the queue and the unseen offers alike. Returns their picks of the latter."""
+        waiting = [replace(a, room=min(a.room, a.waiting)) for a in self.agents.values() if a.waiting]
+        for card in offered:
+            card.board = None
+        picks = select([*queued, *offered], waiting, self.board_room, self.room)
+        taken = [pick for pick in picks if pick.card.board is None]
+        for agent_id, count in Counter(pick.agent_id for pick in taken).items():
+            agent = self.agents[agent_id]
+            agent.room, agent.waiting, agent.load = agent.room - count, agent.waiting - count, agent.load + count
+        return [pick._replace(why="was waiting, and the earlier offer had not been seen") for pick in taken]
+
+    def _spare_agents_on_trial(self, cards: list[Candidate]) -> None:
+        """A tripped agent's trial card is one that it has not just failed, if there is one: the fault may be theirs."""
+        for agent in self.free.values():
+            if failed := agent.on_trial_after:
+                its = [card for card in in_order(cards) if agent.id in card.takers]
+                if any(card.id not in failed for card in its):
+                    for card in its:
+                        card.takers = card.takers - {agent.id} if card.id in failed else card.takers
+
+    def _read_merits(self, roles: set[str]) -> None:
+        for (agent_id, role), merit in scores.merits(self.agents, roles).items():
+            self.agents[agent_id].merits = {**self.agents[agent_id].merits, role: merit}
+
+    def _takers_of(self, board_id: int, lane: int) -> frozenset[int]:
+        if (board_id, lane) not in self._takers:
+            pin = lane // LANE_BASE
+            among = [self.free[one] for one in ({pin} & self.free.keys() if pin else self.free)]
+            ids = frozenset(agent.id for agent in standing.takers(self.boards[board_id], lane, among))
+            # One object for equal sets, so that selection compares them by identity.
+            self._takers[board_id, lane] = self._shared.setdefault(ids, ids)
+        return self._takers[board_id, lane]
+
+    def _candidate(self, row: Any) -> Candidate:
+        takers = self._takers_of(row.board_id, row.lane)
+        failed_by = frozenset(row.failed_by)
+        return Candidate(row.id, row.rank, row.created_at, takers, row.board_id, row.role, failed_by, row.returns_to)
+
+    def _offer(self, one: Assignment, unseen: dict[str, Any]) -> runs.Offer:
+        board = self.boards[one.card.board or unseen[one.card.id].board_id]
+        name = self.free[one.agent_id].name
+        return runs.Offer(one.card.id, board.slug, one.agent_id, name, f"{name} {one.why}")
