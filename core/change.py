@@ -33,15 +33,19 @@ SELECT CASE WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s
             THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
        set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('jit', 'off', true) AS b,
        set_config('enable_seqscan', 'off', true) AS c, set_config('enable_bitmapscan', 'off', true) AS d,
-       set_config('enable_hashjoin', 'off', true) AS e, set_config('enable_mergejoin', 'off', true) AS f
+       set_config('enable_hashjoin', 'off', true) AS e, set_config('enable_mergejoin', 'off', true) AS f,
+       set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS g
 """
 _BEGIN_LONG = """
 SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s THEN
            CASE WHEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
                 THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL END
        ELSE false END AS locked,
-       set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b
+       set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b,
+       set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS c
 """
+# PostgreSQL undoes a change that sends nothing for this long. A frozen process would otherwise keep the lock for good.
+_SHORT_SILENCE, _LONG_SILENCE = "30s", "10min"
 # Foreign keys are checked at commit, a row at a time, and each check would otherwise be planned anew.
 _END_LONG = """
 SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
@@ -111,7 +115,8 @@ def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]
     a long change must not start inside a short one's transaction.
     """
     with transaction.atomic():
-        if not sql.row(_BEGIN_LONG if long else _BEGIN_SHORT, owner=owner_id, wait=may_wait.get()).locked:
+        begin, silence = (_BEGIN_LONG, _LONG_SILENCE) if long else (_BEGIN_SHORT, _SHORT_SILENCE)
+        if not sql.row(begin, owner=owner_id, wait=may_wait.get(), silence=silence).locked:
             raise OwnerBusy
         # Passes give way to a long job, so one has to follow it.
         current = Change(owner_id, actor, timezone.now(), frees_work=long)
