@@ -133,7 +133,7 @@ def _store(current: Change, board: Board, plan: Plan, links: Links, options: Opt
         done += count
         progress("Writing", done, len(records))
 
-    writer = Writer(current, board, plan, name, order, matches, advance)
+    writer = Writer(current, board, plan, links.waits, name, order, matches, advance)
     outcomes = writer.write()
     counts = Counter(outcomes)
     totals = {outcome: counts[outcome] for outcome in ("created", "updated", "unchanged")}

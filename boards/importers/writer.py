@@ -10,8 +10,10 @@ from django.db.models import F
 from agents.models import Agent
 from boards import fields
 from boards.importers import placing
+from boards.importers.graphs import Graph
 from boards.importers.matching import Match, kind_of
 from boards.importers.merging import Said, digest, hold_reason, merge, said_by
+from boards.importers.ordering import topological
 from boards.importers.records import BadPlan, Plan, Record, quoted
 from boards.lifecycle import cards, rows
 from boards.models import Board, Card
@@ -28,6 +30,7 @@ class Writer:
     change: Change
     board: Board
     plan: Plan
+    waits: Graph
     name: str
     order: str
     matches: list[Match | None]
@@ -53,10 +56,14 @@ class Writer:
             for at in self._update(batch):
                 outcomes[at] = "updated"
             self.advance(len(batch))
-        positions = self.placings["position"].places
-        new = sorted((at for at, match in enumerate(self.matches) if not match), key=lambda at: positions[at][1] or 0)
-        for number, batch in enumerate(batched(new, BATCH)):
-            self._create(batch, older=number * BATCH, audit_each=len(new) <= BATCH)
+        positions = [place or 0 for _, place in self.placings["position"].places]
+        new = sorted((at for at, match in enumerate(self.matches) if not match), key=positions.__getitem__)
+        ages = {at: age for age, at in enumerate(new)}
+        if len(new) > BATCH:
+            # A card stored ahead of what it waits for would have to be written twice.
+            new = [at for at in topological(self.waits, positions) if at in ages]
+        for batch in batched(new, BATCH):
+            self._create(batch, [ages[at] for at in batch], audit_each=len(new) <= BATCH)
             self.advance(len(batch))
         return outcomes
 
@@ -110,10 +117,10 @@ class Writer:
             "source": {self._kind: list(said)},
         }
 
-    def _create(self, batch: list[int], *, older: int, audit_each: bool) -> None:
+    def _create(self, batch: list[int], ages: list[int], *, audit_each: bool) -> None:
         records, new = [self.plan.records[at] for at in batch], rows.unsaved(map(self._fields, batch))
         with _naming_the_line(records, new):
-            cards.create_cards(self.change, self.board, new, audit_each=audit_each, older=older)
+            cards.create_cards(self.change, self.board, new, audit_each=audit_each, ages=ages)
         if not audit_each:
             self.change.record("cards.created", {"cards": [card.id for card in new]}, board=self.board.slug)
 

@@ -34,15 +34,15 @@ DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
 
 
 def create_cards(
-    change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True, older: int = 0
+    change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True, ages: Sequence[int] = ()
 ) -> None:
     """Stores unsaved cards, in this order of age. One with an assignee is pinned; one with no position goes last.
 
     Cards of one call may wait for each other in any order. Without `audit_each`, the caller records the batch.
-    `older` counts the cards that earlier calls created in this change.
+    Where one change makes several calls, `ages` numbers each card among them all, from the oldest.
     """
     last_position = sql.row(_LAST_POSITION, board=board.pk).position
-    for number, (card, card_id) in enumerate(zip(cards, new_ids("tsk", len(cards)), strict=True), older):
+    for card, card_id, number in zip(cards, new_ids("tsk", len(cards)), ages or range(len(cards)), strict=True):
         card.id, card.owner_id, card.board_id = card_id, change.owner_id, board.pk
         card.created_at = card.updated_at = change.now + timedelta(microseconds=number)
         if card.position is None:
