@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness.cli import OUT_OF_QUOTA
 from harness.errors import HarnessError
@@ -73,7 +73,8 @@ class Job:
             env = {**self._environment(), "PWD": str(folder)}
             async with running(self.options.command, folder, env, prompt_for(self.claim), self.options.verbose) as it:
                 lease = asyncio.create_task(self._keep_lease())
-                ending = asyncio.wait([it.exited, lease], timeout=self.options.timeout, return_when="FIRST_COMPLETED")
+                ends: list[asyncio.Future[Any]] = [it.exited, lease]
+                ending = asyncio.wait(ends, timeout=self.options.timeout, return_when="FIRST_COMPLETED")
                 await unless(ending, self.setup.interrupted)
                 exit_code = it.exited.result() if it.exited.done() else None
         except (OSError, HarnessError) as error:

@@ -4,6 +4,7 @@ import json
 import signal
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -145,6 +146,17 @@ def test_a_result_finished_while_the_server_is_down_arrives_after_the_restart(ow
         wait_until(lambda: project.get(f"cards/{card}")["status"] == "done")
         assert [run["result"] for run in project.runs(card)] == ["finished"]
         assert project.ended_run(project.card())["state"] == "completed"
+
+
+def test_a_claim_that_ended_before_its_answer_arrived_does_not_end_the_harness(project, monkeypatch):
+    agent, card = project.agent(), project.card()
+    lost = agent.api.post("/api/me/next", headers={"Idempotency-Key": "lost"}).json()
+    agent.api.post(f"/api/cards/{card}/release", json={"run": lost["run"]})
+    keys = iter(["lost", "fresh"])
+    monkeypatch.setattr("harness.work.uuid", SimpleNamespace(uuid4=lambda: SimpleNamespace(hex=next(keys))))
+    monkeypatch.setenv("DISPATCHER_TOKEN", agent.token)
+    assert main(["work", "--url", project.instance.url, "--once", "--", "true"]) == 0
+    assert project.ended_run(card, 1)["state"] == "completed"
 
 
 def test_an_idle_harness_exits_when_asked_to(project):
