@@ -18,7 +18,8 @@ _LINKING = re.compile(r"[\s*_`)]*(?:\([^()]*\))?\s*(?:(?:all|both|also|is|are|mu
 _SEPARATOR = re.compile(r"[*_`]*(?:\s*\([^()]{0,80}\))?(?:[\s,、+&/*_`]|\band\b)+", re.I)
 _RANGE = re.compile(r"[*_`]*\s?(?:[-–—~〜]|\.{2,3}|through|thru|to)\s?[*_`]*", re.I)
 _SHORT_RANGE_END = re.compile(r"[-–](\d{1,9})\b")
-_HINT = re.compile("dep|block|wait|requi|need|after|before|依存")  # most lines have none, and are spared the rest
+# How each verb starts. Most text has none of these, and is spared the slower patterns.
+_HINT = re.compile("dep|block|wait|prereq|requi|need|after|before|依存")
 _LOOK_BACK = 80
 
 
@@ -43,14 +44,19 @@ class Statements:
         end = 0
         for start, stop, spans in self._lists(line):
             gap = line[max(end, start - _LOOK_BACK) : start]
-            verb = self._verb.search(gap) if self._is_reference(line, start, stop) else None
-            if verb and not _NEGATION.search(gap, 0, verb.start()):
+            verb = self._verb_in(gap) if self._is_reference(line, start, stop) else None
+            if verb and not _NEGATION.search(gap, max(0, verb.start() - 30), verb.start()):
                 linked = start - end <= _LOOK_BACK and _LINKING.fullmatch(gap, 0, verb.start())
                 if not linked:
                     subjects = []
                 if subjects or (verb[2] or "").lower() != "before":
                     yield Statement(subjects, verb[1] is not None, spans)
             subjects, end = ([] if verb else spans), stop
+
+    def _verb_in(self, gap: str) -> re.Match[str] | None:
+        hint = _HINT.search(lowered := gap.lower())
+        # Counted from the end, since lower case can be longer.
+        return hint and self._verb.search(gap, max(0, len(gap) - len(lowered) + hint.start()))
 
     def _is_reference(self, line: str, start: int, stop: int) -> bool:
         """In "depends on 3 services" the number is a quantity."""
