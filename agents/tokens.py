@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -61,7 +62,7 @@ def digest(token: str) -> str:
 def issue(change: Change, agent_id: int | None = None) -> str:
     """A new token for the agent, or for the owner. The one before it stops working, open waits included."""
     token = ("dsa_" if agent_id else "dso_") + secrets.token_urlsafe(32)
-    Token.objects.filter(owner_id=change.owner_id, agent_id=agent_id).delete()
+    Token.objects.filter(Q(agent=agent_id), owner_id=change.owner_id).delete()
     Token.objects.create(digest=digest(token), owner_id=change.owner_id, agent_id=agent_id)
     if agent_id:
         change.nudged.add(wakes.agent_key(agent_id))

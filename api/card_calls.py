@@ -88,7 +88,7 @@ class CardInput(CardSettings):
 class CardFilter(Strict):
     board = name(required=False)
     status = Several(child=serializers.ChoiceField(Status.values), required=False)
-    label = Several(child=serializers.CharField(max_length=limits.LABEL), required=False, max_length=limits.LABELS)
+    label: Any = Several(child=serializers.CharField(max_length=limits.LABEL), required=False, max_length=limits.LABELS)
     assignee = name(required=False, help_text="An agent's name, or `@any` for unassigned cards.")
     hold = Several(child=serializers.ChoiceField(Hold.values), required=False)
     key = serializers.CharField(max_length=limits.KEY, required=False)

@@ -43,9 +43,8 @@ def name(**options: Any) -> serializers.CharField:
 
 def text(most: int, **options: Any) -> serializers.CharField:
     """Kept exactly as it was written."""
-    return serializers.CharField(
-        **{"max_length": most, "required": False, "allow_blank": True, "trim_whitespace": False} | options
-    )
+    options = {"required": False, "allow_blank": True} | options
+    return serializers.CharField(max_length=most, trim_whitespace=False, **options)
 
 
 class Nothing(Strict):

@@ -96,7 +96,7 @@ async def question_to_answer(stage: Stage, samples: int) -> list[float]:
     for slug in ("asker", "oracle"):
         await stage.api.post("boards", slug=slug)
         routes.append("/bus/" + (await stage.api.post(f"boards/{slug}/bus-token"))["url"].rpartition("/")[2])
-    await stage.api.post("links", boards=["asker", "oracle"])
+    await stage.api.post("links", boards=["asker", "oracle"], daily_limit=samples + _WARM_UP)
     asker, oracle, times = await stage.connect(), await stage.connect(), []
     for wire, route in zip((asker, oracle), routes, strict=True):
         await wire.tool(route, "list_projects")

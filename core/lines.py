@@ -46,13 +46,14 @@ class Lines(Generic[Item, Answer]):
         try:
             while waiting:
                 places = sorted(waiting, key=lambda place: not self._urgent(waiting[place]))[:_MOST_AT_ONCE]
-                outcomes: Sequence[Answer | Exception]
                 try:
-                    outcomes = await self._serve(line, [waiting.pop(place) for place in places])
+                    answers = await self._serve(line, [waiting.pop(place) for place in places])
+                    for place, answer in zip(places, answers, strict=True):
+                        if not place.done():
+                            place.set_result(answer)
                 except Exception as error:
-                    outcomes = [error] * len(places)
-                for place, outcome in zip(places, outcomes, strict=True):
-                    if not place.cancelled():
-                        place.set_exception(outcome) if isinstance(outcome, Exception) else place.set_result(outcome)
+                    for place in places:
+                        if not place.done():
+                            place.set_exception(error)
         finally:
             del self._waiting[line]

@@ -94,7 +94,7 @@ def free_agents(config: Config, now: datetime, among: Iterable[Any], most: int |
 
     Those that a pin or a routing rule names are always there. Of the others, it stops after the `most` idle longest.
     """
-    open_boards, pinned, routed = set(), set(), set()
+    open_boards, pinned, routed = set[int](), set[int](), set[str]()
     for board in among:
         if board.unseen:
             open_boards.add(board.id)

@@ -129,7 +129,7 @@ def _finish(change: Change, card: Card, board: Board) -> None:
 
 def _with_consequences(card: Card, wanted: Fields) -> Fields:
     """The fields that really change, and those that must change with them."""
-    wanted, implied = dict(wanted), {}
+    wanted, implied = dict(wanted), Fields()
     if "labels" in wanted:
         wanted["labels"] = fields.tidy_labels(wanted["labels"])
     if "assignee_id" in wanted:
@@ -186,7 +186,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     agent_ids = {
         i for card, wanted in edits if "assignee_id" in wanted for i in (card.assignee_id, wanted["assignee_id"])
     }
-    names = dict(Agent.objects.filter(id__in=agent_ids - {None}).values_list("id", "name"))
+    names = dict(Agent.objects.filter(id__in=[one for one in agent_ids if one]).values_list("id", "name"))
     columns = {"updated_at", "due_at", "labels", "key", *derived.COLUMNS}
     relabelled, rekeyed, opened_or_closed, count = [], [], [], 0
     for card, wanted in edits:

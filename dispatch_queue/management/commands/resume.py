@@ -1,7 +1,13 @@
+from collections.abc import Iterable
+
 from boards.lifecycle import steering
+from boards.models import Card
+from core.change import Change
 from dispatch_queue.management.choosing import BulkCommand
 
 
 class Command(BulkCommand):
     help = "Lift the holds of cards."
-    apply = staticmethod(steering.resume)
+
+    def apply(self, change: Change, chosen: Iterable[Card]) -> int:
+        return steering.resume(change, chosen)
