@@ -1,6 +1,6 @@
 """The five states that the kanban and the card list sort the nine statuses and the holds into."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -31,15 +31,15 @@ def column_of(status: str, hold: object) -> str:
     return _BY_STATUS.get(status) or ("held" if hold else "waiting")
 
 
-def counts(owner_id: int, board_ids: Collection[int]) -> dict[int, Counter[str]]:
-    """Each board's cards by column. Two index reads, where grouping by hold would read every card."""
-    found = {board_id: Counter[str]() for board_id in board_ids}
-    cards = Card.objects.filter(board__in=board_ids)
-    for board_id, status, count in cards.values_list("board", "status").annotate(n=Count("*")):
-        found[board_id][column_of(status, "")] += count
+def counts(owner_id: int, boards: Collection[Board], by: str = "board") -> defaultdict[int, Counter[str]]:
+    """Cards by column, for each board or each `stage`. Two index reads, where grouping by hold reads every card."""
+    found = defaultdict[int, Counter[str]](Counter)
+    cards = Card.objects.filter(board__in=boards)
+    for group, status, count in cards.values_list(by, "status").annotate(n=Count("*")):
+        found[group][column_of(status, "")] += count
     held = cards.filter(owner_id=owner_id, status__in=WAITING).exclude(hold="")
-    for board_id, count in held.values_list("board").annotate(n=Count("*")):
-        found[board_id].update(waiting=-count, held=count)
+    for group, count in held.values_list(by).annotate(n=Count("*")):
+        found[group].update(waiting=-count, held=count)
     return found
 
 

@@ -1,15 +1,15 @@
 """A board's waves, and the picture of its dependencies."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q
 
-from boards.models import CLOSED, Board, Card, Dependency
-from console.columns import COLUMNS, column_of
+from boards.models import CLOSED, UNGATED, Board, Card, Dependency, Order
+from console.columns import counts
 
 MOST_WAVES = 24
 MOST_WAITING = 60
@@ -19,18 +19,11 @@ NODE_WIDTH, NODE_HEIGHT, ACROSS = 176, 52, 228
 
 def waves(board: Board) -> dict[str, Any]:
     """Each wave's cards by column, from just before the first unfinished wave."""
-    by_wave: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    groups = board.cards.exclude(wave=None).values_list("wave", "status", "hold").annotate(n=Count("*"))
-    for wave, status, hold, count in groups:
-        by_wave[wave or 0][column_of(status, hold)] += count
+    by_wave = counts(board.owner_id, [board], by="stage") if board.order == Order.WAVES else {}
     rows = [
-        {
-            "number": wave,
-            "total": found.total(),
-            "counts": {name: found[name] for name in COLUMNS},
-            "done": found["done"],
-        }
+        {"number": wave, "total": found.total(), "counts": found, "done": found["done"]}
         for wave, found in sorted(by_wave.items())
+        if wave != UNGATED
     ]
     unfinished = next((at for at, row in enumerate(rows) if row["done"] != row["total"]), len(rows))
     start = max(0, min(unfinished - 2, len(rows) - MOST_WAVES))

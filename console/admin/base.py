@@ -115,7 +115,7 @@ class Screen(ModelAdmin):
         listing.title = capfirst(self.plural)
         listing.tally = self.counted(listing.result_count)
         if request.method != "POST":
-            listing.result_list = list(listing.result_list)
+            listing.result_list = list(listing.result_list) if listing.result_count else []
             self.decorate(request, listing.result_list)
         return listing
 

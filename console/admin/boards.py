@@ -44,7 +44,7 @@ class BoardScreen(Screen):
         return "Settings" if row else "New board"
 
     def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
-        counts = columns.counts(caller_of(request).owner_id, [board.pk for board in rows])
+        counts = columns.counts(caller_of(request).owner_id, rows)
         for board in rows:
             board.counts = counts[board.pk]
 

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils import timezone
 
 from agents.models import Agent
 from boards import access
@@ -24,8 +25,9 @@ RUNS_SHOWN = 15
 @live
 def detail(request: HttpRequest, name: str) -> TemplateResponse:
     agent = access.find_agent(caller_of(request).owner_id, name)
-    ended = Run.objects.filter(owner_id=agent.owner_id, agent=agent, ended_at__isnull=False).defer("result", "reason")
-    runs = list(ended.order_by("-ended_at")[:RUNS_SHOWN])
+    # No index leads from an agent to its ended runs, so the look back has an end.
+    ended = Run.objects.filter(owner_id=agent.owner_id, agent=agent, ended_at__gt=timezone.now() - timedelta(days=7))
+    runs = list(ended.defer("result", "reason").order_by("-ended_at")[:RUNS_SHOWN])
     cards = Card.objects.only("key", "title", "status", "hold").in_bulk({run.card_id for run in runs})
     return page(
         request,

@@ -58,7 +58,7 @@ def _standing(board: Board, config: Config) -> dict[str, Any]:
 @live
 def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
     board = _board(request, slug)
-    counts = columns.counts(board.owner_id, [board.pk])[board.pk]
+    counts = columns.counts(board.owner_id, [board])[board.pk]
     shown = columns.heads(board, CARDS_PER_COLUMN)
     cards: list[Any] = [card for some in shown.values() for card in some]
     reasons = why.reasons_for(board.owner_id, [*shown["waiting"], *shown["held"]])

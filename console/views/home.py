@@ -40,7 +40,7 @@ def overview(request: HttpRequest) -> TemplateResponse:
     owner_id = caller_of(request).owner_id
     config = Config.of(owner_id)
     boards: list[Any] = list(Board.objects.filter(owner_id=owner_id).only("slug", "name").order_by("slug"))
-    counts = columns.counts(owner_id, [board.pk for board in boards])
+    counts = columns.counts(owner_id, boards)
     for board in boards:
         board.counts, board.total = counts[board.pk], counts[board.pk].total()
     totals = sum(counts.values(), Counter[str]())

@@ -51,6 +51,10 @@
   document.addEventListener("input", echo);
   on("input", "[data-outdates]", (form) => document.getElementById(form.dataset.outdates).replaceChildren());
 
+  on("htmx:afterRequest", "#import", (form, { detail }) => {
+    if (!detail.successful) document.getElementById("dry-run").innerHTML = form.querySelector("template").innerHTML;
+  });
+
   on("change", "#changelist-form", (form, { target }) => {
     const boxes = all(".action-select");
     const across = form.elements.select_across;

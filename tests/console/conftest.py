@@ -1,0 +1,15 @@
+import pytest
+
+from tests.console.browsing import Person
+
+
+@pytest.fixture
+def person(owner):
+    return Person(owner)
+
+
+@pytest.fixture
+def admin(in_process):
+    from tests.support.cast import Owner
+
+    return Person(Owner("root", admin=True))

@@ -1,0 +1,94 @@
+"""Some of everything that an owner can have, and the address of every page that could show it."""
+
+import re
+
+from django.contrib import admin
+from django.urls import get_resolver
+
+from agents import scores
+from agents.tokens import Caller
+from boards.lifecycle import agents, boards, cards, claims, completions, steering
+from boards.models import Card
+from bus import lifecycle as bus
+from bus.models import Repo
+from core.change import change
+from dispatch_queue import configuring
+from dispatch_queue.webhooks import hosts
+
+STATES = ("review", "running", "held", "waiting", "free")
+
+
+def furnish(owner, name, text, count=1):
+    """`name` goes into every slug and name, and `text` into all free text. More calls add more."""
+    with change(owner.id, f"user:{owner.name}") as now:
+        configuring.configure(now, enabled=False)
+        main = boards.ensure_board(now, name)
+        boards.edit_board(now, main, name=text, context=text, review=True, order="waves")
+        start = main.cards.count()
+        for n in range(start, start + count):
+            other = boards.create_board(now, f"{name}-{n}", name=text)
+            agent, _ = agents.create_agent(now, f"{name}-{n}", model=text)
+            boards.grant(now, agent, main)
+            boards.edit_board(now, main, routing=[*main.routing, {"title": f"{text}!", "agents": [agent.name]}])
+            scores.set_scores(now, [(f"{text}{n}", text, 1)])
+            _work(now, main, agent, text, n)
+            cards.create_card(now, other, title=text, labels=["claimable"])
+            agents.pause(now, agent, reason=text)
+            bus.link(now, main, other)
+            bus.answer(now, bus.ask(now, main, other.slug, text).id, text)
+            bus.ask(now, other, main.slug, text)
+            if owner.user.is_superuser:
+                hosts.allow(now, f"127.0.0.1:{n + 1}")
+            Repo.objects.create(board=main, path=f"/nowhere/{owner.name}/{n}/{text}")
+
+
+def _work(now, board, agent, text, n):
+    labels = ["claimable", text, f"role:{text}"]
+    made = {
+        state: cards.create_card(now, board, key=f"{state}{n}{text}", title=text, body=text, labels=labels, wave=1)
+        for state in STATES
+    }
+    first = board.cards.earliest("created_at")
+    cards.edit_card(now, made["waiting"], labels=[*labels, f"blocked-on:{first.id}", f"blocked-on:{text}"], wave=2)
+    steering.hold(now, [made["held"]], text)
+    caller = Caller(now.owner_id, agent.name, agent.pk)
+    run = claims.claim(now, caller, made["review"].id, 60)
+    assert completions.complete(now, [completions.Completion(caller, made["review"].id, run, text, 1)]) == [None]
+    claims.claim(now, caller, made["running"].id, 60)
+    cards.comment(now, first, text)
+
+
+def every_address(owner, name):
+    """From the URL table, so that a new page is covered or fails here. Gives (path, whether it names a row)."""
+    known = {
+        "slug": [name],
+        "name": [f"{name}-0"],
+        "card_id": [Card.objects.filter(owner=owner.user, key__startswith=f"{state}0").get().id for state in STATES],
+        "question_id": list(owner.user.questions.order_by("id").values_list("id", flat=True)[:2]),
+        "extension": ["csv"],
+    }
+    verbs = {
+        "card_act": ["hold", "resume", "rerun", "claimable", "reassign", "approve", "reject", "comment"],
+        "agent_act": ["pause", "resume", "cancel-tasks", "token", "webhook-secret"],
+        "question_act": ["answer", "close"],
+        "board_move_rule": ["up", "remove"],
+    }
+    screens = {f"{model._meta.app_label}/{model._meta.model_name}/": one for model, one in _screens().items()}
+    for entry in admin.site.get_urls():
+        route = str(entry.pattern)
+        if screen := screens.get(route):
+            rows = screen.model.objects.filter(**{screen.owned_by: owner.id} if screen.owned_by else {})
+            row = owner.id if route == "auth/user/" else rows.order_by("pk").values_list("pk", flat=True).first()
+            yield from ((route + page, False) for page in ("", "add/"))
+            yield from ((f"{route}{row}/{page}/", True) for page in ("change", "delete", "history"))
+        elif entry.name not in ("login", "logout", "autocomplete", "view_on_site", "app_list", "jsi18n", None):
+            paths = [route]
+            for part in re.findall(r"<(\w+)>", route):
+                values = verbs[entry.name] if part == "verb" else known[part]
+                paths = [path.replace(f"<{part}>", value) for path in paths for value in values]
+            yield from ((path, "<" in route) for path in paths)
+
+
+def _screens():
+    assert get_resolver().url_patterns, "Loading the URLs registers the screens."
+    return admin.site._registry

@@ -1,0 +1,167 @@
+"""Real Chromium against a running instance."""
+
+import os
+import shlex
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.instance import DISPATCHER, clean_environment
+
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For this module only: while Playwright runs, its event loop keeps Django's ORM off this thread."""
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def me(instance):
+    return instance.new_owner()
+
+
+@pytest.fixture
+def page(browser, instance, me):
+    """Logged in. A console error, or a request to another host, fails the test."""
+    faults = []
+    with browser.new_context(base_url=instance.url, permissions=["notifications"], color_scheme="light") as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("request", lambda sent: sent.url.startswith(f"{instance.url}/") or faults.append(sent.url))
+        page.goto("/")
+        page.get_by_label("Name").fill(me.username)
+        page.get_by_label("Password").fill(me.password)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        yield page
+    assert faults == []
+
+
+def press(page, name, role="button"):
+    page.get_by_role("main").get_by_role(role, name=name, exact=True).click()
+
+
+def post(me, path, **body):
+    return me.api.post(f"/api/{path}", json=body).raise_for_status().json()
+
+
+def test_from_first_login_to_a_finished_card(page, tmp_path):
+    press(page, "New board", "link")
+    page.get_by_label("Name", exact=True).fill("Shop")
+    press(page, "Add board")
+
+    press(page, "New agent", "link")
+    page.get_by_label("Name", exact=True).fill("ada")
+    press(page, "Add agent")
+    press(page, "Any command")
+    page.get_by_label("Your command").fill("sh -c 'until [ -e go ]; do sleep 0.1; done; echo All **done**'")
+    command = page.locator(".copyable code:visible").inner_text()
+    press(page, "Continue", "link")
+
+    # Stands for the installed program.
+    (tmp_path / "dispatcher").write_text(f'#!/bin/sh\nexec {shlex.join(DISPATCHER)} "$@"\n')
+    (tmp_path / "dispatcher").chmod(0o755)
+    env = clean_environment() | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    agent = subprocess.Popen(["sh", "-c", f"exec env {command}"], cwd=tmp_path, env=env, stdin=subprocess.DEVNULL)
+    try:
+        press(page, "New card", "link")
+        page.get_by_label("Title").fill("Sweep the floor")
+        press(page, "Add card")
+        expect(page.locator(".preview")).to_contain_text("Sweep the floor")
+        press(page, "Dispatch", "switch")
+        expect(page.get_by_role("heading", name="Dispatch is on")).to_be_visible()
+        expect(page.locator(".health .up")).to_have_count(4)
+        expect(page.locator(".agents")).to_contain_text("Sweep the floor")
+        expect(page.locator("#chart")).to_contain_text("0 completed")
+
+        page.get_by_role("navigation", name="Main").get_by_role("link", name="Shop").click()
+        page.get_by_role("region", name="Running").get_by_role("link").focus()
+        page.evaluate("window.isSamePage = true")
+        (tmp_path / "go").touch()
+        expect(page.get_by_role("region", name="Done")).to_contain_text("Sweep the floor")
+        assert page.evaluate("window.isSamePage")
+        # The keyboard's place has moved with the card.
+        page.keyboard.press("Enter")
+        expect(page.locator(".run .markdown strong")).to_have_text("done")
+    finally:
+        agent.terminate()
+        agent.wait(60)
+
+
+def test_a_question_is_announced_and_answered(page, me, instance):
+    for slug in ("shop", "bank"):
+        post(me, "boards", slug=slug)
+    page.goto("/admin/appearance/")
+    page.get_by_label("Notifications").check()
+    page.get_by_label("Sound").check()
+    page.wait_for_function("localStorage.notify && Object.keys(localStorage).some(key => key.startsWith('known-'))")
+    page.goto("/admin/map/")
+    page.locator("#station-shop").click()
+    page.locator("#station-bank").click()
+    press(page, "Link")
+    expect(page.locator(".transit line")).to_have_count(1)
+    url = post(me, "boards/shop/bus-token")["url"]
+
+    def call(tool, **arguments):
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        answer = instance.client().post(url, json=request, headers={"Accept": "application/json, text/event-stream"})
+        return answer.raise_for_status().json()["result"]["structuredContent"]
+
+    page.evaluate("window.Notification = new Proxy(Notification, {construct: (_, args) => (window.told = args[1])}), 0")
+    call("ask_agent", project="bank", question="Which <b>port</b>?")
+    expect(page.locator(".dot.question")).to_have_count(1)
+    page.wait_for_function("window.told?.body === 'shop asks bank a question.'")
+
+    page.get_by_role("link", name="Messages").click()
+    expect(page.get_by_text("Which <b>port</b>?")).to_be_visible()
+    page.get_by_label("Your answer").fill("8443")
+    page.get_by_label("Your answer").blur()
+    call("ask_agent", project="bank", question="And the host?")
+    expect(page.get_by_text("And the host?")).to_be_visible()
+    # What was typed has outlived the update.
+    page.get_by_role("button", name="Answer", exact=True).first.click()
+    expect(page.locator(".reply")).to_contain_text("8443")
+    assert "8443" in call("check_messages")["answers"][0]["answer"]
+
+
+def test_a_plan_is_imported_and_steered_at_phone_width(page, me, tmp_path):
+    page.set_viewport_size({"width": 375, "height": 700})
+    (tmp_path / "plan.md").write_text(f"- [ ] Dig {'deep' * 40}\n- [ ] Plant\n")
+    page.get_by_role("button", name="Menu").click()
+    page.get_by_role("link", name="Import", exact=True).click()
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "plan.md")
+    page.get_by_label("Board", exact=True).fill("garden")
+    press(page, "Dry run")
+    expect(page.locator("#dry-run")).to_contain_text("Plant")
+    assert me.api.get("/api/cards").json()["results"] == []
+    press(page, "Import these cards")
+    expect(page.locator(".ticket")).to_have_count(2)
+
+    card = me.api.get("/api/cards", params={"search": "Dig"}).json()["results"][0]["id"]
+    for path in ("", "board/garden/", f"card/{card}/", "audit/entry/", "boards/card/"):
+        page.goto(f"/admin/{path}")
+        expect(page.get_by_role("main")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+    page.locator("thead input").check()
+    press(page, "Hold")
+    expect(page.get_by_text("Held 2 cards.")).to_be_visible()
+
+
+def test_the_keyboard_finds_a_page_whose_theme_and_accent_stay(page):
+    page.keyboard.press("Control+k")
+    page.locator("#search-input-command").press_sequentially("appear")
+    expect(page.locator(".found .active")).to_contain_text("Appearance")
+    page.keyboard.press("Enter")
+    press(page, "Dark")
+    page.get_by_label("Teal").check()
+    page.reload()
+    expect(page.locator("html")).to_have_class("dark")
+    expect(page.locator("html")).to_have_css("--hue", "200")
