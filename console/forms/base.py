@@ -28,7 +28,8 @@ class Text(forms.CharField):
     """Browsers send each line break as two characters, which would count against the limit and be stored."""
 
     def __init__(self, *, rows: int = 4, **kwargs: Any) -> None:
-        super().__init__(widget=widgets.UnfoldAdminTextareaWidget({"rows": rows}), **kwargs)
+        # Not Unfold's widget, which loses a line break at the start.
+        super().__init__(widget=forms.Textarea({"rows": rows}), **kwargs)
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")
@@ -45,8 +46,8 @@ class Ticks(forms.CheckboxSelectMultiple):
 
 class Moment(forms.DateTimeField):
     def __init__(self, **kwargs: Any) -> None:
-        attrs = {"type": "datetime-local", "class": " ".join(widgets.INPUT_CLASSES)}
-        super().__init__(required=False, widget=forms.DateTimeInput(attrs, "%Y-%m-%dT%H:%M"), **kwargs)
+        attrs = {"type": "datetime-local", "step": 1}
+        super().__init__(required=False, widget=forms.DateTimeInput(attrs, "%Y-%m-%dT%H:%M:%S"), **kwargs)
 
 
 class Words(Line):
