@@ -59,6 +59,8 @@ def logging_settings(form: str, level: str) -> dict[str, Any]:
             "django": {"handlers": [], "level": "WARNING"},
             # A refusal is the caller's news, not the operator's.
             "django.request": {"level": "ERROR"},
+            # It warns whenever a worker takes over a second to describe itself, as one that is starting does.
+            "flower.inspector": {"level": "ERROR"},
             "tornado.access": {"level": "ERROR"},
         },
     }

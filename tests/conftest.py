@@ -7,12 +7,16 @@ import shutil
 
 import django
 import pytest
+from django.conf import settings
 
 from dispatcher_project.servers import make_socket_folder
 from dispatcher_project.servers.postgres import Postgres
 from dispatcher_project.servers.redis import Redis
 
 pytest_plugins = ["tests.support.cast", "tests.support.instance"]
+
+if settings.configured:
+    raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE: the tests must not use the servers of a real instance.")
 
 FOLDER = make_socket_folder()
 atexit.register(shutil.rmtree, FOLDER, ignore_errors=True)
@@ -31,6 +35,8 @@ os.environ.update(
     SECRET_KEY=secrets.token_urlsafe(48),
 )
 django.setup()
+# Given this, pytest-django would load an xdist worker's settings before the worker has named its own servers.
+del os.environ["DJANGO_SETTINGS_MODULE"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -61,12 +61,8 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     # The servers start while Python imports.
     django.setup()
     flower_password = os.environ.get("DISPATCHER_FLOWER_PASSWORD") or home.secret("flower_password")
-    children = [
-        *parts.workers(),
-        *parts.beat(),
-        *parts.web(web, chosen.web_processes),
-        *parts.flower(flower, flower_password),
-    ]
+    children = [*parts.workers(), *parts.beat(), *parts.web(web, chosen.web_processes)]
+    dashboard = parts.flower(flower, flower_password)
     supervisor.wait_for(lambda: all(each.answers() for each in servers))
 
     from dispatcher_project.data.upgrading import upgrade
@@ -76,6 +72,7 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     admin_token = welcome.make_first_admin(flower_password)
     supervisor.start(children)
     supervisor.wait_for(welcome.Readiness(address(web)))
+    supervisor.start(dashboard)  # Only now, as it asks the workers about themselves once, when it starts.
     welcome.announce(home)
     if chosen.demo:
         supervisor.start(parts.demo(address(web), admin_token))
