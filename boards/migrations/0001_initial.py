@@ -10,221 +10,568 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('agents', '0001_initial'),
+        ("agents", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Board',
+            name="Board",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('slug', models.CharField(max_length=64, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9][A-Za-z0-9._-]*\\Z', "Use letters, digits, '.', '_' and '-', and start with a letter or digit.")])),
-                ('name', models.CharField(blank=True, max_length=200)),
-                ('order', models.CharField(choices=[('priority', 'Priority'), ('sequential', 'Sequential'), ('waves', 'Waves')], default='priority', help_text='Priority gates nothing. Sequential runs one card at a time. Waves opens the lowest unfinished wave.', max_length=10)),
-                ('advance_on', models.CharField(choices=[('in_review', 'In review'), ('done', 'Done')], default='in_review', help_text='The status at which the order moves past a card.', max_length=10)),
-                ('review', models.BooleanField(default=False, help_text='Completed cards wait for a person to approve them.')),
-                ('context', models.TextField(blank=True, help_text='Instructions that every agent gets with each card.', max_length=200000)),
-                ('routing', models.JSONField(blank=True, default=list)),
-                ('agent_cards_claimable', models.BooleanField(default=False, help_text='Agents may make cards claimable. Otherwise only a person can.')),
-                ('max_running', models.PositiveIntegerField(blank=True, help_text='Offers and claims at once on this board.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('max_in_review', models.PositiveIntegerField(blank=True, help_text='Offers stop before more cards than this await review.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('owner', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='boards', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "slug",
+                    models.CharField(
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[A-Za-z0-9][A-Za-z0-9._-]*\\Z",
+                                "Use letters, digits, '.', '_' and '-', and start with a letter or digit.",
+                            )
+                        ],
+                    ),
+                ),
+                ("name", models.CharField(blank=True, max_length=200)),
+                (
+                    "order",
+                    models.CharField(
+                        choices=[("priority", "Priority"), ("sequential", "Sequential"), ("waves", "Waves")],
+                        default="priority",
+                        help_text="Priority gates nothing. Sequential runs one card at a time. Waves opens the lowest unfinished wave.",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "advance_on",
+                    models.CharField(
+                        choices=[("in_review", "In review"), ("done", "Done")],
+                        default="in_review",
+                        help_text="The status at which the order moves past a card.",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "review",
+                    models.BooleanField(default=False, help_text="Completed cards wait for a person to approve them."),
+                ),
+                (
+                    "context",
+                    models.TextField(
+                        blank=True, help_text="Instructions that every agent gets with each card.", max_length=200000
+                    ),
+                ),
+                ("routing", models.JSONField(blank=True, default=list)),
+                (
+                    "agent_cards_claimable",
+                    models.BooleanField(
+                        default=False, help_text="Agents may make cards claimable. Otherwise only a person can."
+                    ),
+                ),
+                (
+                    "max_running",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Offers and claims at once on this board.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "max_in_review",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Offers stop before more cards than this await review.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="boards",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Card',
+            name="Card",
             fields=[
-                ('id', models.TextField(db_collation='C', editable=False, primary_key=True, serialize=False)),
-                ('key', models.CharField(blank=True, help_text='Your own id for it, unique on its board.', max_length=200)),
-                ('title', models.CharField(max_length=500)),
-                ('body', models.TextField(blank=True, max_length=200000)),
-                ('status', models.CharField(choices=[('backlog', 'Backlog'), ('open', 'Open'), ('todo', 'Todo'), ('ready', 'Ready'), ('in_progress', 'In Progress'), ('in_review', 'In Review'), ('blocked', 'Blocked'), ('done', 'Done'), ('cancelled', 'Cancelled')], default='todo', max_length=11)),
-                ('priority', models.IntegerField(default=0, help_text='Larger goes first.')),
-                ('labels', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), blank=True, default=list, size=None)),
-                ('position', models.PositiveIntegerField(blank=True, help_text='Its place on a sequential board.')),
-                ('wave', models.PositiveIntegerField(blank=True, null=True)),
-                ('not_before', models.DateTimeField(blank=True, null=True)),
-                ('pinned', models.BooleanField(default=False, help_text='A person chose the assignee.')),
-                ('hold', models.CharField(blank=True, choices=[('manual', 'Manual'), ('backlog', 'Backlog'), ('drained', 'Drained'), ('attempts', 'Attempts')], max_length=8)),
-                ('hold_reason', models.TextField(blank=True)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('updated_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('source', models.JSONField(editable=False, null=True)),
-                ('offered', models.BooleanField(default=False, editable=False)),
-                ('last_run', models.TextField(blank=True, editable=False)),
-                ('attempts', models.PositiveIntegerField(default=0, editable=False)),
-                ('releases', models.PositiveIntegerField(default=0, editable=False)),
-                ('failed_by', django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), default=list, editable=False, size=None)),
-                ('returns_to', models.BigIntegerField(editable=False, null=True)),
-                ('due_at', models.DateTimeField(editable=False, null=True)),
-                ('overdue', models.BooleanField(default=False, editable=False)),
-                ('open_blockers', models.PositiveIntegerField(default=0, editable=False)),
-                ('folded_key', models.TextField(blank=True, db_collation='C', editable=False)),
-                ('folded_labels', django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), default=list, editable=False, size=None)),
-                ('claimable', models.BooleanField(default=False, editable=False)),
-                ('role', models.TextField(blank=True, editable=False)),
-                ('route', models.PositiveSmallIntegerField(default=0, editable=False)),
-                ('stage', models.IntegerField(default=-1, editable=False)),
-                ('candidate', models.GeneratedField(db_persist=True, expression=models.Q(('claimable', True), ('due_at__isnull', True), ('hold', ''), ('open_blockers', 0), ('status__in', ('backlog', 'open', 'todo', 'ready'))), output_field=models.BooleanField())),
-                ('lane', models.GeneratedField(db_persist=True, expression=django.db.models.expressions.CombinedExpression(models.Case(models.When(pinned=True, then=django.db.models.expressions.CombinedExpression(models.F('assignee'), '*', models.Value(1000))), default=0, output_field=models.BigIntegerField()), '+', models.F('route')), output_field=models.BigIntegerField())),
-                ('rank', models.GeneratedField(db_persist=True, expression=models.Case(models.When(overdue=True, then=2147483647), default=models.F('priority')), output_field=models.IntegerField())),
-                ('assignee', models.ForeignKey(blank=True, db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='agents.agent')),
-                ('board', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='cards', to='boards.board')),
-                ('claimed_by', models.ForeignKey(blank=True, db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='agents.agent')),
-                ('owner', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ("id", models.TextField(db_collation="C", editable=False, primary_key=True, serialize=False)),
+                (
+                    "key",
+                    models.CharField(blank=True, help_text="Your own id for it, unique on its board.", max_length=200),
+                ),
+                ("title", models.CharField(max_length=500)),
+                ("body", models.TextField(blank=True, max_length=200000)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("backlog", "Backlog"),
+                            ("open", "Open"),
+                            ("todo", "Todo"),
+                            ("ready", "Ready"),
+                            ("in_progress", "In Progress"),
+                            ("in_review", "In Review"),
+                            ("blocked", "Blocked"),
+                            ("done", "Done"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="todo",
+                        max_length=11,
+                    ),
+                ),
+                ("priority", models.IntegerField(default=0, help_text="Larger goes first.")),
+                (
+                    "labels",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), blank=True, default=list, size=None
+                    ),
+                ),
+                ("position", models.PositiveIntegerField(blank=True, help_text="Its place on a sequential board.")),
+                ("wave", models.PositiveIntegerField(blank=True, null=True)),
+                ("not_before", models.DateTimeField(blank=True, null=True)),
+                ("pinned", models.BooleanField(default=False, help_text="A person chose the assignee.")),
+                (
+                    "hold",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("manual", "Manual"),
+                            ("backlog", "Backlog"),
+                            ("drained", "Drained"),
+                            ("attempts", "Attempts"),
+                        ],
+                        max_length=8,
+                    ),
+                ),
+                ("hold_reason", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("source", models.JSONField(editable=False, null=True)),
+                ("offered", models.BooleanField(default=False, editable=False)),
+                ("last_run", models.TextField(blank=True, editable=False)),
+                ("attempts", models.PositiveIntegerField(default=0, editable=False)),
+                ("releases", models.PositiveIntegerField(default=0, editable=False)),
+                (
+                    "failed_by",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), default=list, editable=False, size=None
+                    ),
+                ),
+                ("returns_to", models.BigIntegerField(editable=False, null=True)),
+                ("due_at", models.DateTimeField(editable=False, null=True)),
+                ("overdue", models.BooleanField(default=False, editable=False)),
+                ("open_blockers", models.PositiveIntegerField(default=0, editable=False)),
+                ("folded_key", models.TextField(blank=True, db_collation="C", editable=False)),
+                (
+                    "folded_labels",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), default=list, editable=False, size=None
+                    ),
+                ),
+                ("claimable", models.BooleanField(default=False, editable=False)),
+                ("role", models.TextField(blank=True, editable=False)),
+                ("route", models.PositiveSmallIntegerField(default=0, editable=False)),
+                ("stage", models.IntegerField(default=-1, editable=False)),
+                (
+                    "candidate",
+                    models.GeneratedField(
+                        db_persist=True,
+                        expression=models.Q(
+                            ("claimable", True),
+                            ("due_at__isnull", True),
+                            ("hold", ""),
+                            ("open_blockers", 0),
+                            ("status__in", ("backlog", "open", "todo", "ready")),
+                        ),
+                        output_field=models.BooleanField(),
+                    ),
+                ),
+                (
+                    "lane",
+                    models.GeneratedField(
+                        db_persist=True,
+                        expression=django.db.models.expressions.CombinedExpression(
+                            models.Case(
+                                models.When(
+                                    pinned=True,
+                                    then=django.db.models.expressions.CombinedExpression(
+                                        models.F("assignee"), "*", models.Value(1000)
+                                    ),
+                                ),
+                                default=0,
+                                output_field=models.BigIntegerField(),
+                            ),
+                            "+",
+                            models.F("route"),
+                        ),
+                        output_field=models.BigIntegerField(),
+                    ),
+                ),
+                (
+                    "rank",
+                    models.GeneratedField(
+                        db_persist=True,
+                        expression=models.Case(
+                            models.When(overdue=True, then=2147483647), default=models.F("priority")
+                        ),
+                        output_field=models.IntegerField(),
+                    ),
+                ),
+                (
+                    "assignee",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="agents.agent",
+                    ),
+                ),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cards",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "claimed_by",
+                    models.ForeignKey(
+                        blank=True,
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="agents.agent",
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Comment',
+            name="Comment",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('author', models.TextField()),
-                ('body', models.TextField(max_length=65536)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('card', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='comments', to='boards.card')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("author", models.TextField()),
+                ("body", models.TextField(max_length=65536)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "card",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="comments",
+                        to="boards.card",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Dependency',
+            name="Dependency",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('ref', models.TextField(db_collation='C')),
-                ('blocker', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='dependents', to='boards.card')),
-                ('board', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='boards.board')),
-                ('card', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='dependencies', to='boards.card')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("ref", models.TextField(db_collation="C")),
+                (
+                    "blocker",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="dependents",
+                        to="boards.card",
+                    ),
+                ),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "card",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="dependencies",
+                        to="boards.card",
+                    ),
+                ),
             ],
             options={
-                'verbose_name_plural': 'dependencies',
+                "verbose_name_plural": "dependencies",
             },
         ),
         migrations.CreateModel(
-            name='Grant',
+            name="Grant",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('scope', models.CharField(choices=[('project_tasks', 'Read, claim and comment'), ('project_tasks_manage', 'Also create and edit')], default='project_tasks', max_length=20)),
-                ('agent', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='grants', to='agents.agent')),
-                ('board', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='grants', to='boards.board')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "scope",
+                    models.CharField(
+                        choices=[
+                            ("project_tasks", "Read, claim and comment"),
+                            ("project_tasks_manage", "Also create and edit"),
+                        ],
+                        default="project_tasks",
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="grants",
+                        to="agents.agent",
+                    ),
+                ),
+                (
+                    "board",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="grants", to="boards.board"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Run',
+            name="Run",
             fields=[
-                ('id', models.TextField(db_collation='C', primary_key=True, serialize=False)),
-                ('agent_name', models.TextField()),
-                ('started_at', models.DateTimeField()),
-                ('seen', models.BooleanField(default=False)),
-                ('claimed_at', models.DateTimeField(null=True)),
-                ('expires_at', models.DateTimeField()),
-                ('lease_seconds', models.PositiveIntegerField(default=0)),
-                ('waiting_status', models.TextField(blank=True)),
-                ('idempotency_key', models.TextField(blank=True)),
-                ('ended_at', models.DateTimeField(null=True)),
-                ('outcome', models.CharField(blank=True, choices=[('completed', 'Completed'), ('rejected', 'Rejected'), ('failed', 'Failed'), ('released', 'Released'), ('expired', 'Expired'), ('withdrawn', 'Withdrawn'), ('cancelled', 'Cancelled')], max_length=9)),
-                ('reason', models.TextField(blank=True)),
-                ('result', models.TextField(blank=True)),
-                ('cost', models.FloatField(null=True)),
-                ('agent', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='runs', to='agents.agent')),
-                ('board', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='boards.board')),
-                ('card', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='runs', to='boards.card')),
-                ('owner', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ("id", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("agent_name", models.TextField()),
+                ("started_at", models.DateTimeField()),
+                ("seen", models.BooleanField(default=False)),
+                ("claimed_at", models.DateTimeField(null=True)),
+                ("expires_at", models.DateTimeField()),
+                ("lease_seconds", models.PositiveIntegerField(default=0)),
+                ("waiting_status", models.TextField(blank=True)),
+                ("idempotency_key", models.TextField(blank=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "outcome",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("completed", "Completed"),
+                            ("rejected", "Rejected"),
+                            ("failed", "Failed"),
+                            ("released", "Released"),
+                            ("expired", "Expired"),
+                            ("withdrawn", "Withdrawn"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        max_length=9,
+                    ),
+                ),
+                ("reason", models.TextField(blank=True)),
+                ("result", models.TextField(blank=True)),
+                ("cost", models.FloatField(null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="runs",
+                        to="agents.agent",
+                    ),
+                ),
+                (
+                    "board",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="boards.board",
+                    ),
+                ),
+                (
+                    "card",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="runs",
+                        to="boards.card",
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
         ),
         migrations.AddConstraint(
-            model_name='board',
-            constraint=models.UniqueConstraint(fields=('owner', 'slug'), name='board_slug_per_owner'),
+            model_name="board",
+            constraint=models.UniqueConstraint(fields=("owner", "slug"), name="board_slug_per_owner"),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(condition=models.Q(('candidate', True), ('offered', False)), fields=['board', 'stage', 'lane', '-rank', 'created_at', 'id'], name='card_queue'),
+            model_name="card",
+            index=models.Index(
+                condition=models.Q(("candidate", True), ("offered", False)),
+                fields=["board", "stage", "lane", "-rank", "created_at", "id"],
+                name="card_queue",
+            ),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(fields=['board', 'status', 'stage'], name='card_by_status'),
+            model_name="card",
+            index=models.Index(fields=["board", "status", "stage"], name="card_by_status"),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(fields=['board', 'position'], name='card_by_position'),
+            model_name="card",
+            index=models.Index(fields=["board", "position"], name="card_by_position"),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(fields=['owner', 'created_at', 'id'], name='card_by_age'),
+            model_name="card",
+            index=models.Index(fields=["owner", "created_at", "id"], name="card_by_age"),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(condition=models.Q(('due_at__isnull', False)), fields=['due_at'], name='card_deadline'),
+            model_name="card",
+            index=models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="card_deadline"),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(condition=models.Q(('pinned', True)), fields=['assignee'], name='card_pinned'),
+            model_name="card",
+            index=models.Index(condition=models.Q(("pinned", True)), fields=["assignee"], name="card_pinned"),
         ),
         migrations.AddIndex(
-            model_name='card',
-            index=models.Index(condition=models.Q(('hold', ''), _negated=True), fields=['owner', 'hold', 'created_at'], name='card_held'),
+            model_name="card",
+            index=models.Index(
+                condition=models.Q(("hold", ""), _negated=True),
+                fields=["owner", "hold", "created_at"],
+                name="card_held",
+            ),
         ),
         migrations.AddConstraint(
-            model_name='card',
-            constraint=models.UniqueConstraint(condition=models.Q(('folded_key', ''), _negated=True), fields=('folded_key', 'board'), name='card_key'),
+            model_name="card",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("folded_key", ""), _negated=True), fields=("folded_key", "board"), name="card_key"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='card',
-            constraint=models.CheckConstraint(condition=models.Q(('pinned', False), ('assignee__isnull', False), _connector='OR'), name='pin_needs_agent'),
+            model_name="card",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("pinned", False), ("assignee__isnull", False), _connector="OR"),
+                name="pin_needs_agent",
+            ),
         ),
         migrations.AddIndex(
-            model_name='comment',
-            index=models.Index(fields=['card', 'id'], name='comment_by_card'),
+            model_name="comment",
+            index=models.Index(fields=["card", "id"], name="comment_by_card"),
         ),
         migrations.AddIndex(
-            model_name='dependency',
-            index=models.Index(fields=['card'], name='dependency_of_card'),
+            model_name="dependency",
+            index=models.Index(fields=["card"], name="dependency_of_card"),
         ),
         migrations.AddIndex(
-            model_name='dependency',
-            index=models.Index(fields=['blocker'], name='dependency_on_card'),
+            model_name="dependency",
+            index=models.Index(fields=["blocker"], name="dependency_on_card"),
         ),
         migrations.AddIndex(
-            model_name='dependency',
-            index=models.Index(condition=models.Q(('blocker__isnull', True)), fields=['board', 'ref'], name='dependency_unknown'),
+            model_name="dependency",
+            index=models.Index(
+                condition=models.Q(("blocker__isnull", True)), fields=["board", "ref"], name="dependency_unknown"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='grant',
-            constraint=models.UniqueConstraint(fields=('agent', 'board'), name='one_grant_per_agent_and_board'),
+            model_name="grant",
+            constraint=models.UniqueConstraint(fields=("agent", "board"), name="one_grant_per_agent_and_board"),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['card', 'started_at'], name='run_by_card'),
+            model_name="run",
+            index=models.Index(fields=["card", "started_at"], name="run_by_card"),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(condition=models.Q(('ended_at__isnull', True)), fields=['agent'], name='run_live_by_agent'),
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("ended_at__isnull", True)), fields=["agent"], name="run_live_by_agent"
+            ),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(condition=models.Q(('ended_at__isnull', True)), fields=['board'], name='run_live_by_board'),
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("ended_at__isnull", True)), fields=["board"], name="run_live_by_board"
+            ),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(condition=models.Q(('ended_at__isnull', True)), fields=['expires_at'], name='run_deadline'),
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("ended_at__isnull", True)), fields=["expires_at"], name="run_deadline"
+            ),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(condition=models.Q(('ended_at__isnull', True), _negated=True), fields=['owner', 'ended_at'], name='run_by_end'),
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("ended_at__isnull", True), _negated=True),
+                fields=["owner", "ended_at"],
+                name="run_by_end",
+            ),
         ),
         migrations.AddConstraint(
-            model_name='run',
-            constraint=models.UniqueConstraint(condition=models.Q(('ended_at__isnull', True)), fields=('card',), name='one_live_run_per_card'),
+            model_name="run",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("ended_at__isnull", True)), fields=("card",), name="one_live_run_per_card"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='run',
-            constraint=models.UniqueConstraint(condition=models.Q(('idempotency_key', ''), _negated=True), fields=('idempotency_key', 'agent'), name='run_idempotency'),
+            model_name="run",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("idempotency_key", ""), _negated=True),
+                fields=("idempotency_key", "agent"),
+                name="run_idempotency",
+            ),
         ),
         migrations.AddConstraint(
-            model_name='run',
-            constraint=models.CheckConstraint(condition=models.Q(models.Q(('ended_at__isnull', True), ('outcome', '')), models.Q(models.Q(('ended_at__isnull', True), _negated=True), models.Q(('outcome', ''), _negated=True)), _connector='OR'), name='ended_runs_have_an_outcome'),
+            model_name="run",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("ended_at__isnull", True), ("outcome", "")),
+                    models.Q(
+                        models.Q(("ended_at__isnull", True), _negated=True), models.Q(("outcome", ""), _negated=True)
+                    ),
+                    _connector="OR",
+                ),
+                name="ended_runs_have_an_outcome",
+            ),
         ),
     ]

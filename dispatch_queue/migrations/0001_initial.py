@@ -9,60 +9,240 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('auth', '0012_alter_user_first_name_max_length'),
+        ("auth", "0012_alter_user_first_name_max_length"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Config',
+            name="Config",
             fields=[
-                ('owner', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to=settings.AUTH_USER_MODEL)),
-                ('enabled', models.BooleanField(default=False, help_text='Hand out cards. Switching off withdraws offers; claims stay.')),
-                ('boards', django.contrib.postgres.fields.ArrayField(base_field=models.CharField(max_length=64), blank=True, help_text='The boards to dispatch from. Empty: all of them.', null=True, size=None)),
-                ('agents', django.contrib.postgres.fields.ArrayField(base_field=models.CharField(max_length=64), blank=True, help_text='The agents to dispatch to. Empty: all of them.', null=True, size=None)),
-                ('max_concurrent_per_agent', models.PositiveIntegerField(default=1, help_text='Offers and claims that one agent may have at once.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('poll_seconds', models.PositiveIntegerField(default=30, help_text='How often to look for work that a change did not already start.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(31622400)])),
-                ('offer_seconds', models.PositiveIntegerField(default=300, help_text='How long an agent has to claim a card that it is offered.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(31622400)])),
-                ('lease_seconds', models.PositiveIntegerField(default=14400, help_text='How long a claim lasts without a heartbeat, unless the agent asks otherwise.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(31622400)])),
-                ('max_attempts', models.PositiveIntegerField(default=3, help_text='Failed or expired claims after which a card waits for a person.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('retry_seconds', models.PositiveIntegerField(default=30, help_text="The pause after a card's first failure. It doubles with each further one.", validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(31622400)])),
-                ('breaker_failures', models.PositiveIntegerField(default=3, help_text='Different cards that an agent may fail in a row before it is paused.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('breaker_seconds', models.PositiveIntegerField(default=60, help_text="That agent's first pause. It doubles each time its trial card fails.", validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(31622400)])),
-                ('max_running', models.PositiveIntegerField(blank=True, help_text='Offers and claims at once, over all boards and agents.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000000000)])),
-                ('max_runs_per_agent_per_day', models.PositiveIntegerField(blank=True, help_text='Claims after which an agent gets no offer until 00:00 UTC.', null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000000000)])),
-                ('max_cost_per_agent_per_day', models.FloatField(blank=True, help_text='The same for the cost that it reports.', null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000000000)])),
-                ('ageing_seconds', models.PositiveIntegerField(blank=True, default=None, help_text='Cards older than this go before all others, oldest first. Empty: never.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(31622400)])),
-                ('audit_retention_days', models.PositiveIntegerField(blank=True, help_text='Delete audit entries older than this. Empty: keep them all.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(36500)])),
-                ('notify_url', models.CharField(blank=True, help_text='Told once of each thing that needs a person.', max_length=2000)),
-                ('notify_secret', models.CharField(blank=True, editable=False, max_length=100)),
-                ('aged_until', models.DateTimeField(editable=False, null=True)),
-                ('polled_at', models.DateTimeField(editable=False, null=True)),
-                ('last_pass_at', models.DateTimeField(editable=False, null=True)),
-                ('last_pass_seconds', models.FloatField(default=0, editable=False)),
-                ('last_pass_assigned', models.PositiveIntegerField(default=0, editable=False)),
+                (
+                    "owner",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "enabled",
+                    models.BooleanField(
+                        default=False, help_text="Hand out cards. Switching off withdraws offers; claims stay."
+                    ),
+                ),
+                (
+                    "boards",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=64),
+                        blank=True,
+                        help_text="The boards to dispatch from. Empty: all of them.",
+                        null=True,
+                        size=None,
+                    ),
+                ),
+                (
+                    "agents",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=64),
+                        blank=True,
+                        help_text="The agents to dispatch to. Empty: all of them.",
+                        null=True,
+                        size=None,
+                    ),
+                ),
+                (
+                    "max_concurrent_per_agent",
+                    models.PositiveIntegerField(
+                        default=1,
+                        help_text="Offers and claims that one agent may have at once.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "poll_seconds",
+                    models.PositiveIntegerField(
+                        default=30,
+                        help_text="How often to look for work that a change did not already start.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
+                    ),
+                ),
+                (
+                    "offer_seconds",
+                    models.PositiveIntegerField(
+                        default=300,
+                        help_text="How long an agent has to claim a card that it is offered.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
+                    ),
+                ),
+                (
+                    "lease_seconds",
+                    models.PositiveIntegerField(
+                        default=14400,
+                        help_text="How long a claim lasts without a heartbeat, unless the agent asks otherwise.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
+                    ),
+                ),
+                (
+                    "max_attempts",
+                    models.PositiveIntegerField(
+                        default=3,
+                        help_text="Failed or expired claims after which a card waits for a person.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "retry_seconds",
+                    models.PositiveIntegerField(
+                        default=30,
+                        help_text="The pause after a card's first failure. It doubles with each further one.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
+                    ),
+                ),
+                (
+                    "breaker_failures",
+                    models.PositiveIntegerField(
+                        default=3,
+                        help_text="Different cards that an agent may fail in a row before it is paused.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "breaker_seconds",
+                    models.PositiveIntegerField(
+                        default=60,
+                        help_text="That agent's first pause. It doubles each time its trial card fails.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
+                    ),
+                ),
+                (
+                    "max_running",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Offers and claims at once, over all boards and agents.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "max_runs_per_agent_per_day",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Claims after which an agent gets no offer until 00:00 UTC.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "max_cost_per_agent_per_day",
+                    models.FloatField(
+                        blank=True,
+                        help_text="The same for the cost that it reports.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1000000000),
+                        ],
+                    ),
+                ),
+                (
+                    "ageing_seconds",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        default=None,
+                        help_text="Cards older than this go before all others, oldest first. Empty: never.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
+                    ),
+                ),
+                (
+                    "audit_retention_days",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Delete audit entries older than this. Empty: keep them all.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                    ),
+                ),
+                (
+                    "notify_url",
+                    models.CharField(
+                        blank=True, help_text="Told once of each thing that needs a person.", max_length=2000
+                    ),
+                ),
+                ("notify_secret", models.CharField(blank=True, editable=False, max_length=100)),
+                ("aged_until", models.DateTimeField(editable=False, null=True)),
+                ("polled_at", models.DateTimeField(editable=False, null=True)),
+                ("last_pass_at", models.DateTimeField(editable=False, null=True)),
+                ("last_pass_seconds", models.FloatField(default=0, editable=False)),
+                ("last_pass_assigned", models.PositiveIntegerField(default=0, editable=False)),
             ],
             options={
-                'verbose_name': 'dispatch settings',
-                'verbose_name_plural': 'dispatch settings',
+                "verbose_name": "dispatch settings",
+                "verbose_name_plural": "dispatch settings",
             },
         ),
         migrations.CreateModel(
-            name='Notice',
+            name="Notice",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('key', models.TextField()),
-                ('item', models.JSONField()),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('sent_at', models.DateTimeField(null=True)),
-                ('owner', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.TextField()),
+                ("item", models.JSONField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("sent_at", models.DateTimeField(null=True)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('owner', 'key'), name='one_notice_per_item')],
+                "constraints": [models.UniqueConstraint(fields=("owner", "key"), name="one_notice_per_item")],
             },
         ),
     ]
