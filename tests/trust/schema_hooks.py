@@ -6,11 +6,14 @@ import re
 import zlib
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+import httpx2
 import schemathesis
 
 SCENE = json.loads(os.environ.get("SCHEMA_SCENE", "{}"))
-# These would take away what the other calls work on.
+_CLIENT = httpx2.Client(base_url=SCENE.get("url", ""), timeout=60, trust_env=False)
+# These are kept from what the other calls work on.
 _DESTROYS = re.compile(r"^DELETE |/token$")
 
 
@@ -22,17 +25,44 @@ def before_call(context, case, kwargs):
     kwargs["allow_redirects"] = False
 
 
+@schemathesis.hook
+def after_call(context, case, response):
+    with Path("answers").open("a") as answers:
+        print(response.status_code, case.operation.label, file=answers)
+
+
 def _send_as(token, label, request):
     body = request.body.encode() if isinstance(request.body, str) else request.body or b""
     # Made-up names find nothing, so most requests get real ones.
-    real = zlib.crc32(request.url.encode() + body) % 4 > 0 and not _DESTROYS.search(label)
-    if real and (part := re.search(r"/(\w+)/\{", label)):
-        request.url = re.sub(rf"/{part[1]}/[^/?]+", f"/{part[1]}/{SCENE['names'][part[1]]}", request.url, count=1)
+    real = zlib.crc32(request.url.encode() + body) % 4 > 0
+    fields = SCENE["fields"] if real else {}
+    if part := re.search(r"/(\w+)/\{", label):
+        kind, name = part[1], SCENE["names"][part[1]]
+        if real and kind == "cards":
+            name, run = _new_card(label)
+            fields = fields | {"run": run}
+        if kind != "cards" and _DESTROYS.search(label):
+            kept = "|".join(map(str, [name, *SCENE["kept"]]))
+            request.url = re.sub(rf"/{kind}/({kept})\b", f"/{kind}/0", request.url)
+        elif real:
+            request.url = re.sub(rf"/{kind}/[^/?]+", f"/{kind}/{name}", request.url, count=1)
     request.url = re.sub(r"(?<=[?&]wait=)[\d.]+(e(%2B)?\d+)?(?=&|$)", "0.01", request.url)
-    request.body = edited(body, SCENE["fields"] if real else {})
+    request.body = edited(body, fields)
     request.headers["Content-Length"] = str(len(request.body))
     request.headers["Authorization"] = f"Bearer {token}"
     return request
+
+
+def _new_card(label):
+    """A card in the state that the call needs, and its run."""
+
+    def post(who, path, **body):
+        return _CLIENT.post(path, json=body, headers={"Authorization": f"Bearer {SCENE[who]}"}).json()
+
+    status = "in_review" if label.endswith(("approve", "reject")) else "todo"
+    card = post("owner_token", "/api/cards", board=SCENE["quiet_board"], title="New", status=status)["id"]
+    is_on_run = label.endswith(("heartbeat", "complete", "fail", "release"))
+    return card, post("agent_token", f"/api/cards/{card}/claim").get("run", "") if is_on_run else ""
 
 
 def edited(body, real):

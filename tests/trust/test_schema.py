@@ -17,7 +17,12 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 @pytest.mark.timeout(0 if EXAMPLES else 180)
 def test_no_generated_request_gets_a_500_or_an_answer_outside_the_schema(instance, tmp_path):
     scene = Scene(instance)
+    scene.post("boards", slug="quiet")
+    grant = scene.post("grants", agent=scene.agent, board="quiet")["id"]
     known = {
+        "url": instance.url,
+        "quiet_board": "quiet",
+        "kept": ["quiet", grant],
         "owner_token": scene.owner.token,
         "agent_token": scene.token,
         "names": scene.names,
@@ -53,8 +58,11 @@ def test_no_generated_request_gets_a_500_or_an_answer_outside_the_schema(instanc
     )
     print(done.stdout, done.stderr)
     assert done.returncode == 0
-    made = scene.owner.api.get("/api/audit", params={"limit": 500}).json()["results"]
-    assert len({entry["action"] for entry in made}) > 15, "The requests did not get past the checks at the door."
+    answers = [line.split(" ", 1) for line in (tmp_path / "answers").read_text().splitlines()]
+    tried, served = ({call for status, call in answers if status < below} for below in ("600", "300"))
+    print("Never served:", sorted(tried - served))
+    assert "401" not in dict(answers), "A generated call took a token away from the others."
+    assert len(served) > 0.7 * len(tried)
 
 
 def test_generated_urls_never_reach_the_server():
