@@ -40,7 +40,8 @@ class Migration(migrations.Migration):
                     models.CharField(
                         choices=[("priority", "Priority"), ("sequential", "Sequential"), ("waves", "Waves")],
                         default="priority",
-                        help_text="Priority gates nothing. Sequential runs one card at a time. Waves opens the lowest unfinished wave.",
+                        help_text="Priority gates nothing. Sequential runs one card at a time. Waves "
+                        "opens the lowest unfinished wave.",
                         max_length=10,
                     ),
                 ),

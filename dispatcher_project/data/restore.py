@@ -36,16 +36,18 @@ def load(archive: ZipFile, manifest: dict[str, Any]) -> int:
         raise OperatorError("This backup's tables are not those of its migrations. Nothing was changed.")
     try:
         with transaction.atomic(), plain_cursor() as cursor:
-            # Old rows might not fit the older columns that the migrations pass through on their way back.
-            _to_all(cursor, "TRUNCATE {}", schema.tables(schema.applied()))
-            schema.build(migrations)
+            if (applied := schema.applied()) != migrations:
+                # Rows might not fit the older columns that the migrations pass through on their way back.
+                _to_all(cursor, "TRUNCATE {}", schema.tables(applied))
+                schema.build(migrations)
             _to_all(cursor, "TRUNCATE {}", tables)
             cursor.execute("SET CONSTRAINTS ALL DEFERRED")
             rows = sum(_load_table(cursor, table, manifest["tables"][table], archive) for table in tables)
             # A table cannot be altered while checks of its foreign keys are pending.
             cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
             _to_all(cursor, "ANALYZE {}", tables)
-            call_command("migrate", verbosity=0, skip_checks=True)
+            if not schema.is_current():
+                call_command("migrate", verbosity=0, skip_checks=True)
     except (psycopg.DatabaseError, DatabaseError) as error:
         cause = str(error).partition("\n")[0]
         raise OperatorError(f"The backup could not be loaded, and nothing was changed: {cause}") from None

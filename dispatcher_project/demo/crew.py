@@ -7,7 +7,7 @@ from dispatcher_project.demo import plan
 from dispatcher_project.demo.setting_up import Keys
 from harness.server import Json, Refused, Server
 
-WORK_SECONDS = 1.0
+WORK_SECONDS = 0.8
 WAIT_SECONDS = 10
 
 

@@ -100,10 +100,11 @@ def test_the_first_release_s_data_is_migrated_and_backed_up_before_an_upgrade(tm
     [before] = (target.home / "backups").iterdir()
     assert "django_session.tsv" not in ZipFile(before).namelist()
 
-    older = stopped_on(tmp_path / "older", other := new_database())
-    older.run("restore", before)
-    assert contents(other) == contents(url)
-    assert ask(other, "SELECT count(*) FROM django_session") == [(0,)]
+    rows = contents(url)
+    ask(url, "UPDATE auth_user SET first_name = 'Later'")
+    target.run("restore", before, "--overwrite")
+    assert contents(url) == rows
+    assert ask(url, "SELECT count(*) FROM django_session") == [(0,)]
 
     ask(url, "INSERT INTO django_migrations (app, name, applied) VALUES ('boards', '9999_future', now())")
     assert "newer Dispatcher" in refusal(target, "serve", "migrate")
