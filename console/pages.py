@@ -1,16 +1,12 @@
 """Rendering a page, and keeping it up to date by polling."""
 
-import shlex
-import sys
 import time
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.http.request import split_domain_port
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
@@ -44,10 +40,3 @@ def live(view: Callable[..., TemplateResponse]) -> Callable[..., HttpResponse]:
         return response
 
     return polled
-
-
-def program(request: HttpRequest) -> str:
-    """How to run `dispatcher` in a command to paste. On this machine it may be in a virtual environment, off PATH."""
-    installed = Path(sys.executable).with_name("dispatcher")
-    is_here = split_domain_port(request.get_host())[0] in ("127.0.0.1", "localhost", "[::1]")
-    return shlex.quote(str(installed)) if is_here and installed.exists() else "dispatcher"

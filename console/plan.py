@@ -112,7 +112,8 @@ def _links(board: Board) -> tuple[list[tuple[str, str]], bool]:
     if is_partial:
         ids = list(waiting.filter(~Q(status__in=CLOSED)).values_list("id", flat=True)[:MOST_WAITING]) or ids
     pairs = known.filter(card__in=ids).order_by("card__position", "id").values_list("card", "blocker")
-    links, seen = [], set[str]()
+    links: list[tuple[str, str]] = []
+    seen: set[str] = set()
     for pair in pairs[: MOST_CARDS * 5]:
         seen.update(pair)
         if len(seen) > MOST_CARDS:

@@ -175,8 +175,8 @@ class Screen(ModelAdmin):
             "title": self.form_title(row),
             "cancel": self.url_of(row) if row else self.list_url(),
             "screen": self,
+            "board": row if isinstance(row, Board) else None,
         }
-        context["board"] = row if isinstance(row, Board) else None
         if request.method == "POST":
             try:
                 long = self.edits_are_long and row is not None

@@ -126,7 +126,7 @@ class CardScreen(Screen):
     def rerun(self, request: HttpRequest, chosen: QuerySet[Card]) -> Any:
         if "confirmed" not in request.POST:
             return self.ask_first(request, chosen, "Rerun", "They start afresh, also those that are running or done.")
-        return self.in_bulk(request, "Queued again:", lambda change: steering.rerun(change, cards.each(chosen)))
+        return self.in_bulk(request, "Restarted", lambda change: steering.rerun(change, cards.each(chosen)))
 
     @admin.action(description="Approve")
     def approve(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:

@@ -74,7 +74,7 @@ class ImportForm(forms.Form):
         ],
     )
     format = Choice(required=False, choices=[("", "Work it out"), *((name, name) for name in FORMATS)])
-    prefix = Line(
+    prefix = Line(  # type: ignore[assignment]
         required=False, max_length=limits.KEY, help_text="Put before each key, to keep two plans apart on one board."
     )
     same_plan = Switch(help_text="This is a new version of the plan on that board, however much it has changed.")

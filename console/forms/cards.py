@@ -52,7 +52,8 @@ class CardForm(OwnedForm):
     def prepare(self) -> None:
         card = self.instance
         if not self.is_new:
-            self.initial |= {
+            self.initial = {
+                **self.initial,
                 "start": card.claimable,
                 "tags": Words.written(plain_labels(card.labels)),
                 "waits_for": Words.written(_refs(card.labels)),

@@ -1,7 +1,7 @@
 """One agent, and how to connect it."""
 
-import shlex
 from datetime import timedelta
+from functools import partial
 
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
@@ -13,9 +13,10 @@ from agents.models import Agent
 from boards import access
 from boards.lifecycle import agents, steering
 from boards.models import Card, Run
+from console import commands
 from console.forms.agents import PauseForm
 from console.owner import button, caller_of, cleaned, writing
-from console.pages import live, page, program
+from console.pages import live, page
 from dispatch_queue import status
 from harness.clients import CLIENTS
 
@@ -43,16 +44,15 @@ def detail(request: HttpRequest, name: str) -> TemplateResponse:
 
 def connecting(request: HttpRequest, agent: Agent, token: str) -> HttpResponse:
     """The one page that ever shows this token. It answers the POST itself, so the token is in no session or URL."""
-    start = f"DISPATCHER_TOKEN={token} {program(request)}"
-    url = shlex.quote(settings.PUBLIC_URL)
+    command, url = partial(commands.as_agent, request, token), settings.PUBLIC_URL
     return page(
         request,
         "connect",
         title=f"Connect {agent}",
         agent=agent,
         token=token,
-        work=f"{start} work --url {url} --",
-        clients=[(client, f"{start} connect {name} --url {url}") for name, client in CLIENTS.items()],
+        work=command("work", "--url", url, "--"),
+        clients=[(client, command("connect", name, "--url", url)) for name, client in CLIENTS.items()],
         onward=reverse("admin:index") if "setup" in request.GET else reverse("admin:agent", args=[agent.name]),
     )
 

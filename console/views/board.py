@@ -1,7 +1,6 @@
 """One board's tabs."""
 
 import io
-import shlex
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -20,10 +19,10 @@ from bus import identity, lifecycle
 from bus.models import Project
 from bus.repos.entries import state_of
 from bus.repos.git_status import git_status
-from console import columns
+from console import columns, commands
 from console import plan as plans
 from console.owner import button, caller_of, writing
-from console.pages import live, page, program
+from console.pages import live, page
 from console.templatetags.console import as_json
 from core.errors import Conflict, Invalid
 from dispatch_queue import standing, why
@@ -160,8 +159,7 @@ def repos(request: HttpRequest, slug: str) -> HttpResponse:
         {"path": repo.path, "state": state_of(repo).value, "git": git_status(repo)}
         for repo in board.repos.order_by("path")
     ]
-    owner = caller_of(request).name
-    command = f"{program(request)} link . " + shlex.join(["--board", slug, "--owner", owner])
+    command = commands.on_the_server(request, "link", ".", "--board", slug, f"--owner={caller_of(request).name}")
     return _tab(
         request, board, "repos", repos=found, project=Project.objects.filter(board=board).first(), command=command
     )

@@ -93,9 +93,8 @@ def test_script_stays_text_on_every_page(admin):
         assert page.status in (200, 403, 404, 405), where
         assert "<script>alert" not in page.html, where
         for tag, attrs in page.tags:
-            assert tag != "img" and "onerror" not in attrs and "javascript:" not in (attrs.get("href") or "")[:11], (
-                where
-            )
+            assert tag != "img" and "onerror" not in attrs, where
+            assert not (attrs.get("href") or "").startswith("javascript:"), where
     assert sum("onerror=alert(1)" in page.text for page in pages) > 40
 
 

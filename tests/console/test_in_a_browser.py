@@ -1,14 +1,12 @@
 """Real Chromium against a running instance."""
 
-import os
-import shlex
 import shutil
 import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.instance import DISPATCHER, clean_environment
+from tests.support.instance import clean_environment
 
 PATIENCE_MS = 60_000
 
@@ -66,10 +64,7 @@ def test_from_first_login_to_a_finished_card(page, tmp_path):
     command = page.locator(".copyable code:visible").inner_text()
     press(page, "Continue", "link")
 
-    # Stands for the installed program.
-    (tmp_path / "dispatcher").write_text(f'#!/bin/sh\nexec {shlex.join(DISPATCHER)} "$@"\n')
-    (tmp_path / "dispatcher").chmod(0o755)
-    env = clean_environment() | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    env = clean_environment()
     agent = subprocess.Popen(["sh", "-c", f"exec env {command}"], cwd=tmp_path, env=env, stdin=subprocess.DEVNULL)
     try:
         press(page, "New card", "link")
