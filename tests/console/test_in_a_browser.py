@@ -39,6 +39,7 @@ def page(browser, instance, me):
         page.get_by_label("Password").fill(me.password)
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        page.wait_for_load_state()
         yield page
     assert faults == []
 
@@ -152,7 +153,8 @@ def test_a_plan_is_imported_and_steered_at_phone_width(page, me, tmp_path):
 
 def test_the_keyboard_finds_a_page_whose_theme_and_accent_stay(page):
     page.keyboard.press("Control+k")
-    page.locator("#search-input-command").press_sequentially("appear")
+    expect(page.locator("#search-input-command")).to_be_focused()
+    page.keyboard.type("appear")
     expect(page.locator(".found .active")).to_contain_text("Appearance")
     page.keyboard.press("Enter")
     press(page, "Dark")
