@@ -17,6 +17,7 @@ MAX_RELEASES = 10
 _LONGEST_BACK_OFF = 6 * 3600
 _FAILURES_REMEMBERED = 20
 _SILENCE_SECONDS = 60
+_LEASE_OVER = "Its lease ran out."
 
 # The row lock makes a heartbeat that races with the sweep either win, or find its run ended.
 _EXPIRED = """
@@ -39,7 +40,7 @@ def fail(
     change: Change, rules: Rules, agent: Caller, card_id: str, run_id: str, reason: str, cost: float | None
 ) -> None:
     if _end_own(change, agent, card_id, run_id, "failed", reason, cost):
-        _charge_failure(change, rules, card_id, agent.agent_id)
+        _charge_failure(change, rules, card_id, agent.agent_id, reason)
 
 
 def release(change: Change, agent: Caller, card_id: str, run_id: str, reason: str, cost: float | None = None) -> None:
@@ -55,8 +56,8 @@ def release(change: Change, agent: Caller, card_id: str, run_id: str, reason: st
 
 def expire(change: Change, rules: Rules) -> None:
     due = sql.rows(_EXPIRED, owner=change.owner_id, now=change.now)
-    for run in runs.end(change, [run.id for run in due if run.claimed], "Its lease ran out.", "expired", DISPATCHER):
-        _charge_failure(change, rules, run.card_id, run.agent_id)
+    for run in runs.end(change, [run.id for run in due if run.claimed], _LEASE_OVER, "expired", DISPATCHER):
+        _charge_failure(change, rules, run.card_id, run.agent_id, _LEASE_OVER)
     missed = runs.end(change, [run.id for run in due if not run.claimed], "It was not claimed.", "expired", DISPATCHER)
     for agent in Agent.objects.filter(id__in={run.agent_id for run in missed}):
         agent.silent = True
@@ -81,7 +82,7 @@ def _end_own(
     return True
 
 
-def _charge_failure(change: Change, rules: Rules, card_id: str, agent_id: int) -> None:
+def _charge_failure(change: Change, rules: Rules, card_id: str, agent_id: int, reason: str) -> None:
     agent, card = Agent.objects.get(id=agent_id), _card(card_id)
     repeated = card_id in agent.failed_cards
     # A tripped agent failing the same card again says nothing about the card.
@@ -89,7 +90,8 @@ def _charge_failure(change: Change, rules: Rules, card_id: str, agent_id: int) -
         card.attempts += 1
     spent = card.attempts >= rules.max_attempts
     card.due_at = None if spent else _after(change, rules.retry_seconds, card.attempts)
-    _note_setback(change, card, agent_id, spent, f"Failed {card.attempts} times." if card.attempts > 1 else "Failed.")
+    last_words = reason.strip().rpartition("\n")[2][:200]
+    _note_setback(change, card, agent_id, spent, f"Attempt {card.attempts} failed. {last_words}".strip())
     scores.count_outcomes("failed", [(agent_id, card.role)])
 
     if not repeated:

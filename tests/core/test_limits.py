@@ -22,7 +22,7 @@ def test_a_card_out_of_attempts_stays_held_until_a_person_acts(owner, clock):
     load()
     [card] = owner.all("cards")
     for back_off in (30, 60, 0):
-        ada.call("fail", ada.next())
+        ada.call("fail", ada.next(), reason="Traceback\nNo such file\n")
         clock.skip(back_off - 2)
         assert owner.dispatch() == {}
         clock.skip(3)
@@ -36,6 +36,7 @@ def test_a_card_out_of_attempts_stays_held_until_a_person_acts(owner, clock):
         clock.skip(60)
         assert owner.dispatch() == {}
     assert (owner.fresh(card)["hold"], needs(owner)) == ("attempts", ["out_of_attempts"])
+    assert owner.fresh(card)["hold_reason"] == "Attempt 3 failed. No such file"
     owner.steer("resume", card)
     assert (owner.dispatch(), needs(owner)) == ({"Flaky": "ada"}, [])
 
