@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("boards", "0002_vacuum_early"),
+        ("boards", "0002_tune_tables"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
