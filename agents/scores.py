@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from agents.models import Score
-from core import sql
+from core import limits, sql
 from core.change import Change
 from core.errors import Invalid
 
@@ -37,6 +37,8 @@ def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[S
     latest = {(model.strip().lower(), fold_role(role)): score for model, role, score in rows}
     if not all(model and role for model, role in latest):
         raise Invalid("A score needs a model and a role.")
+    if not all(abs(score) <= limits.NUMBER for score in latest.values()):
+        raise Invalid(f"A score must be within ±{limits.NUMBER:,}.")
     scores = [Score(owner_id=change.owner_id, model=model, role=role, score=n) for (model, role), n in latest.items()]
     Score.objects.bulk_create(
         scores,

@@ -141,3 +141,9 @@ def test_a_token_past_its_rate_is_refused_and_no_other_is(owner, monkeypatch, in
     assert calm().status_code != 429
     clock.monotonic = lambda: 1.5 / limits.REQUESTS_PER_SECOND
     assert eager().status_code != 429
+
+
+def test_a_score_too_large_for_the_audit_log_to_show_is_refused(owner):
+    assert owner.refusal("POST", "scores", {"model": "m", "role": "r", "score": 1e20}) == (400, "invalid")
+    owner.post("scores", model="m", role="r", score=-limits.NUMBER)
+    assert [entry["changes"]["count"] for entry in owner.all("audit", action="scores.set")] == [1]
