@@ -74,6 +74,9 @@ def _after(order: Sequence[str], values: list[Any]) -> Q:
     for name, value in reversed(list(zip(order, values, strict=True))):
         if not isinstance(value, str | int) or "\0" in str(value):
             raise ValueError
+        # Ours are in UTC, and Python reads offsets that PostgreSQL refuses.
+        if name.endswith("_at") and not str(value).endswith("Z"):
+            raise ValueError
         column, past = name.lstrip("-"), "lt" if name[0] == "-" else "gt"
         # The first term is the one that an index can start from.
         after = Q(**{f"{column}__{past}e": value}) & (Q(**{f"{column}__{past}": value}) | after)

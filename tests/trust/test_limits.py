@@ -1,6 +1,7 @@
 """Each stated limit refuses what is past it, over REST and MCP alike."""
 
 import socket
+from base64 import urlsafe_b64encode
 from contextlib import ExitStack
 from functools import partial
 from types import SimpleNamespace
@@ -147,3 +148,8 @@ def test_a_score_too_large_for_the_audit_log_to_show_is_refused(owner):
     assert owner.refusal("POST", "scores", {"model": "m", "role": "r", "score": 1e20}) == (400, "invalid")
     owner.post("scores", model="m", role="r", score=-limits.NUMBER)
     assert [entry["changes"]["count"] for entry in owner.all("audit", action="scores.set")] == [1]
+
+
+def test_a_cursor_with_a_time_beyond_postgresql_is_refused(owner):
+    cursor = urlsafe_b64encode(b'[false, "2027-01-01T00:00:00+23:00", "tsk-1"]').decode()
+    assert owner.refusal("GET", "cards", params={"cursor": cursor}) == (400, "bad_cursor")
