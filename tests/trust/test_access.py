@@ -188,12 +188,12 @@ def test_the_bus_serves_no_stranger(instance, ours, other_addresses, untouched):
 
 def test_the_same_calls_get_through_for_their_rightful_callers(instance):
     """Otherwise a refusal above might be for a mistake in the table."""
-    scene = Scene(instance)
+    scene = Scene(instance, owner=instance.new_owner(admin=True))
     answers = {}
     for mount, path in (("mcp", "/mcp"), ("bus", scene.bus)):
         for tool, arguments in TOOLS[mount].items():
             answers[tool] = outcome(call_tool(scene.as_agent, path, tool, filled(arguments, scene)))[0]
-    clients = {"agent": scene.as_agent, "admin": instance.admin.api}
+    clients = {"agent": scene.as_agent}
     # What is deleted last is what the rest hangs on.
     for call in sorted(
         CALLS, key=lambda call: (call.method == "DELETE") * (1 + call.route.endswith(("name>", "slug>")))

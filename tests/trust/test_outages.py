@@ -91,6 +91,7 @@ def test_without_a_worker_readyz_names_it_and_an_agent_that_asks_gets_its_work(s
     with breaking.down(scene.instance, "worker"):
         card = scene.post("cards", board=scene.board, title="Fetched", labels=["claimable"])
         assert scene.as_agent.post("/api/me/next").json()["card"]["id"] == card["id"]
+        breaking.flush_redis(scene.instance)  # Or its last sign of life would have to run out first.
         wait_until(lambda: not_working(scene) == ["worker"], PATIENCE, every=0.3)
 
 

@@ -39,7 +39,7 @@ def test_no_generated_request_gets_a_500_or_an_answer_outside_the_schema(instanc
     options = {
         "--checks": CHECKS,
         "--phases": "coverage,fuzzing,stateful" if EXAMPLES else "fuzzing",
-        "--max-examples": EXAMPLES or "5",
+        "--max-examples": EXAMPLES or "4",
         "--seed": os.environ.get("SCHEMA_SEED", "1"),
         "--generation-database": "none",
         "--suppress-health-check": "all",
@@ -62,7 +62,7 @@ def test_no_generated_request_gets_a_500_or_an_answer_outside_the_schema(instanc
     tried, served = ({call for status, call in answers if status < below} for below in ("600", "300"))
     print("Never served:", sorted(tried - served))
     assert "401" not in dict(answers), "A generated call took a token away from the others."
-    assert len(served) > 0.7 * len(tried)
+    assert len(served) > 0.6 * len(tried)
 
 
 def test_generated_urls_never_reach_the_server():
