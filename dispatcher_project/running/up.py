@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from dataclasses import replace
 from multiprocessing import current_process
 
 import django
@@ -19,6 +20,8 @@ from dispatcher_project.servers.redis import Redis
 
 # Time for PostgreSQL's closing checkpoint. Killing it sooner loses nothing, but slows the next start.
 _SERVER_GRACE_SECONDS = 60
+# A worker is slow to leave as it hands its messages back, which is of no use when everything stops.
+_WORKER_GRACE_SECONDS = 0.5
 
 
 def main(argv: list[str]) -> int:
@@ -61,7 +64,8 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     # The servers start while Python imports.
     django.setup()
     flower_password = os.environ.get("DISPATCHER_FLOWER_PASSWORD") or home.secret("flower_password")
-    children = [*parts.workers(), *parts.beat(), *parts.web(web, chosen.web_processes)]
+    workers = [replace(each, grace_seconds=_WORKER_GRACE_SECONDS) for each in parts.workers()]
+    children = [*workers, *parts.beat(), *parts.web(web, chosen.web_processes)]
     dashboard = parts.flower(flower, flower_password)
     supervisor.wait_for(lambda: all(each.answers() for each in servers))
 
