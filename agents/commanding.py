@@ -9,7 +9,6 @@ import orjson
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import InterfaceError, OperationalError
 from rich.console import Console
 from rich.table import Table
 
@@ -53,11 +52,6 @@ class ReportingCommand(BaseCommand):
             raise CommandError(from_validation(error).detail) from None
         except Refusal as refusal:
             raise CommandError(refusal.detail.translate(_CONTROLS)) from None
-        except (OperationalError, InterfaceError) as error:
-            raise CommandError(
-                "The database did not answer. Start Dispatcher, or point DISPATCHER_HOME or DATABASE_URL at a running "
-                f"one. ({str(error).splitlines()[0]})"
-            ) from None
         except OSError as error:
             raise CommandError(str(error)) from None
         if report is None:
