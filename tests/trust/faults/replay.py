@@ -6,8 +6,8 @@ from tests.trust.faults import plan
 
 _CAPS = {agent.name: agent.cap for agent in plan.AGENTS}
 _ENDINGS = {
-    f"card.{ending}"
-    for ending in ("failed", "released", "offer_expired", "offer_withdrawn", "claim_expired", "claim_cancelled")
+    *("card.offer_expired", "card.offer_withdrawn", "card.failed", "card.released"),
+    *("card.claim_expired", "card.claim_cancelled", "card.claim_withdrawn"),
 }
 
 
