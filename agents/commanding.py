@@ -9,8 +9,6 @@ import orjson
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from rich.console import Console
-from rich.table import Table
 
 from agents.owners import find_owner
 from agents.tokens import Caller
@@ -65,6 +63,10 @@ class ReportingCommand(BaseCommand):
         self.stdout.write(line.translate(_CONTROLS))
 
     def table(self, headings: list[str], rows: list[list[Any]]) -> None:
+        # Most commands draw no table, and start sooner without these.
+        from rich.console import Console
+        from rich.table import Table
+
         table = Table(*headings, box=None, pad_edge=False)
         for row in rows:
             table.add_row(*("" if cell is None else str(cell).translate(_CONTROLS) for cell in row))

@@ -40,6 +40,12 @@ class Deferred(HttpResponse):
         return respond(await self._answer())
 
 
+def on_event_loop(method: Any) -> Any:
+    """Marks a method that neither blocks nor touches the database, so that the front gives it no thread."""
+    method.on_event_loop = True
+    return method
+
+
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
         # The front has identified the callers of methods that run on its event loop.
@@ -121,7 +127,7 @@ def operation(
         responses: dict[Any, Any] = {status: answer} if answer else {}
         if or_nothing or not answer:
             responses[204] = None
-        handle.__dict__.update(who=who, bulk=bulk, waits=waits)
+        handle.__dict__.update(who=who, bulk=bulk, on_event_loop=waits)
         return extend_schema(
             request=body,
             parameters=[*([query] if query else []), *([_KEY] if keyed or status == 201 else [])],

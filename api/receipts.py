@@ -10,7 +10,6 @@ import orjson
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from django.dispatch import receiver
 
-from api.codec import encode
 from api.models import Receipt
 from core.errors import Conflict
 from dispatch_queue.tidying import delete_in_batches, tidying
@@ -21,7 +20,7 @@ _NONCE = 12
 
 def once(token: str, key: str, request: Any, create: Callable[[], Any]) -> Any:
     """Call it inside the change, whose lock keeps two calls with one key apart."""
-    secret = hashlib.sha256(encode(["receipt", token, key])).digest()
+    secret = hashlib.sha256(orjson.dumps(["receipt", token, key])).digest()
     receipt_id, cipher = hashlib.sha256(secret).hexdigest(), AESGCM(secret)
     digest = hashlib.sha256(secret + orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest()
     if earlier := Receipt.objects.filter(id=receipt_id).first():
@@ -30,9 +29,8 @@ def once(token: str, key: str, request: Any, create: Callable[[], Any]) -> Any:
         sealed = bytes(earlier.answer)
         return orjson.loads(cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None))
     answer, nonce = create(), os.urandom(_NONCE)
-    Receipt.objects.create(
-        id=receipt_id, request_digest=digest, answer=nonce + cipher.encrypt(nonce, encode(answer), None)
-    )
+    sealed = nonce + cipher.encrypt(nonce, orjson.dumps(answer, option=orjson.OPT_UTC_Z), None)
+    Receipt.objects.create(id=receipt_id, request_digest=digest, answer=sealed)
     return answer
 
 

@@ -116,9 +116,9 @@ class Run:
                 async with self.stage() as stage:
                     found[case, cards] = await scaling.seconds_per_pass(stage, case, cards)
         for case in scaling.CASES:
-            small, large = found[case, 1000], found[case, huge]
-            times = f"{small * 1000:.1f} and {large * 1000:.1f} ms"
-            row(f"a pass with 1,000 and {huge:,} cards, 90% {case}", times, f"{large / small:.2f} times")
+            measures = (f"a pass with 1,000 and {huge:,} cards, 90% {case}", "the whole call around it")
+            for measure, small, large in zip(measures, found[case, 1000], found[case, huge], strict=True):
+                row(measure, f"{small * 1000:.1f} and {large * 1000:.1f} ms", f"{large / small:.2f} times")
 
 
 MEASURES = ("idle", "latency", "bus", "drain", "imports", "waiting", "survey", "scaling")

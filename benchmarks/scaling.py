@@ -1,5 +1,7 @@
 """A pass on a small board against one on a huge board, most of whose cards rank first but cannot start."""
 
+import asyncio
+import re
 import statistics
 import time
 
@@ -9,6 +11,8 @@ from benchmarks.stage import Stage
 
 CASES = ("done", "blocked", "out of turn", "only for a busy agent")
 _SAMPLES = 80
+# Each process reports its counts a second late.
+_METRICS_LAG = 1.5
 _COLUMNS = """
 SELECT column_name FROM information_schema.columns
 WHERE table_name = 'boards_card' AND table_schema = 'public' AND is_generated = 'NEVER'
@@ -16,8 +20,8 @@ WHERE table_name = 'boards_card' AND table_schema = 'public' AND is_generated = 
 _DIFFERENT = {"id": "id || '-' || n", "position": "position + n", "created_at": "created_at + n * interval '1 us'"}
 
 
-async def seconds_per_pass(stage: Stage, case: str, cards: int) -> float:
-    """The median time of `complete` with `next`, which is one whole pass and its commit."""
+async def seconds_per_pass(stage: Stage, case: str, cards: int) -> tuple[float, float]:
+    """The mean time of a pass by `/metrics`, and the median of the `complete` with `next` that it runs in."""
     await stage.api.post("boards", slug="main", order="waves" if case == "out of turn" else "priority")
     agent, busy = [await stage.agent(name, ["main"]) for name in ("worker", "busy")]
     blocker = await stage.api.post("cards", board="main", title="Blocker", key="blocker")
@@ -33,6 +37,8 @@ async def seconds_per_pass(stage: Stage, case: str, cards: int) -> float:
         _multiply(stage, (await stage.api.post("cards", **fields))["id"], count)
     await stage.enable()
     claim, times = await agent.post("me/next", wait=50), []
+    await asyncio.sleep(_METRICS_LAG)
+    before = _passes(stage)
     for _ in range(_SAMPLES):
         if claim["card"]["title"] != "Ready":
             raise AssertionError("A card that could not start was handed out.")
@@ -40,7 +46,14 @@ async def seconds_per_pass(stage: Stage, case: str, cards: int) -> float:
         claim = (await agent.post(f"cards/{claim['card']['id']}/complete", run=claim["run"], next=True))["next"]
         times.append(time.perf_counter() - began)
     await stage.api.call("DELETE", "/api/dispatcher/config")
-    return statistics.median(times)
+    await asyncio.sleep(_METRICS_LAG)
+    seconds, count = (now - then for now, then in zip(_passes(stage), before, strict=True))
+    return seconds / count, statistics.median(times)
+
+
+def _passes(stage: Stage) -> list[float]:
+    text = stage.owner.api.get("/metrics").text
+    return [float(re.search(rf"^dispatcher_pass_seconds_{part} (\S+)", text, re.M)[1]) for part in ("sum", "count")]
 
 
 def _multiply(stage: Stage, card_id: str, count: int) -> None:

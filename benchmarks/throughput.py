@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from subprocess import DEVNULL
 from typing import Any
 
 import orjson
@@ -67,7 +68,9 @@ def import_by_command(stage: Stage, cards: int) -> tuple[float, float]:
     arguments = ["import_cards", file, "--board", "backlog", "--claimable", "--owner", stage.owner.username, "--json"]
     began, peak = time.perf_counter(), 0
     with (stage.instance.folder / "import.json").open("w+b") as report:
-        command = psutil.Popen([*stage.instance.program, *arguments], env=stage.instance.env, stdout=report)
+        command = psutil.Popen(
+            [*stage.instance.program, *arguments], env=stage.instance.env, stdout=report, stderr=DEVNULL
+        )
         while command.poll() is None:
             peak = max(peak, command.memory_info().rss)
             time.sleep(0.02)

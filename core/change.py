@@ -95,7 +95,6 @@ class Change:
     def settle(self) -> None:
         while self._steps:
             self._steps.pop(next(iter(self._steps)))()
-        self._write_entries()
 
     def _write_entries(self) -> None:
         if self._entries:
@@ -124,6 +123,7 @@ def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]
         if current.frees_work and not long:
             freeing_work.send(Change, change=current)
         current.settle()
+        current._write_entries()
         if long and not transaction.get_rollback():
             sql.execute(_END_LONG)
         transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)

@@ -6,9 +6,11 @@ The totals therefore start again with an emptied Redis, which Prometheus reads a
 import atexit
 import os
 import threading
+import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from core import broker
@@ -18,14 +20,15 @@ KEY = "dispatcher:meters"
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 _SEND_AFTER = 1.0
 
-_lock = threading.Lock()
+_lock, _counted = threading.Lock(), threading.Event()
 _unsent: defaultdict[str, float] = defaultdict(float)
 
 
 def add(amounts: Mapping[str, float]) -> None:
     with _lock:
         if amounts and not _unsent:
-            _send_later()
+            start_sending()
+            _counted.set()
         for name, amount in amounts.items():
             _unsent[name] += amount
 
@@ -59,19 +62,26 @@ def send() -> None:
     broker.attempt(together.execute)
 
 
-def _send_later() -> None:
-    timer = threading.Timer(_SEND_AFTER, send)
-    timer.daemon = True
+@cache
+def start_sending() -> None:
     # No thread can start once the interpreter is exiting.
     if threading.main_thread().is_alive():
-        timer.start()
+        threading.Thread(target=_keep_sending, name="meters", daemon=True).start()
+
+
+def _keep_sending() -> None:
+    while _counted.wait():
+        time.sleep(_SEND_AFTER)
+        _counted.clear()
+        send()
 
 
 def _start_afresh() -> None:
-    """A forked child inherits its parent's counts, but not the timer that would send them."""
-    global _lock
-    _lock = threading.Lock()
+    """A forked child inherits its parent's counts, but not the thread that would send them."""
+    global _lock, _counted
+    _lock, _counted = threading.Lock(), threading.Event()
     _unsent.clear()
+    start_sending.cache_clear()
 
 
 os.register_at_fork(after_in_child=_start_afresh)

@@ -1,6 +1,6 @@
 """Hot statements, prepared once per connection. The ORM would cost several times what PostgreSQL does for them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -62,14 +62,23 @@ def as_json(value: Any) -> str:
     return orjson.dumps(value, default=str).decode()
 
 
-def copy(table: str, columns: Sequence[str], values: Iterable[Sequence[Any]]) -> None:
+def insert(table: str, columns: tuple[str, ...], values: Sequence[Sequence[Any]]) -> None:
+    if len(values) == 1:
+        # COPY cannot be prepared, and takes three round trips.
+        execute(_insert_one(table, columns), **dict(zip(columns, values[0], strict=True)))
+        return
     with (
         connections["default"].cursor() as cursor,
         cursor.db.wrap_database_errors,
-        cursor.copy(f"COPY {table} ({quoted(tuple(columns))}) FROM STDIN") as stream,
+        cursor.copy(f"COPY {table} ({quoted(columns)}) FROM STDIN") as stream,
     ):
         for one in values:
             stream.write_row(one)
+
+
+@cache
+def _insert_one(table: str, columns: tuple[str, ...]) -> str:
+    return f"INSERT INTO {table} ({quoted(columns)}) VALUES ({', '.join(f'%({name})s' for name in columns)})"
 
 
 @cache

@@ -30,7 +30,9 @@ def matching(
     if board:
         cards = cards.filter(board=access.find_board(caller, board).pk)
     if status:
-        cards = cards.filter(status__in=status)
+        # The index of statuses starts with the board.
+        boards = list(access.boards_of(caller).values_list("id", flat=True))
+        cards = cards.filter(board__in=boards, status__in=status)
     if label:
         cards = cards.filter(folded_labels__contains=[one.lower() for one in label])
     if assignee is not None:

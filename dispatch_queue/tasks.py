@@ -81,10 +81,11 @@ def tidy() -> None:
 
 @receiver(committed)
 def follow_up(change: Change, **_: Any) -> None:
+    # Open waits hear at once, and so also while no worker runs. The task rings again, and calls webhooks.
+    if keys := change.nudged.union(map(wakes.agent_key, change.offered)):
+        wakes.publish(keys)
     if change.offered:
         broker.send(wake, list(change.offered.items()))
-    if change.nudged:
-        wakes.publish(change.nudged)
     if change.frees_work:
         queue_once(run_pass, change.owner_id)
     meters.add(change.actions)

@@ -14,7 +14,7 @@ from django.urls import get_resolver  # noqa: E402
 from api.mcp import tools  # noqa: E402
 from api.mcp.serving import AsgiApp, Receive, Scope, Send  # noqa: E402
 from bus import endpoint  # noqa: E402
-from core import threads, wakes  # noqa: E402
+from core import meters, threads, wakes  # noqa: E402
 from dispatcher_project.front import bridge  # noqa: E402
 
 #: Apps that take over every path whose first part is their key.
@@ -37,6 +37,7 @@ async def _live(receive: Receive, send: Send) -> None:
     sys.setswitchinterval(0.0005)
     listening = asyncio.create_task(wakes.listener.run())
     await threads.api.start()
+    meters.start_sending()
     await send({"type": "lifespan.startup.complete"})
     await receive()
     listening.cancel()

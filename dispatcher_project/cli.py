@@ -1,5 +1,6 @@
 """The `dispatcher` command. It imports only what the chosen command needs."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -20,6 +21,8 @@ COMMANDS = {
 
 
 def main() -> int:
+    # At the default of 700, the collector takes a fifth of a start-up or a large import, and frees next to nothing.
+    gc.set_threshold(50_000)
     argv = sys.argv[1:]
     os.environ["DJANGO_SETTINGS_MODULE"] = "dispatcher_project.settings"
     if len(argv) == 2 and argv[0] == "help":

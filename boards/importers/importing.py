@@ -15,11 +15,11 @@ from boards.importers.formats import read_plan
 from boards.importers.links import Links, link
 from boards.importers.ordering import BOARD_ORDERS, lay_out
 from boards.importers.records import BadPlan, Plan, Record, one_line, quoted
-from boards.importers.writer import Writer
+from boards.importers.writer import BATCH, Writer
 from boards.lifecycle.boards import edit_board, ensure_board
 from boards.models import CLOSED, Board, Grant
 from boards.obstacles import listed
-from core import limits
+from core import limits, sql
 from core.change import Change, change
 from core.errors import Invalid
 
@@ -80,6 +80,9 @@ def import_plan(
         current.settle()
         if options.dry_run:
             transaction.set_rollback(True)
+    if summary["created"] > BATCH and not options.dry_run:
+        # Until autovacuum came round, lists would take this board for empty, and sort all of it for each page.
+        sql.execute("ANALYZE (SKIP_LOCKED) boards_card (owner_id, board_id, status)")
     return summary
 
 

@@ -37,6 +37,8 @@ class Line:
 
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _MARKER = r"(?:[-*+•–]|(\d{1,9})[.)])"
+# As in a plan that was copied from a terminal.
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 BOX = re.compile(
     rf"(?:{_MARKER}\s*)?\\?\[(\s{{0,3}}|\s?[xX✓✔✅~\-/>!?]\ufe0f?\s?)\\?\](?![(\[]\S*\))(\\?\*(?=\s))?\s*(.*)"
 )
@@ -50,7 +52,7 @@ def scan(text: Iterable[str]) -> list[Line]:
     for number, raw in enumerate(text, 1):
         if number > MAX_LINES:
             raise TooLarge(f"The plan is longer than the limit of {MAX_LINES:,} lines. Import it in parts.")
-        raw = raw.rstrip()
+        raw = _COLOUR.sub("", raw).rstrip()
         content = raw.lstrip()
         depth = len(raw[: len(raw) - len(content)].expandtabs(4))
         line = Line(number, Kind.CODE, depth, raw)

@@ -70,7 +70,7 @@ def resolve(board: Board, cards: Sequence[Card]) -> list[Link]:
 
 def store(links: Sequence[Link]) -> None:
     if links:
-        sql.copy("boards_dependency", ("card_id", "board_id", "ref", "blocker_id"), links)
+        sql.insert("boards_dependency", ("card_id", "board_id", "ref", "blocker_id"), links)
 
 
 def forget(card_ids: Collection[str]) -> None:

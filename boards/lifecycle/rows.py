@@ -30,7 +30,7 @@ def unsaved(values: Iterable[dict[str, Any]]) -> list[Card]:
 
 def insert(cards: Sequence[Card]) -> None:
     with _unique_keys():
-        sql.copy("boards_card", (*_PLAIN, *_ENCODED), map(_row, cards))
+        sql.insert("boards_card", (*_PLAIN, *_ENCODED), [_row(card) for card in cards])
 
 
 def _row(card: Card) -> tuple[Any, ...]:

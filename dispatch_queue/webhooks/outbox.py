@@ -35,12 +35,19 @@ FROM (SELECT owner_id, id AS agent_id, name, webhook_url AS url, webhook_secret 
       UNION ALL SELECT owner_id, NULL, NULL, notify_url, notify_secret FROM dispatch_queue_config
       WHERE notify_url <> '') hooks
 """
+# A card that comes straight back to the agent that released it would otherwise wake it in a loop.
+_JUST_RELEASED = """
+SELECT true FROM boards_run
+WHERE id = (SELECT last_run FROM boards_card WHERE id = r.card_id AND releases > 0) AND agent_id = r.agent_id
+  AND outcome = 'released' AND ended_at > %(now)s - interval '1 second' * (
+      SELECT retry_seconds FROM dispatch_queue_config WHERE owner_id = r.owner_id)
+"""
 _DUE = f"""
 SELECT m.*, h.receiver, h.owner_id, h.agent_id, h.url, h.secret FROM ({_RECEIVERS}) h, LATERAL (
     SELECT * FROM (
         SELECT id, started_at AS at, jsonb_build_object(
             'agent', agent_name, 'board', (SELECT slug FROM boards_board WHERE id = board_id), 'card', card_id) AS data
-        FROM boards_run WHERE agent_id = h.agent_id AND ended_at IS NULL AND NOT seen
+        FROM boards_run r WHERE agent_id = h.agent_id AND ended_at IS NULL AND NOT seen AND ({_JUST_RELEASED}) IS NULL
         UNION ALL SELECT '{_NOTICE_PREFIX}' || id, created_at, item FROM dispatch_queue_notice
         WHERE h.agent_id IS NULL AND owner_id = h.owner_id AND sent_at IS NULL) unsent
     WHERE coalesce((SELECT (due_at <= %(now)s) IS TRUE FROM webhooks_delivery

@@ -43,9 +43,10 @@ async def _answer(scope: Scope, receive: Receive) -> HttpResponseBase:
     name = "get" if scope["method"] == "HEAD" else scope["method"].lower()
     method, view = getattr(view_class, name, None), partial(match.func, **match.kwargs)
     with await bodies.read(scope, receive, view_class.max_bytes) as body:
-        if not getattr(method, "waits", False):
+        if not getattr(method, "on_event_loop", False):
             return await (threads.bulk if getattr(method, "bulk", False) else threads.api).run(_call, view, scope, body)
-        response = _call(view, scope, body, await identify_soon(header(scope, b"authorization")))
+        caller = await identify_soon(header(scope, b"authorization")) if view_class.authentication_classes else None
+        response = _call(view, scope, body, caller)
     return await unless_hung_up(response.finish(), receive) if isinstance(response, Deferred) else response
 
 

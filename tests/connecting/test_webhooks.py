@@ -3,6 +3,8 @@
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from agents.models import Agent
+from dispatch_queue.webhooks import outbox
 from tests.connecting.project import Project
 from tests.connecting.receiver import HANG, Receiver
 from tests.support.instance import wait_until
@@ -54,6 +56,19 @@ def test_an_agents_own_writes_never_wake_it(project):
     agent.api.post(f"/api/cards/{answer['next']['card']['id']}/complete", json={"run": answer["next"]["run"]})
     later = project.card()
     assert receiver.next_call().event["data"]["card"] == later
+
+
+def test_a_released_card_wakes_its_agent_again_only_after_the_retry_time(owner, clock):
+    ada = owner.agent("ada")
+    # Past the check on saving: nothing is sent in this test.
+    Agent.objects.update(webhook_url="http://127.0.0.1:9/never-called")
+    card = owner.card("one")
+    ada.call("release", ada.next())
+    assert owner.dispatch() == {"one": "ada"}
+
+    assert outbox.take(owner.id, clock.now()) == []
+    clock.skip(31)
+    assert [message.data["card"] for message in outbox.take(owner.id, clock.now())] == [card["id"]]
 
 
 def test_the_owner_hears_once_of_each_thing_that_needs_a_person(instance, tmp_path):

@@ -1,5 +1,7 @@
 """What all routes share."""
 
+import asyncio
+
 import pytest
 from django.db import DatabaseError, connection, transaction
 from django.test.utils import CaptureQueriesContext
@@ -128,7 +130,7 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
         "pass": 11,
         "next": 7,
         "heartbeat": 2,
-        "complete and next": 15,
+        "complete and next": 14,
         "create": 9,
         "why": 6,
         "cards": 3,
@@ -136,3 +138,10 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
         "grants": 2,
         "audit": 2,
     }
+
+
+def test_the_probes_answer_while_every_thread_is_stuck(owner, monkeypatch):
+    monkeypatch.setattr("core.threads.Pool.run", lambda *_: asyncio.Event().wait())
+    monkeypatch.setattr("api.views.probes.PATIENCE_SECONDS", 0.01)
+    assert owner.get("/healthz") == {"status": "ok"}
+    assert owner.ask("GET", "/readyz").json()["detail"] == "Not working: database."

@@ -227,3 +227,7 @@ def test_a_plan_with_too_many_lines_is_refused(monkeypatch):
 
 def test_a_key_made_from_a_title_is_the_same_however_its_accents_are_encoded():
     assert Read("- [ ] Cafe\u0301 menu").keys == Read("- [ ] Caf\u00e9 menu").keys == ["café-menu"]
+
+
+def test_a_terminals_colours_hide_no_task():
+    assert Read("- [ ] T001 One\n\x1b[1;32m- [ ] T002 Two\x1b[0m\n").by_key["T002"].title == "Two"
