@@ -12,7 +12,8 @@ from agents import scores
 from agents.models import Agent, Score, Token
 from boards.lifecycle import agents, boards, steering
 from boards.models import Board, Grant
-from console.admin.base import Screen, name_filter
+from console.admin.base import Screen
+from console.admin.filters import name_filter
 from console.forms.agents import AgentForm, GrantForm, ScoreForm
 from console.owner import caller_of
 from console.templatetags import console as show

@@ -22,8 +22,6 @@ from console.owner import REFUSALS, caller_of, explain, writing
 from console.pages import page
 from core.change import Change
 
-MOST_CHOICES = 200
-
 
 class Screen(ModelAdmin):
     """Read-only until a subclass has `create`, `edit` or `remove`."""
@@ -244,45 +242,3 @@ class Screen(ModelAdmin):
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         self.find(request, object_id)
         return redirect("admin:audit_entry_changelist")
-
-
-class Filter(admin.SimpleListFilter):
-    """Narrows a list to the rows whose `column` has the chosen value."""
-
-    column: str
-
-    def has_output(self) -> bool:
-        return True
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(**{self.column: self.value()}) if self.value() else queryset
-
-
-def choice_filter(name: str, choices: Sequence[tuple[str, Any]]) -> type[Filter]:
-    class ByChoice(Filter):
-        title = parameter_name = column = name
-
-        def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-            return choices
-
-    return ByChoice
-
-
-def name_filter(name: str, model: Any, path: str) -> type[Filter]:
-    """By one of the owner's boards or agents, which `path` leads to."""
-    known_as = "slug" if model is Board else "name"
-
-    class ByName(Filter):
-        title = parameter_name = name
-
-        def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-            self.own = model.objects.filter(owner_id=caller_of(request).owner_id)
-            return self.own.order_by(known_as).values_list(known_as, "name")[:MOST_CHOICES]
-
-        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-            if not self.value():
-                return queryset
-            ids = list(self.own.filter(**{known_as: self.value()}).values_list("id", flat=True))
-            return queryset.filter(**{f"{path}__in": ids})
-
-    return ByName

@@ -9,7 +9,8 @@ from django.utils.text import Truncator
 
 from bus import lifecycle
 from bus.models import Link, Question, Status
-from console.admin.base import Screen, choice_filter
+from console.admin.base import Screen
+from console.admin.filters import choice_filter
 from console.forms.base import OwnedForm
 from console.templatetags import console as show
 from core.change import Change

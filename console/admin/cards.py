@@ -9,7 +9,8 @@ from django.utils.html import format_html
 from agents.models import Agent
 from boards.lifecycle import cards, steering
 from boards.models import Board, Card, Status
-from console.admin.base import Filter, Screen, choice_filter, name_filter
+from console.admin.base import Screen
+from console.admin.filters import Filter, choice_filter, name_filter
 from console.columns import COLUMNS
 from console.forms.cards import BulkEditForm, CardForm
 from console.owner import caller_of, cleaned

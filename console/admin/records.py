@@ -11,7 +11,8 @@ from django.utils.text import Truncator
 from agents.models import Agent, Record
 from audit.models import Entry
 from boards.models import Board, Card, Comment, Dependency, Outcome, Run
-from console.admin.base import Screen, choice_filter, name_filter
+from console.admin.base import Screen
+from console.admin.filters import choice_filter, name_filter
 from console.templatetags import console as show
 from console.views.audit import audit_log
 
