@@ -4,9 +4,10 @@ import re
 from collections.abc import Awaitable, Callable
 
 from api import problems
+from api.asgi import Receive, Scope, Send, send_response
 from api.codec import respond
 from api.mcp.arguments import described
-from api.mcp.serving import Endpoint, Json, Receive, Refused, Scope, Send, Tool, refuse_other_sites, send_response
+from api.mcp.serving import Endpoint, Json, Refused, Tool, refuse_other_sites
 from api.serializers import Nothing, Strict, read
 from bus import calls, identity, mailbox, serializers
 from bus.identity import Speaker

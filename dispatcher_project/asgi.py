@@ -11,8 +11,8 @@ django.setup()
 
 from django.urls import get_resolver  # noqa: E402
 
+from api.asgi import AsgiApp, Receive, Scope, Send  # noqa: E402
 from api.mcp import tools  # noqa: E402
-from api.mcp.serving import AsgiApp, Receive, Scope, Send  # noqa: E402
 from bus import endpoint  # noqa: E402
 from core import meters, threads, wakes  # noqa: E402
 from dispatcher_project.front import bridge  # noqa: E402

@@ -5,25 +5,20 @@ It serves handshake-era and current clients, needs no lifespan events, and holds
 
 import asyncio
 import importlib
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse
 from django.http.request import split_domain_port, validate_host
 
 from api import problems
+from api.asgi import Receive, Scope, Send, header, read_body, send_response
 from api.mcp import cancelling
 from core import limits
-from core.errors import Refusal, TooLarge
-from core.hangups import HungUp
+from core.errors import Refusal
 
 Json = dict[str, Any]
-Scope = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
-Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
-AsgiApp = Callable[[Scope, Receive, Send], Awaitable[None]]
 #: An ASGI app for a request whose body has been read.
 Transport = Callable[[Scope, Receive, Send, bytes], Awaitable[None]]
 
@@ -64,10 +59,6 @@ class Tool:
         }
 
 
-def header(scope: Scope, name: bytes) -> str:
-    return next((value.decode("latin-1") for key, value in scope["headers"] if key == name), "")
-
-
 def credentials(scope: Scope) -> str:
     """What tells one caller from another, whether its token is in the path or in a header."""
     return f"{scope['path']} {header(scope, b'authorization')}"
@@ -90,7 +81,9 @@ class Endpoint:
         try:
             refuse_other_sites(scope)
             caller = await self.identify(scope)
-            body = await _read_body(scope, receive)
+            with await read_body(scope, receive, limits.REQUEST_BYTES) as received:
+                received.seek(0)
+                body = received.read()
         except Exception as error:
             await send_response(send, problems.response(error))
             return
@@ -119,24 +112,3 @@ def refuse_other_sites(scope: Scope) -> None:
     origin = header(scope, b"origin")
     if origin and split_domain_port(origin.partition("://")[2])[0] != host:
         raise Refused(403, "foreign_origin", "Pages of other sites may not call this endpoint.")
-
-
-async def _read_body(scope: Scope, receive: Receive) -> bytes:
-    body, more = bytearray(), True
-    declared = int(header(scope, b"content-length") or 0)
-    while max(declared, len(body)) <= limits.REQUEST_BYTES:
-        if not more:
-            return bytes(body)
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise HungUp
-        body += message.get("body", b"")
-        more = message.get("more_body", False)
-    raise TooLarge(f"The request is over the limit of {limits.REQUEST_BYTES // 2**20} MB.")
-
-
-async def send_response(send: Send, response: HttpResponse) -> None:
-    response["Content-Length"] = len(response.content)
-    headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    await send({"type": "http.response.body", "body": response.content})

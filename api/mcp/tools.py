@@ -10,8 +10,9 @@ from django.utils import timezone
 from agents import tokens
 from agents.tokens import Caller
 from api import card_calls, work_calls
+from api.asgi import Scope, header
 from api.mcp.arguments import described
-from api.mcp.serving import Endpoint, Json, Scope, Tool, header
+from api.mcp.serving import Endpoint, Json, Tool
 from api.serializers import Number, Strict, name, read, text
 from boards import shapes
 from boards.models import Run

@@ -17,21 +17,10 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from api import problems
+from api.asgi import Receive, Scope, Send, header, send_response
 from api.codec import encode, respond
 from api.mcp import cancelling
-from api.mcp.serving import (
-    CALLER,
-    Endpoint,
-    Json,
-    Receive,
-    Scope,
-    Send,
-    Tool,
-    Transport,
-    credentials,
-    header,
-    send_response,
-)
+from api.mcp.serving import CALLER, Endpoint, Json, Tool, Transport, credentials
 from core import limits
 from core.hangups import unless_hung_up
 

@@ -7,32 +7,30 @@ from typing import IO, Any
 
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
-from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 from django.urls import Resolver404, ResolverMatch, resolve
 
 from agents.tokens import Caller, identify_soon
 from api import problems
+from api.asgi import Receive, Scope, Send, header, send_response
 from api.base import ApiView, Deferred
-from api.mcp.serving import Receive, Scope, Send, header
 from core import limits, threads
 from core.errors import NotFound, Unavailable
 from core.hangups import unless_hung_up
 from dispatcher_project.front import bodies
-
-_CHUNK = 256 * 1024
 
 
 async def serve(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         response = await _answer(scope, receive)
     except asyncio.CancelledError:
-        await _send(
+        await send_response(
             send, problems.response(Unavailable("stopping", "The server is stopping. Repeat the call shortly."))
         )
         return
     except Exception as error:
         response = problems.response(error)
-    await _send(send, response)
+    await send_response(send, response)
 
 
 async def _answer(scope: Scope, receive: Receive) -> HttpResponseBase:
@@ -80,23 +78,3 @@ def _call(view: Callable[..., Any], scope: Scope, body: IO[bytes], caller: Calle
         return response.render() if hasattr(response, "render") else response
     finally:
         HttpRequest.close(request)  # only its uploads: a call that met a busy owner reads the body again
-
-
-async def _send(send: Send, response: Any) -> None:
-    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
-    headers += [(b"set-cookie", cookie.OutputString().encode()) for cookie in response.cookies.values()]
-    if isinstance(response, HttpResponse) and "Content-Length" not in response and response.status_code != 204:
-        headers.append((b"content-length", b"%d" % len(response.content)))
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    if not response.streaming:
-        await send({"type": "http.response.body", "body": response.content})
-        return
-    if isinstance(response, FileResponse):
-        response.block_size = _CHUNK
-    chunks = iter(response)
-    try:
-        while (chunk := await threads.pages.run(next, chunks, None)) is not None:
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body"})
-    finally:
-        await threads.pages.run(response.close)

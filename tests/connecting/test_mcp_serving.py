@@ -12,7 +12,8 @@ import httpx2
 import pytest
 import uvicorn
 
-from api.mcp.serving import Endpoint, Refused, Tool, header
+from api.asgi import header
+from api.mcp.serving import Endpoint, Refused, Tool
 from core import limits
 from tests.connecting.mcp_client import CURRENT, HANDSHAKE_ERA, connected, post_without_reading, tool_request
 
