@@ -163,7 +163,10 @@ class Instance:
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 
     def new_owner(self, name=None, admin=False):
-        return Owner(self, **self.json("add_owner", name or f"owner-{secrets.token_hex(4)}", *["--admin"] * admin))
+        return Owner(self, **self._add_owner(name or f"owner-{secrets.token_hex(4)}", admin))
+
+    def _add_owner(self, name, admin):
+        return self.json("add_owner", name, *["--admin"] * admin)
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -201,9 +204,35 @@ class Owner:
         return self.instance.json(command, "--owner", self.username, *arguments, **options)
 
 
+class SharedInstance(Instance):
+    """Runs from its first test to its last, so one process can make the many owners that they need."""
+
+    def __enter__(self):
+        self.start()
+        self._registrar = subprocess.Popen(
+            [*self.program, "shell", "--no-imports", "--command", "from tests.support.registrar import serve; serve()"],
+            env=self.env,
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self._registrar.communicate(timeout=30)
+        finally:
+            super().__exit__()
+
+    def _add_owner(self, name, admin):
+        print(json.dumps([name, admin]), file=self._registrar.stdin, flush=True)
+        return json.loads(self._registrar.stdout.readline())
+
+
 @pytest.fixture(scope="session")
 def instance(tmp_path_factory):
-    with Instance(tmp_path_factory.mktemp("instance"), web_processes=2) as running:
+    with SharedInstance(tmp_path_factory.mktemp("instance"), web_processes=2) as running:
         yield running
 
 
