@@ -13,7 +13,7 @@ from dispatcher_project.servers import make_socket_folder
 from dispatcher_project.servers.postgres import Postgres
 from dispatcher_project.servers.redis import Redis
 
-pytest_plugins = ["tests.support.cast", "tests.support.instance"]
+pytest_plugins = ["tests.support.cast", "tests.support.instance", "tests.support.order"]
 
 if settings.configured:
     raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE: the tests must not use the servers of a real instance.")

@@ -1,4 +1,4 @@
-"""Installs what is committed, as a user would. It downloads, so it runs only when named: see .ci/run."""
+"""Installs what is committed, as a user would. It downloads, so it runs only when named, and in .ci/run."""
 
 import re
 import subprocess
