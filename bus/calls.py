@@ -13,13 +13,13 @@ from bus.mailbox import Json, Look
 from core import limits, threads, wakes
 from core.change import change
 from core.errors import TooMany
+from core.lines import in_background
 
 # A wake can be lost, so a wait also looks by itself this often.
 _LOOK_SECONDS = 5.0
 _GIVE_WAY_SECONDS = 0.02
 
 _waits: Counter[int] = Counter()
-_background: set[asyncio.Task[None]] = set()
 
 
 async def list_projects(speaker: Speaker) -> Json:
@@ -91,9 +91,7 @@ async def _look(take: Callable[..., Look], speaker: Speaker, *arguments: Any) ->
     try:
         return await asyncio.shield(looking)
     except asyncio.CancelledError:
-        task = asyncio.create_task(_put_back(speaker, looking))
-        _background.add(task)
-        task.add_done_callback(_background.discard)
+        in_background(_put_back(speaker, looking))
         raise
 
 

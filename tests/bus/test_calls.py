@@ -9,7 +9,7 @@ from django.db import connection
 from boards.lifecycle.boards import delete_board
 from bus import calls, keys, lifecycle, mailbox
 from bus.models import Question
-from core import limits, threads
+from core import limits, lines, threads
 from core.errors import Refusal
 from dispatch_queue import tasks
 from tests.bus.projects import by
@@ -43,7 +43,7 @@ def test_an_outcome_taken_for_a_caller_who_has_just_hung_up_is_put_back(web, sho
         during_look.append(call.cancel)
         with pytest.raises(asyncio.CancelledError):
             await call
-        await asyncio.gather(*calls._background)
+        await asyncio.gather(*lines._background)
 
     async_to_sync(hang_up)()
     assert web.outcomes() == [(asked, "answered")]
