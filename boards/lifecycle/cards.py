@@ -24,6 +24,7 @@ BATCH = 2000
 #: What a card gets when a person gives it another go.
 FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "releases": 0, "due_at": None}
 _UNAUDITED = frozenset({"source", "releases", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id"})
+_HANDED_IN = (*CLOSED, "in_review")
 _PIN_NEEDS_AGENT = "To pin a card, give its assignee."
 _LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
 _DELETE = """
@@ -144,12 +145,12 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
     if status != card.status:
         if status in CLOSED or card.hold == Hold.BACKLOG:
             implied |= {"hold": "", "hold_reason": ""}
-        if status in WAITING and card.status in (*CLOSED, "in_review"):
-            implied |= {"attempts": 0, "releases": 0, "claimed_by_id": None}
-            implied |= {} if card.pinned else {"assignee_id": None}
-        elif status in ("in_progress", "blocked"):
+        if status not in _HANDED_IN:
             implied["claimed_by_id"] = None
-        if status == "backlog" and not card.hold:
+            if card.status in _HANDED_IN:
+                implied |= {"attempts": 0, "releases": 0}
+                implied |= {} if wanted.get("pinned", card.pinned) else {"assignee_id": None}
+        if status == "backlog" and not implied.get("hold", card.hold):
             implied |= {"hold": "backlog", "hold_reason": "It was moved to the backlog."}
     if wanted.get("not_before", card.not_before) != card.not_before:
         implied["due_at"] = None
@@ -168,11 +169,15 @@ def _end_invalid_runs(change: Change, edits: list[tuple[Card, Fields]]) -> None:
     live: defaultdict[str, dict[str, Card]] = defaultdict(dict)
     for card, wanted in edits:
         if reason := _why_runs_end(card, wanted):
-            wanted["last_run"] = ""
+            # This shuts out a late result. Work that was handed in keeps its run, which a rejection has to find.
+            if card.status not in _HANDED_IN:
+                wanted["last_run"] = ""
             if card.offered or (card.claimed_by_id and card.status == "in_progress"):
                 live[reason][card.id] = card
                 if wanted.get("pinned"):
                     wanted.setdefault("assignee_id", card.assignee_id)
+                elif "pinned" in wanted:
+                    wanted["assignee_id"] = None
     for reason, cards in live.items():
         for run in runs.end_where(change, Q(card__in=list(cards)), reason):
             card = cards[run.card_id]

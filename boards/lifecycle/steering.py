@@ -40,9 +40,9 @@ def edit_alike(
     added, removed = list(add_labels), {label.lower() for label in fields.tidy_labels(remove_labels)}
 
     def labels(card: Card) -> list[str]:
-        return [label for label in card.labels if label.lower() not in removed] + added
+        return [label for label in wanted.get("labels", card.labels) if label.lower() not in removed] + added
 
-    return edit_cards(change, ((card, {"labels": labels(card)} | wanted) for card in cards))
+    return edit_cards(change, ((card, wanted | {"labels": labels(card)}) for card in cards))
 
 
 def approve(change: Change, card: Card) -> None:

@@ -1,0 +1,46 @@
+"""Where two rules meet."""
+
+import pytest
+
+
+def test_a_drained_card_that_is_assigned_and_moved_to_the_backlog_at_once_is_held(owner):
+    owner.agent("ada")
+    card = owner.card("a", assignee="ada")
+    owner.post("agents/ada/cancel-tasks")
+    assert owner.edit(card, assignee="ada", status="backlog")["hold"] == "backlog"
+    assert owner.dispatch() == {}
+
+
+@pytest.mark.parametrize("detour", ["blocked", "in_progress"])
+def test_finished_work_that_is_reopened_by_a_detour_starts_afresh(owner, detour):
+    ada, card = owner.agent("ada"), owner.card("a")
+    ada.call("fail", ada.claim(card))
+    ada.call("complete", ada.claim(card))
+    owner.edit(card, status=detour)
+    reopened = owner.edit(card, status="todo")
+    assert (reopened["assignee"], reopened["claimed_by"], reopened["attempts"]) == (None, None, 0)
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_card_that_is_unpinned_and_put_back_at_once_has_no_assignee(owner, finished):
+    ada, card = owner.agent("ada"), owner.card("a", assignee="ada")
+    claim = ada.claim(card)
+    if finished:
+        ada.call("complete", claim)
+    assert owner.edit(card, pinned=False, status="todo")["assignee"] is None
+
+
+def test_work_that_was_held_in_review_is_still_recorded_as_rejected(owner):
+    owner.patch("boards/main", review=True)
+    ada, card = owner.agent("ada"), owner.card("a")
+    ada.call("complete", ada.claim(card), result="Wrong.")
+    owner.steer("hold", card)
+    owner.steer("resume", card)
+    owner.steer("reject", card, comment="No.")
+    assert [(run["state"], run["reason"]) for run in owner.runs(card)] == [("rejected", "No.")]
+
+
+def test_a_bulk_edit_adds_to_the_labels_that_it_sets(owner):
+    card = owner.card("a")
+    owner.post("cards/edit", cards=["a"], set={"labels": ["x", "y"]}, add_labels=["z"], remove_labels=["y"])
+    assert owner.fresh(card)["labels"] == ["x", "z"]
