@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from boards.models import UNGATED
+from boards.models import UNGATED, Card
 from core import sql
 
 # Both are expressions over a board `b`.
@@ -48,7 +48,8 @@ class Turn:
     def obstacle(self, stage: int) -> str:
         """Names what keeps a card of this stage out of turn, held cards first."""
         if not self.is_ahead_of(stage):
-            return f"This board runs one card at a time, and {self.running} is running."
+            key = Card.objects.filter(id=self.running or "").values_list("key", flat=True).first()
+            return f"This board runs one card at a time, and {key or self.running} is running."
         first = sql.rows(_AT_GATE, board=self.board_id, gate=self.gate, most=4)
         names = [f"{card.key or card.id} ({f'held: {card.hold}' if card.hold else card.status})" for card in first[:3]]
         return f"The board's order waits for {', '.join(names)}{' and more' if len(first) > 3 else ''}."

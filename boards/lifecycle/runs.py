@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents.tokens import Caller
 from boards import routing
-from boards.models import Board, Run
+from boards.models import Board, Order, Run
 from boards.turns import turns_of
 from core import sql
 from core.change import DISPATCHER, Change
@@ -164,4 +164,7 @@ def withdraw_stale_offers(change: Change, board: Board) -> None:
             if not (run.candidate and turn.admits(run.card_id, run.stage))
             or not routing.allows(board.routing, run.route, run.agent_name)
         ]
+        if board.order == Order.SEQUENTIAL:
+            # Cards that share a position may all have been offered under the board's earlier order.
+            stale += sorted({run.id for run in offers}.difference(stale))[1:]
         end(change, stale, "The card is no longer ready for this agent.")

@@ -44,3 +44,14 @@ def test_a_bulk_edit_adds_to_the_labels_that_it_sets(owner):
     card = owner.card("a")
     owner.post("cards/edit", cards=["a"], set={"labels": ["x", "y"]}, add_labels=["z"], remove_labels=["y"])
     assert owner.fresh(card)["labels"] == ["x", "z"]
+
+
+def test_cards_that_share_a_position_run_singly_once_their_board_is_sequential(owner):
+    ada, bob = owner.agent("ada"), owner.agent("bob")
+    cards = {title: owner.card(title, position=1) for title in ("T1", "T2")}
+    assert len(owner.dispatch()) == 2
+    assert ada.offers() and bob.offers()
+    owner.patch("boards/main", order="sequential")
+    [running] = [claim["card"]["key"] for agent in (ada, bob) if (claim := agent.next())]
+    [waiting] = cards.keys() - {running}
+    assert f"{running} is running" in owner.why(cards[waiting])["out_of_turn"]
