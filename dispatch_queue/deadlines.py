@@ -49,15 +49,14 @@ WITH cards AS (
 )
 SELECT DISTINCT agent_id FROM boards_run WHERE {_NEGLECTED} AND owner_id = %(owner)s::int
 """
-# A mark of how far ageing has come means that each card is looked at once.
+# A mark of how far ageing has come means that each card is looked at once. So closed ones age too: they may reopen.
 _AGE = f"""
 WITH aged AS (
     SELECT id, created_at FROM boards_card WHERE owner_id = %(owner)s::int
     AND created_at > coalesce(%(since)s::timestamptz, '-infinity') AND created_at <= %(until)s
     ORDER BY created_at FETCH FIRST {_BATCH} ROWS WITH TIES
 ), marked AS (
-    UPDATE boards_card SET overdue = true
-    WHERE id = ANY(ARRAY(SELECT id FROM aged)) AND status NOT IN ('done', 'cancelled')
+    UPDATE boards_card SET overdue = true WHERE id = ANY(ARRAY(SELECT id FROM aged))
 )
 UPDATE dispatch_queue_config SET aged_until = coalesce((SELECT max(created_at) FROM aged), aged_until)
 WHERE owner_id = %(owner)s::int

@@ -55,3 +55,14 @@ def test_cards_that_share_a_position_run_singly_once_their_board_is_sequential(o
     [running] = [claim["card"]["key"] for agent in (ada, bob) if (claim := agent.next())]
     [waiting] = cards.keys() - {running}
     assert f"{running} is running" in owner.why(cards[waiting])["out_of_turn"]
+
+
+def test_a_card_that_came_of_age_while_closed_goes_first_when_it_is_rerun(owner, clock):
+    owner.configure(ageing_seconds=60)
+    owner.agent("ada")
+    old = owner.card("old", status="done")
+    clock.skip(61)
+    owner.dispatch()
+    owner.steer("rerun", old)
+    owner.card("urgent", priority="urgent")
+    assert owner.dispatch() == {"old": "ada"}
