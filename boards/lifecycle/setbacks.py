@@ -57,7 +57,8 @@ def release(change: Change, agent: Caller, card_id: str, run_id: str, reason: st
 def expire(change: Change, rules: Rules) -> None:
     due = sql.rows(_EXPIRED, owner=change.owner_id, now=change.now)
     for run in runs.end(change, [run.id for run in due if run.claimed], _LEASE_OVER, "expired", DISPATCHER):
-        _charge_failure(change, rules, run.card_id, run.agent_id, _LEASE_OVER)
+        if not Agent.objects.get(id=run.agent_id).is_paused(change.now):
+            _charge_failure(change, rules, run.card_id, run.agent_id, _LEASE_OVER)
     missed = runs.end(change, [run.id for run in due if not run.claimed], "It was not claimed.", "expired", DISPATCHER)
     for agent in Agent.objects.filter(id__in={run.agent_id for run in missed}):
         agent.silent = True

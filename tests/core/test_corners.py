@@ -66,3 +66,15 @@ def test_a_card_that_came_of_age_while_closed_goes_first_when_it_is_rerun(owner,
     owner.steer("rerun", old)
     owner.card("urgent", priority="urgent")
     assert owner.dispatch() == {"old": "ada"}
+
+
+def test_a_lease_that_runs_out_during_a_pause_costs_no_attempt(owner, clock):
+    owner.configure(max_attempts=1)
+    ada, card = owner.agent("ada"), owner.card("a")
+    ada.claim(card, lease_seconds=10)
+    ada.post("me/pause", until=clock.after(100))
+    clock.skip(11)
+    assert owner.dispatch() == {}
+    assert owner.fresh(card)["attempts"] == 0
+    clock.skip(90)
+    assert owner.dispatch() == {"a": "ada"}
