@@ -1,9 +1,13 @@
 """An agent's calls on one card, each in a change of its own, with its owner's config applied."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from agents.tokens import Caller
 from boards import access, shapes
 from boards.lifecycle import claims, runs, setbacks
-from core.change import change
+from core.change import Change, change
+from core.errors import Conflict
 from dispatch_queue import budgets
 from dispatch_queue.models import Config
 
@@ -20,18 +24,36 @@ def heartbeat(agent: Caller, card_id: str, run: str, lease_seconds: int | None =
 
 
 def fail(agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None) -> shapes.Shape:
-    with change(agent.owner_id, agent.actor) as current:
-        config = Config.of(agent.owner_id)
-        setbacks.fail(current, config, agent, card_id, run, reason, cost)
-        budgets.enforce(current, config, [agent.agent_id] if cost else [])
+    with _giving_back(agent, card_id, run, cost) as current:
+        setbacks.fail(current, Config.of(agent.owner_id), agent, card_id, run, reason, cost)
         return _card_after(agent, card_id)
 
 
 def release(agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None) -> shapes.Shape:
-    with change(agent.owner_id, agent.actor) as current:
+    with _giving_back(agent, card_id, run, cost) as current:
         setbacks.release(current, agent, card_id, run, reason, cost)
-        budgets.enforce(current, Config.of(agent.owner_id), [agent.agent_id] if cost else [])
         return _card_after(agent, card_id)
+
+
+@contextmanager
+def _giving_back(agent: Caller, card_id: str, run: str, cost: float | None) -> Iterator[Change]:
+    """A change after which the cost counts against the budget, also if the call is refused as too late."""
+    try:
+        with _spending(agent, cost) as current:
+            yield current
+    except Conflict:
+        if cost:
+            with _spending(agent, cost) as current:
+                setbacks.record_late_cost(current, agent, card_id, run, cost)
+        raise
+
+
+@contextmanager
+def _spending(agent: Caller, cost: float | None) -> Iterator[Change]:
+    with change(agent.owner_id, agent.actor) as current:
+        yield current
+        if cost:
+            budgets.enforce(current, Config.of(agent.owner_id), [agent.agent_id])
 
 
 def _card_after(agent: Caller, card_id: str) -> shapes.Shape:

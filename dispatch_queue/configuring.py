@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from agents.models import Agent
 from boards.lifecycle import runs
-from boards.lifecycle.agents import check_webhook_url, new_webhook_secret
+from boards.lifecycle.agents import check_webhook_url, new_webhook_secret, withdraw_for_new_budget
 from boards.models import Board, Card
 from core.change import Change, apply_fields
 from core.errors import Invalid
@@ -41,6 +41,8 @@ def configure(change: Change, **wanted: Any) -> Config:
         config.save()
         change.record("config.changed", changes)
         _withdraw_excluded_offers(change, config)
+        if changes.keys() & {"max_runs_per_agent_per_day", "max_cost_per_agent_per_day"}:
+            withdraw_for_new_budget(change, Q())
         change.frees_work = True
     return config
 

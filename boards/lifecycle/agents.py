@@ -55,7 +55,14 @@ def edit_agent(change: Change, agent: Agent, **wanted: Any) -> None:
         _check(agent)
         agent.save(update_fields=changes)
         change.record("agent.edited", {"agent": agent.name, **changes})
+        if changes.keys() & {"max_runs_per_day", "max_cost_per_day"}:
+            withdraw_for_new_budget(change, Q(agent=agent))
         change.frees_work = True
+
+
+def withdraw_for_new_budget(change: Change, which: Q) -> None:
+    """The pass that follows makes again those offers that the new budget allows."""
+    runs.end_where(change, which, "The agent's budget changed.", offers_only=True)
 
 
 def rotate_token(change: Change, agent: Agent) -> str:

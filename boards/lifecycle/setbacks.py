@@ -54,6 +54,13 @@ def release(change: Change, agent: Caller, card_id: str, run_id: str, reason: st
     _note_setback(change, card, agent.agent_id, card.releases >= MAX_RELEASES, f"Released {card.releases} times.")
 
 
+def record_late_cost(change: Change, agent: Caller, card_id: str, run_id: str, cost: float) -> None:
+    """What an agent spent counts against its budget, once, even if its claim was taken from it."""
+    run = Run.objects.filter(id=run_id, outcome__in=("expired", "cancelled"), cost=None).defer("result").first()
+    if run and run.claimed_at and runs.belongs(run, agent, card_id):
+        _record_cost(change, agent, run_id, cost)
+
+
 def expire(change: Change, rules: Rules) -> None:
     due = sql.rows(_EXPIRED, owner=change.owner_id, now=change.now)
     for run in runs.end(change, [run.id for run in due if run.claimed], _LEASE_OVER, "expired", DISPATCHER):
@@ -78,9 +85,13 @@ def _end_own(
         return False
     runs.end(change, [run_id], reason, outcome, agent.actor)
     if cost is not None:
-        Run.objects.filter(id=run_id).update(cost=cost)
-        completions.spend(change, [(agent.agent_id, cost)])
+        _record_cost(change, agent, run_id, cost)
     return True
+
+
+def _record_cost(change: Change, agent: Caller, run_id: str, cost: float) -> None:
+    Run.objects.filter(id=run_id).update(cost=cost)
+    completions.spend(change, [(agent.agent_id, cost)])
 
 
 def _charge_failure(change: Change, rules: Rules, card_id: str, agent_id: int, reason: str) -> None:

@@ -78,3 +78,35 @@ def test_a_lease_that_runs_out_during_a_pause_costs_no_attempt(owner, clock):
     assert owner.fresh(card)["attempts"] == 0
     clock.skip(90)
     assert owner.dispatch() == {"a": "ada"}
+
+
+@pytest.mark.parametrize("verb", ["fail", "release"])
+def test_the_cost_of_a_claim_that_was_taken_away_counts_once(owner, verb):
+    ada, card = owner.agent("ada", max_cost_per_day=5), owner.card("a")
+    claim = ada.claim(card)
+    owner.steer("hold", card)
+    other = owner.card("b")
+    assert owner.dispatch() == {"b": "ada"}
+    for _ in range(2):
+        assert ada.refused(verb, claim, cost=5) == (409, "run_ended")
+    assert owner.why(other) == {"cost_budget": "ada has spent today's budget (5)."}
+
+
+@pytest.mark.parametrize(
+    ("path", "setting"),
+    [
+        ("agents/ada", "max_runs_per_day"),
+        ("agents/ada", "max_cost_per_day"),
+        ("dispatcher/config", "max_runs_per_agent_per_day"),
+        ("dispatcher/config", "max_cost_per_agent_per_day"),
+    ],
+)
+def test_a_new_budget_applies_to_open_offers(owner, path, setting):
+    ada = owner.agent("ada")
+    ada.call("complete", ada.claim(owner.card("a")), cost=1)
+    owner.card("b")
+    assert owner.dispatch() == {"b": "ada"}
+    owner.patch(path, **{setting: 1})
+    assert ada.next() is None
+    owner.patch(path, **{setting: 2})
+    assert ada.next()["card"]["title"] == "b"
