@@ -164,7 +164,7 @@ def withdraw_stale_offers(change: Change, board: Board) -> None:
             if not (run.candidate and turn.admits(run.card_id, run.stage))
             or not routing.allows(board.routing, run.route, run.agent_name)
         ]
-        if board.order == Order.SEQUENTIAL:
+        if board.order == Order.SEQUENTIAL and len(offers) - len(stale) > 1:
             # Cards that share a position may all have been offered under the board's earlier order.
-            stale += sorted({run.id for run in offers}.difference(stale))[1:]
+            stale = [run.id for run in offers]
         end(change, stale, "The card is no longer ready for this agent.")
