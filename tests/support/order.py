@@ -11,6 +11,7 @@ LONGEST_FIRST = [
     "tests/connecting/test_work.py",
     "tests/ops/check_packages.py",
     "tests/console/test_every_page.py",
+    "tests/core/test_limits.py",
     "tests/trust/test_outages.py",
     "tests/ops/test_up.py",
     "tests/ops/test_deployment.py",
