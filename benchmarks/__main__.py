@@ -79,8 +79,8 @@ class Run:
     async def waiting(self) -> None:
         for count in (10, self.size(2000), self.size(10_000)):
             async with self.stage() as stage:
-                await stage.enable()
                 await latency.crowd(stage, count)
+                await stage.enable()
                 threads, connections = footprint.threads_and_connections(self.instance)
                 megabytes, _ = footprint.idle(self.instance, 0.1)
                 held = f"{threads} web threads, {connections} database connections, {megabytes:.0f} MB"

@@ -19,7 +19,7 @@ async def keep_waiting(agent: Wire) -> None:
 async def crowd(stage: Stage, size: int) -> list[asyncio.Task[None]]:
     """Agents of the same owner who wait on a board of their own."""
     await stage.api.post("boards", slug="quiet")
-    agents = [await stage.agent(f"bystander-{n}", ["quiet"]) for n in range(size)]
+    agents = await stage.agents(size, "quiet")
     waits = [asyncio.create_task(keep_waiting(agent)) for agent in agents]
     await stage.until_waiting(size)
     return waits
@@ -60,7 +60,7 @@ async def create_to_any_claim(stage: Stage, samples: int, agents: int) -> list[f
                 await agent.post(f"cards/{claim['card']['id']}/complete", run=claim["run"])
                 held.put_nowait(at)
 
-    wires, times = [await stage.agent(f"agent-{n}", ["main"]) for n in range(agents)], []
+    wires, times = await stage.agents(agents, "main"), []
     working = [asyncio.create_task(work(wire)) for wire in wires]
     await stage.until_waiting(len(working))
     for n in range(samples + _WARM_UP):

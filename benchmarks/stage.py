@@ -37,11 +37,21 @@ class Stage:
     async def enable(self) -> None:
         await self.api.call("PATCH", "/api/dispatcher/config", {"enabled": True})
 
-    async def agent(self, name: str, boards: Iterable[str]) -> Wire:
-        token = (await self.api.post("agents", name=name))["token"]
+    async def agent(self, name: str, boards: Iterable[str], api: Wire | None = None) -> Wire:
+        api = api or self.api
+        token = (await api.post("agents", name=name))["token"]
         for board in boards:
-            await self.api.post("grants", agent=name, board=board)
+            await api.post("grants", agent=name, board=board)
         return await self.connect(token)
+
+    async def agents(self, count: int, board: str) -> list[Wire]:
+        """Made over several connections, so that both web processes work on it."""
+
+        async def make(numbers: range) -> list[Wire]:
+            api = await self.connect(self.owner.token)
+            return [await self.agent(f"agent-{n}", [board], api) for n in numbers]
+
+        return [agent for some in await asyncio.gather(*(make(range(n, count, 4)) for n in range(4))) for agent in some]
 
     def load(self, board: str, cards: Iterable[dict[str, Any]], **options: Any) -> Any:
         file = b"\n".join(map(orjson.dumps, cards))

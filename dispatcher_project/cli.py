@@ -3,11 +3,13 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 from dispatcher_project import __version__
 from dispatcher_project.errors import OperatorError
+from dispatcher_project.home import Home
 
 # These come before Django: they decide its settings, or do without it. Each module has a `main(argv)`.
 COMMANDS = {
@@ -33,6 +35,8 @@ def main() -> int:
         elif argv in (["version"], ["--version"]):
             print(__version__)
         elif argv[0] in COMMANDS:
+            if COMMANDS[argv[0]][0] == "harness.cli":
+                _default_to_local_instance()
             return import_module(COMMANDS[argv[0]][0]).main(argv)
         else:
             _manage(argv)
@@ -42,6 +46,14 @@ def main() -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _default_to_local_instance() -> None:
+    """Otherwise the token would go to whatever else has the default port."""
+    # An agent's account need not have a data folder that it can read, or even a home.
+    with suppress(OSError, RuntimeError):
+        if not os.environ.get("DISPATCHER_URL") and (url := Home.find().environment().get("DISPATCHER_PUBLIC_URL")):
+            os.environ["DISPATCHER_URL"] = url
 
 
 def _manage(argv: list[str]) -> None:

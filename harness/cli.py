@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     shared.add_argument(
         "--url",
         default=os.environ.get("DISPATCHER_URL") or "http://127.0.0.1:8000",
-        help="the server (default: DISPATCHER_URL, or http://127.0.0.1:8000)",
+        help="the server (default: DISPATCHER_URL, else the instance on this machine)",
     )
     parser = argparse.ArgumentParser(prog="dispatcher")
     actions = parser.add_subparsers(dest="action", required=True)

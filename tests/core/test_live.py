@@ -186,3 +186,11 @@ def test_settings_and_every_kind_of_stop_survive_a_restart(own_instance):
     assert {ada.refused("heartbeat", claim) for claim in cards} == {(409, "run_ended")}
     owner.edit(before[1][7], assignee="ada")
     assert ada.next(wait=30)["card"]["title"] == "pinned 7"
+
+
+def test_the_harness_finds_the_local_instance_on_any_port(instance):
+    owner = LiveOwner(instance)
+    env = instance.env | {"DISPATCHER_TOKEN": owner.agent("ada").token}
+    card = owner.card("one")
+    instance.run("work", "--once", "--", "cat", env=env)
+    assert owner.fresh(card)["status"] == "done"
