@@ -16,8 +16,9 @@ from api.serializers import Fields, Problem, Strict
 from boards import access
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
 from boards.importers.formats import FORMATS
-from boards.importers.importing import HELP, Options, import_plan
+from boards.importers.importing import HELP, Options
 from boards.importers.ordering import BOARD_ORDERS
+from boards.importers.uploads import import_upload
 from core import limits
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
@@ -80,7 +81,7 @@ class Import(ApiView):
         """Import a plan or a tracker's export
         Makes the board if needed. Stores all of the file or none of it."""
         file = given.pop("file")
-        return import_plan(self.caller.owner_id, self.caller.actor, slug, file, Options(**given))
+        return import_upload(self.caller.owner_id, self.caller.actor, slug, file, Options(**given))
 
 
 class Export(ApiView):

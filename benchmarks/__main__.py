@@ -121,7 +121,7 @@ class Run:
                 row(measure, f"{small * 1000:.1f} and {large * 1000:.1f} ms", f"{large / small:.2f} times")
 
 
-MEASURES = ("idle", "latency", "bus", "drain", "imports", "waiting", "survey", "scaling")
+MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "survey", "scaling")
 
 
 async def main() -> None:

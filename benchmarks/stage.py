@@ -51,7 +51,10 @@ class Stage:
             api = await self.connect(self.owner.token)
             return [await self.agent(f"agent-{n}", [board], api) for n in numbers]
 
-        return [agent for some in await asyncio.gather(*(make(range(n, count, 4)) for n in range(4))) for agent in some]
+        made = await asyncio.gather(*(make(range(n, count, 4)) for n in range(4)))
+        # By now the server may have closed the idle one.
+        self.api = await self.connect(self.owner.token)
+        return [agent for some in made for agent in some]
 
     def load(self, board: str, cards: Iterable[dict[str, Any]], **options: Any) -> Any:
         file = b"\n".join(map(orjson.dumps, cards))

@@ -14,6 +14,10 @@ class Refusal(Exception):
         self.detail = detail
         self.extra = extra
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses take other arguments, so a copy for another process is made without `__init__`.
+        return type(self).__new__, (type(self), self.detail), vars(self)
+
 
 class Invalid(Refusal):
     def __init__(self, detail: str, code: str = "invalid", **extra: Any) -> None:

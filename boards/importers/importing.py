@@ -1,4 +1,4 @@
-"""One import from start to finish. The command, REST and the console all call `import_plan`."""
+"""One import from start to finish. The command, REST and the console all end in `import_plan`."""
 
 import gc
 from collections import Counter

@@ -8,7 +8,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from boards.importers.importing import Options, import_plan
+from boards.importers.importing import Options
+from boards.importers.uploads import import_upload
 from boards.models import Board
 from console.forms.boards import ImportForm
 from console.owner import REFUSALS, caller_of, cleaned, explain, without_queueing
@@ -30,7 +31,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         fingerprint = _fingerprint(file, slug, said)
         options = Options(**said, dry_run=request.POST.get("previewed") != fingerprint)
         with without_queueing():
-            summary = import_plan(caller.owner_id, caller.actor, slug, file, options)
+            summary = import_upload(caller.owner_id, caller.actor, slug, file, options)
     except REFUSALS as error:
         return page(request, "parts/dry_run", error=explain(error))
     if options.dry_run:
