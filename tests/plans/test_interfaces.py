@@ -105,6 +105,8 @@ def test_a_bad_upload_is_refused_and_stores_nothing(owner, request_, expected):
 
 
 def test_an_upload_may_be_larger_than_other_requests_up_to_its_own_limit(owner, monkeypatch):
+    # Another process would not see this test's transaction. test_uploads.py covers that way.
+    monkeypatch.setattr("boards.importers.uploads.LARGE_BYTES", 2**40)
     padded = upload(PLAN + "\n# Notes\n" + ("x" * 1023 + "\n") * 3000)
     assert owner.expect("POST", IMPORT, **padded)["created"] == 4
     monkeypatch.setattr(Import, "max_bytes", limits.REQUEST_BYTES + 1)
