@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from agents.models import Token
 from core import rates, sql, threads, wakes
+from core.batcher import Batcher
 from core.change import Change
 from core.errors import Unauthorized
-from core.lines import Lines
 
 #: Sent with `owner_id` when a silent agent is heard from again.
 agent_returned = Signal()
@@ -65,7 +65,7 @@ def issue(change: Change, agent_id: int | None = None) -> str:
     Token.objects.filter(Q(agent=agent_id), owner_id=change.owner_id).delete()
     Token.objects.create(digest=digest(token), owner_id=change.owner_id, agent_id=agent_id)
     if agent_id:
-        change.nudged.add(wakes.agent_key(agent_id))
+        change.wake_keys.add(wakes.agent_key(agent_id))
     return token
 
 
@@ -103,7 +103,7 @@ def _look_up(digests: list[str]) -> list[Any]:
     return [found.get(one) for one in digests]
 
 
-_look_ups: Lines[str, Any] = Lines(lambda _, digests: threads.api.run(_look_up, digests))
+_look_ups: Batcher[str, Any] = Batcher(lambda _, digests: threads.api.run(_look_up, digests))
 
 
 def _admit(found: Any) -> Caller:

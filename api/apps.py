@@ -8,4 +8,4 @@ class ApiConfig(AppConfig):
 
     def ready(self) -> None:
         # Workers trim receipts, though they serve no request.
-        import_module("api.receipts")
+        import_module("api.idempotency")

@@ -15,7 +15,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from agents.tokens import Caller, identify
-from api import paging, problems, receipts
+from api import idempotency, paging, problems
 from api.codec import JsonParser, JsonRenderer, OneFormat, respond
 from api.serializers import Fields, Nothing, Problem, Strict, read, show
 from core import limits
@@ -82,7 +82,7 @@ class ApiView(APIView):
             if not self.idempotency_key:
                 return make(current)
             token, asked = self.request.META["HTTP_AUTHORIZATION"].split()[-1], [self.request.path, self.request.data]
-            return receipts.once(token, self.idempotency_key, asked, lambda: make(current))
+            return idempotency.once(token, self.idempotency_key, asked, lambda: make(current))
 
     def page(self, rows: QuerySet[Any], order: Sequence[str], given: Fields, kind: type[Strict]) -> Fields:
         found = paging.page(rows, order, given.get("cursor", ""), given.get("limit", paging.DEFAULT_LIMIT))

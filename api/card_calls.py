@@ -9,7 +9,7 @@ from rest_framework import serializers
 from agents.tokens import Caller
 from api import paging
 from api.serializers import Fields, Strict, StrictModel, name, show, text
-from boards import access, fields, models, shapes
+from boards import access, fields, models, representations
 from boards.lifecycle import cards
 from boards.models import Hold, Status
 from core import limits
@@ -115,17 +115,17 @@ def listing(caller: Caller, query: Fields, link: Callable[[str], str] = str) -> 
     order = ("-rank", "created_at", "id") if query.get("ready") else ("created_at", "id")
     rows = filters.matching(caller, **query).values_list(*(column.lstrip("-") for column in order), named=True)
     found = paging.page(rows, order, cursor, limit)
-    return found.as_list(shapes.cards([row.id for row in found.rows]), link)
+    return found.as_list(representations.cards([row.id for row in found.rows]), link)
 
 
 def get(caller: Caller, card_id: str) -> Fields:
-    return shapes.card(access.find_card(caller, card_id).id)
+    return representations.card(access.find_card(caller, card_id).id)
 
 
 def create(change: Change, caller: Caller, given: Fields) -> Fields:
     board = access.find_board(caller, given["board"])
     wanted = access.permitted_fields(caller, board, as_stored(caller, given))
-    return shapes.card(cards.create_card(change, board, **wanted).id)
+    return representations.card(cards.create_card(change, board, **wanted).id)
 
 
 def edit(change: Change, caller: Caller, card_id: str, given: Fields) -> Fields:
@@ -133,7 +133,7 @@ def edit(change: Change, caller: Caller, card_id: str, given: Fields) -> Fields:
     if given.get("board", card.board.slug) != card.board.slug:
         raise Invalid("A card cannot move to another board.")
     cards.edit_card(change, card, **access.permitted_fields(caller, card.board, as_stored(caller, given), card))
-    return shapes.card(card_id)
+    return representations.card(card_id)
 
 
 def comment(change: Change, caller: Caller, card_id: str, body: str) -> Fields:

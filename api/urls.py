@@ -3,7 +3,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from api import imports
-from api.views import agents, audit, boards, cards, config, dispatcher, metrics, probes, scores, steering, work
+from api.views import agents, audit, boards, cards, config, dispatcher, metrics, operator_actions, probes, scores, work
 
 # Routes are tried in order, so the busiest come first.
 _VIEWS = {
@@ -15,19 +15,19 @@ _VIEWS = {
     "api/cards/<str:id>/claim": work.ClaimCard,
     "api/cards/<str:id>/fail": work.Fail,
     "api/cards/<str:id>/release": work.Release,
-    "api/cards/hold": steering.HoldMany,
-    "api/cards/resume": steering.ResumeMany,
-    "api/cards/rerun": steering.RerunMany,
-    "api/cards/edit": steering.EditMany,
+    "api/cards/hold": operator_actions.HoldMany,
+    "api/cards/resume": operator_actions.ResumeMany,
+    "api/cards/rerun": operator_actions.RerunMany,
+    "api/cards/edit": operator_actions.EditMany,
     "api/cards/<str:id>": cards.OneCard,
     "api/cards/<str:id>/why": cards.Why,
     "api/cards/<str:id>/comments": cards.Comments,
     "api/cards/<str:id>/runs": cards.Runs,
-    "api/cards/<str:id>/hold": steering.Hold,
-    "api/cards/<str:id>/resume": steering.Resume,
-    "api/cards/<str:id>/rerun": steering.Rerun,
-    "api/cards/<str:id>/approve": steering.Approve,
-    "api/cards/<str:id>/reject": steering.Reject,
+    "api/cards/<str:id>/hold": operator_actions.Hold,
+    "api/cards/<str:id>/resume": operator_actions.Resume,
+    "api/cards/<str:id>/rerun": operator_actions.Rerun,
+    "api/cards/<str:id>/approve": operator_actions.Approve,
+    "api/cards/<str:id>/reject": operator_actions.Reject,
     "api/me": agents.Me,
     "api/me/pause": agents.PauseMe,
     "api/me/resume": agents.ResumeMe,

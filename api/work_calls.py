@@ -9,7 +9,7 @@ from api.card_calls import Card
 from api.serializers import Fields, Number, Strict, text
 from boards.lifecycle.completions import Completion
 from core import limits
-from dispatch_queue import desk
+from dispatch_queue.agent_calls import long_poll
 
 
 class Waiting(Strict):
@@ -92,4 +92,6 @@ class Offers(Strict):
 
 async def complete(agent: Caller, card_id: str, given: Fields) -> Fields:
     completion = Completion(agent, card_id, given["run"], given.get("result") or "", given.get("cost"))
-    return await desk.complete(completion, next_card=given.get("next", False), lease_seconds=given.get("lease_seconds"))
+    return await long_poll.complete(
+        completion, next_card=given.get("next", False), lease_seconds=given.get("lease_seconds")
+    )

@@ -11,9 +11,9 @@ from bus.identity import Speaker
 from bus.lifecycle.questions import Asked
 from bus.mailbox import Json, Look
 from core import limits, threads, wakes
+from core.batcher import in_background
 from core.change import change
 from core.errors import TooMany
-from core.lines import in_background
 
 # A wake can be lost, so a wait also looks by itself this often.
 _LOOK_SECONDS = 5.0
@@ -37,12 +37,12 @@ async def ask_agent(speaker: Speaker, project: str, question: str, wait_seconds:
         asked = await threads.api.run(ask)
         if not (wait and asked.connected):
             return mailbox.still_pending(asked.id)
-        with wakes.listener.bell(keys.question(asked.id)) as bell:
+        with wakes.listener.waiter(keys.question(asked.id)) as waiter:
             while True:
                 look = await _look(mailbox.take_outcome, speaker, asked.id)
                 if look.final or time_left() <= 0:
                     return look.result
-                await bell.wait(min(time_left(), _LOOK_SECONDS))
+                await waiter.wait(min(time_left(), _LOOK_SECONDS))
 
 
 async def answer_agent(speaker: Speaker, question_id: str, answer: str) -> Json:
@@ -56,7 +56,7 @@ async def answer_agent(speaker: Speaker, question_id: str, answer: str) -> Json:
 
 
 async def check_messages(speaker: Speaker, wait_seconds: float, replay: bool) -> Json:
-    with _waiting(speaker, wait_seconds) as wait, wakes.listener.bell(keys.project(speaker.board_id)) as bell:
+    with _waiting(speaker, wait_seconds) as wait, wakes.listener.waiter(keys.project(speaker.board_id)) as waiter:
         time_left = _countdown(wait)
         while True:
             patience = _countdown(mailbox.HEAD_START.total_seconds())
@@ -64,7 +64,7 @@ async def check_messages(speaker: Speaker, wait_seconds: float, replay: bool) ->
                 await asyncio.sleep(_GIVE_WAY_SECONDS)
             if look.final or time_left() <= 0:
                 return look.result
-            await bell.wait(min(time_left(), _LOOK_SECONDS))
+            await waiter.wait(min(time_left(), _LOOK_SECONDS))
 
 
 def _countdown(seconds: float) -> Callable[[], float]:

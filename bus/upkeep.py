@@ -15,7 +15,7 @@ from bus.lifecycle import projects, questions
 from bus.models import OPEN, Link, Question
 from core import sql
 from core.change import Change
-from dispatch_queue import attention, deadlines, tidying
+from dispatch_queue import attention, deadlines, retention
 
 KEEP_QUESTIONS = timedelta(days=30)
 
@@ -53,10 +53,10 @@ def take_off_the_bus(change: Change, board: Board, **_: Any) -> None:
     projects.leave(change, board)
 
 
-@receiver(tidying.tidying)
+@receiver(retention.tidying)
 def trim_questions(now: datetime, **_: Any) -> None:
     """An outcome stays, however old, while its asker has yet to hear it."""
     for owner_id in User.objects.values_list("id", flat=True):
         old = Question.objects.filter(~OPEN, owner_id=owner_id, asked_at__lt=now - KEEP_QUESTIONS)
         old = old.exclude(reported_at=None, asker__isnull=False).exclude(reported_at__gt=now - timedelta(days=1))
-        tidying.delete_in_batches(old)
+        retention.delete_in_batches(old)

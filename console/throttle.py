@@ -12,7 +12,7 @@ from django.utils.crypto import salted_hmac
 
 from console.models import LoginAttempt
 from core import limits, sql
-from dispatch_queue import tidying
+from dispatch_queue import retention
 
 WINDOW = timedelta(seconds=limits.LOGIN_WINDOW_SECONDS)
 
@@ -48,6 +48,6 @@ def forgive(name: str, address: str) -> None:
     LoginAttempt.objects.filter(name_digest=_digest(name), address=address).delete()
 
 
-@receiver(tidying.tidying)
+@receiver(retention.tidying)
 def trim(now: datetime, **_: Any) -> None:
     LoginAttempt.objects.filter(at__lt=now - WINDOW).delete()

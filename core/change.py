@@ -76,7 +76,7 @@ class Change:
     #: The agents to wake, each with the cards it has just been offered.
     offered: dict[int, list[str]] = field(default_factory=dict)
     #: Keys of waits (see core.wakes) that should look again.
-    nudged: set[str] = field(default_factory=set)
+    wake_keys: set[str] = field(default_factory=set)
     #: How many entries of each action have been written.
     actions: Counter[str] = field(default_factory=Counter)
     _entries: list[tuple[Any, ...]] = field(default_factory=list)

@@ -30,7 +30,7 @@ def publish(keys: Iterable[str]) -> None:
     broker.attempt(lambda: broker.client().publish(CHANNEL, message))
 
 
-class Bell:
+class Waiter:
     """One wait's wake-up. A ring that comes before `wait` is not lost."""
 
     def __init__(self) -> None:
@@ -50,28 +50,28 @@ class Listener:
         self.deaf = False
         #: Set once this process is stopping. A wait should then end as if its time were up.
         self.closing = False
-        self._bells: defaultdict[str, set[Bell]] = defaultdict(set)
+        self._waiters: defaultdict[str, set[Waiter]] = defaultdict(set)
 
     @contextmanager
-    def bell(self, key: str) -> Iterator[Bell]:
-        """Take the bell before the first look at the database, so that no wake falls between the two."""
-        bell = Bell()
-        self._bells[key].add(bell)
+    def waiter(self, key: str) -> Iterator[Waiter]:
+        """Take the waiter before the first look at the database, so that no wake falls between the two."""
+        waiter = Waiter()
+        self._waiters[key].add(waiter)
         try:
-            yield bell
+            yield waiter
         finally:
-            self._bells[key].discard(bell)
-            if not self._bells[key]:
-                del self._bells[key]
+            self._waiters[key].discard(waiter)
+            if not self._waiters[key]:
+                del self._waiters[key]
 
     def ring(self, keys: Iterable[str]) -> None:
         for key in keys:
-            for bell in self._bells.get(key, ()):
-                bell.rung.set()
+            for waiter in self._waiters.get(key, ()):
+                waiter.rung.set()
 
     def close(self) -> None:
         self.closing = True
-        self.ring(self._bells)
+        self.ring(self._waiters)
 
     async def run(self) -> None:
         while True:
@@ -81,7 +81,7 @@ class Listener:
                 if not self.deaf:
                     logger.warning("Waits fall back to polling, as Redis is away: %s", type(error).__name__)
                 self.deaf = True
-                self.ring(self._bells)
+                self.ring(self._waiters)
                 await asyncio.sleep(_LOOK_SECONDS)
 
     async def _listen(self) -> None:
@@ -101,7 +101,7 @@ class Listener:
                     self.ring(message["data"].decode().split())
                 elif message["type"] == "subscribe":
                     self.deaf = False
-                    self.ring(self._bells)
+                    self.ring(self._waiters)
                 pinged = message is None
 
 

@@ -10,8 +10,8 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from boards.models import WAITING, Card, Dependency, Hold
-from dispatch_queue import standing, why
 from dispatch_queue.models import Config, Notice
+from dispatch_queue.scheduler import explain, snapshot
 
 #: The list shows this many of each kind.
 MOST = 100
@@ -37,7 +37,7 @@ sources: list[Callable[[int], Iterable[Item]]] = []
 
 def needs_a_person(config: Config) -> list[dict[str, Any]]:
     now = timezone.now()
-    boards, agents = standing.boards(config), standing.agents(config, now)
+    boards, agents = snapshot.boards(config), snapshot.agents(config, now)
     items = [*_out_of_attempts(config), *_stalled(config, boards), *_untakeable(config, boards, agents)]
     items += _agents(agents, now)
     return [asdict(item) for item in (*items, *(item for source in sources for item in source(config.owner_id)))]
@@ -89,7 +89,7 @@ def _untakeable(config: Config, boards: list[Any], agents: list[Any]) -> Iterato
         (board, stage, lane)
         for board in boards
         for stage, lane in board.lanes
-        if standing.in_config(config, board) and not standing.takers(board, lane, allowed)
+        if snapshot.in_config(config, board) and not snapshot.takers(board, lane, allowed)
     ][:MOST]
     heads = [
         Card.objects.filter(board=board.id, stage=stage, lane=lane, candidate=True, offered=False)
@@ -99,7 +99,7 @@ def _untakeable(config: Config, boards: list[Any], agents: list[Any]) -> Iterato
     ]
     by_id = {board.id: board for board in boards}
     for board_id, lane, card_id, key, title in heads[0].union(*heads[1:], all=True) if heads else ():
-        reason = why.no_taker(by_id[board_id], lane, agents)
+        reason = explain.no_taker(by_id[board_id], lane, agents)
         cause = reason.detail if reason else "Those that may are not among the config's agents."
         detail = f"No agent can take '{f'{key} {title}'.strip()}' or cards like it. {cause}"
         yield Item("no_agent", f"no_agent:{board_id}:{lane}", detail, by_id[board_id].slug, card_id)
@@ -112,4 +112,4 @@ def _agents(agents: list[Any], now: datetime) -> Iterator[Item]:
             yield Item("agent_tripped", f"agent_tripped:{agent.id}", detail, agent=agent.name)
         if agent.obstacle in ("cost_budget", "run_budget"):
             key = f"budget_spent:{agent.id}:{now.date()}"
-            yield Item("budget_spent", key, standing.agent_obstacle(agent).detail, agent=agent.name)
+            yield Item("budget_spent", key, snapshot.agent_obstacle(agent).detail, agent=agent.name)

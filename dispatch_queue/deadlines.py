@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from django.dispatch import Signal
 
-from boards.lifecycle import setbacks
+from boards.lifecycle import retries
 from core import sql, wakes
 from core.change import Change
 from dispatch_queue.models import Config
-from dispatch_queue.standing import PICK_UP
+from dispatch_queue.scheduler.snapshot import PICK_UP
 
 #: Apps above this one add their own deadlines: a function from the time to the owners that are due...
 sources: list[Callable[[datetime], Iterable[int]]] = []
@@ -74,10 +74,10 @@ def owners_due(now: datetime) -> list[int]:
 
 
 def act(change: Change, config: Config) -> None:
-    setbacks.expire(change, config)
+    retries.expire(change, config)
     acting.send(Change, change=change)
     neglecting = sql.rows(_ACT, owner=change.owner_id, **_times(change.now))
-    change.nudged.update(wakes.agent_key(row.agent_id) for row in neglecting)
+    change.wake_keys.update(wakes.agent_key(row.agent_id) for row in neglecting)
     if config.ageing_seconds:
         until = change.now - timedelta(seconds=config.ageing_seconds)
         sql.execute(_AGE, owner=change.owner_id, since=config.aged_until, until=until)

@@ -9,8 +9,8 @@ from agents.tokens import Caller
 from boards import access
 from boards.models import Card
 from core.errors import Invalid, NotFound
-from dispatch_queue import standing
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot
 
 
 def matching(
@@ -43,7 +43,7 @@ def matching(
         cards = cards.filter(folded_key=key.lower())
     if ready is not None:
         config = Config.of(caller.owner_id)
-        is_ready = standing.ready(config, standing.boards(config))
+        is_ready = snapshot.ready(config, snapshot.boards(config))
         cards = cards.filter(is_ready if ready else ~is_ready)
     if search:
         cards = cards.filter(

@@ -13,8 +13,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from boards.models import Card
 from core import meters
-from dispatch_queue import health, standing
+from dispatch_queue import health
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot
 
 #: The audit actions that are counted, by metric: its help, its label's name, and each action's value of that label.
 _COUNTERS: dict[str, tuple[str, list[str], dict[str, list[str]]]] = {
@@ -85,8 +86,8 @@ def _recent_queues() -> list[_Queue]:
 
 def _read_queues(owner_id: int, owner: str) -> Iterator[_Queue]:
     config = Config.of(owner_id)
-    boards = standing.boards(config)
-    ready = Card.objects.filter(standing.ready(config, boards)).values_list("board")
+    boards = snapshot.boards(config)
+    ready = Card.objects.filter(snapshot.ready(config, boards)).values_list("board")
     found = {board: rest for board, *rest in ready.annotate(Count("created_at"), Min("created_at"))}
     for board in boards:
         cards, oldest = found.get(board.id, (0, None))

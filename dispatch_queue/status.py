@@ -7,8 +7,9 @@ from django.db.models import Count
 from django.utils import timezone
 
 from boards.models import Card, Run, Status
-from dispatch_queue import attention, standing
+from dispatch_queue import attention
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot
 
 
 def status(owner_id: int) -> dict[str, Any]:
@@ -34,10 +35,10 @@ def _live_runs(owner_id: int) -> list[Any]:
 
 
 def _boards(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
-    boards = sorted(standing.boards(config), key=lambda board: board.slug)
+    boards = sorted(snapshot.boards(config), key=lambda board: board.slug)
     cards = Card.objects.filter(board__in=[board.id for board in boards])
     counts = {(board, state): n for board, state, n in cards.values_list("board", "status").annotate(n=Count("*"))}
-    ready = dict(Card.objects.filter(standing.ready(config, boards)).values_list("board").annotate(n=Count("*")))
+    ready = dict(Card.objects.filter(snapshot.ready(config, boards)).values_list("board").annotate(n=Count("*")))
     held = dict(
         Card.objects.filter(owner_id=config.owner_id).exclude(hold="").values_list("board").annotate(n=Count("*"))
     )
@@ -48,7 +49,7 @@ def _boards(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
         {
             "slug": board.slug,
             "order": board.order,
-            "in_config": standing.in_config(config, board),
+            "in_config": snapshot.in_config(config, board),
             "stage": board.gate,
             "ready": ready.get(board.id, 0),
             "offered": offered[board.id],
@@ -77,14 +78,14 @@ def _agents(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
             "name": agent.name,
             "model": agent.model,
             "state": _state(agent),
-            "detail": standing.agent_obstacle(agent).detail if agent.obstacle else "",
+            "detail": snapshot.agent_obstacle(agent).detail if agent.obstacle else "",
             "max_concurrent": agent.cap,
             "cards": cards[agent.id],
             "runs_today": agent.runs_today,
             "cost_today": agent.cost_today,
             "last_seen": agent.last_seen,
         }
-        for agent in standing.agents(config, timezone.now())
+        for agent in snapshot.agents(config, timezone.now())
     ]
 
 

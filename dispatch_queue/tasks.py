@@ -12,7 +12,8 @@ from agents.tokens import agent_returned
 from core import broker, meters, wakes
 from core.change import Change, OwnerBusy, committed, may_wait
 from core.threads import with_live_connection
-from dispatch_queue import attention, deadlines, dispatching, health, tidying
+from dispatch_queue import attention, deadlines, health, retention
+from dispatch_queue.scheduler import triggers
 
 # If a queued pass is lost, its mark keeps others from being queued for this long.
 _MARK_MILLISECONDS = 2000
@@ -49,13 +50,13 @@ def turn_of(task: Any, owner_id: int) -> Iterator[None]:
 @shared_task
 def run_pass(owner_id: int) -> None:
     with turn_of(run_pass, owner_id):
-        with_live_connection(dispatching.dispatch, owner_id)
+        with_live_connection(triggers.dispatch, owner_id)
 
 
 @shared_task
 def sweep(owner_id: int) -> None:
     with turn_of(sweep, owner_id):
-        with_live_connection(lambda: dispatching.dispatch(owner_id, sweep=True))
+        with_live_connection(lambda: triggers.dispatch(owner_id, sweep=True))
         attention.keep_notices(owner_id)
 
 
@@ -76,13 +77,13 @@ def wake(offers: list[tuple[int, list[str]]]) -> None:
 
 @shared_task
 def tidy() -> None:
-    with_live_connection(tidying.tidy, timezone.now())
+    with_live_connection(retention.tidy, timezone.now())
 
 
 @receiver(committed)
 def follow_up(change: Change, **_: Any) -> None:
     # Open waits hear at once, and so also while no worker runs. The task rings again, and calls webhooks.
-    if keys := change.nudged.union(map(wakes.agent_key, change.offered)):
+    if keys := change.wake_keys.union(map(wakes.agent_key, change.offered)):
         wakes.publish(keys)
     if change.offered:
         broker.send(wake, list(change.offered.items()))

@@ -15,7 +15,7 @@ from api.asgi import AsgiApp, Receive, Scope, Send  # noqa: E402
 from api.mcp import tools  # noqa: E402
 from bus import endpoint  # noqa: E402
 from core import meters, threads, wakes  # noqa: E402
-from dispatcher_project.front import bridge  # noqa: E402
+from dispatcher_project.front import asgi_handler  # noqa: E402
 
 #: Apps that take over every path whose first part is their key.
 MOUNTS: dict[str, AsgiApp] = {"mcp": tools.endpoint, "bus": endpoint.serve}
@@ -26,7 +26,7 @@ get_resolver().url_patterns  # noqa: B018
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http":
-        await MOUNTS.get(scope["path"][1:].partition("/")[0], bridge.serve)(scope, receive, send)
+        await MOUNTS.get(scope["path"][1:].partition("/")[0], asgi_handler.serve)(scope, receive, send)
     elif scope["type"] == "lifespan":
         await _live(receive, send)
 

@@ -35,9 +35,9 @@ async def pass_on(credentials: str, body: bytes) -> None:
 
 async def cancelled(key: str) -> None:
     """Returns once the call has been cancelled."""
-    with wakes.listener.bell(key) as bell:
+    with wakes.listener.waiter(key) as waiter:
         while True:
-            await bell.wait(3600)
+            await waiter.wait(3600)
             if await asyncio.to_thread(broker.attempt, lambda: broker.client().exists(key)):
                 return
 

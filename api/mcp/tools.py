@@ -14,13 +14,14 @@ from api.asgi import Scope, header
 from api.mcp.arguments import described
 from api.mcp.serving import Endpoint, Json, Tool
 from api.serializers import Number, Strict, name, read, text
-from boards import shapes
+from boards import representations
 from boards.models import Run
 from core import limits, threads
 from core.change import change
 from core.errors import Forbidden
-from dispatch_queue import claims, desk, standing
+from dispatch_queue.agent_calls import claims, long_poll
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot
 
 INSTRUCTIONS = """\
 Dispatcher hands you cards: units of work from a project's board. Call next_card, do what the card asks, then call \
@@ -83,7 +84,7 @@ async def next_card(agent: Caller, given: Json) -> Json:
     results of the cards it waited for, notes from earlier attempts, and comments). Do the work, then call
     complete_card. If `run` is null you got no card: `detail` says why, and `claims` lists those that you already hold
     and must finish."""
-    ask = partial(desk.next_claim, agent, lease_seconds=given.get("lease_seconds"))
+    ask = partial(long_poll.next_claim, agent, lease_seconds=given.get("lease_seconds"))
     if claim := await ask():
         return claim
     nothing = await threads.api.run(_why_no_card, agent)
@@ -97,10 +98,10 @@ def _why_no_card(agent: Caller) -> Json:
     config = Config.of(agent.owner_id)
     live = Run.objects.filter(agent_id=agent.agent_id, ended_at=None, claimed_at__isnull=False).order_by("claimed_at")
     run_ids = list(live.values_list("id", flat=True)[:_PAGE])
-    held = shapes.claims(run_ids)
-    me = standing.agent(config, agent.agent_id, timezone.now())
+    held = representations.claims(run_ids)
+    me = snapshot.agent(config, agent.agent_id, timezone.now())
     if me and me.obstacle and (held or me.obstacle != "at_capacity"):
-        reason, detail = standing.agent_obstacle(me)
+        reason, detail = snapshot.agent_obstacle(me)
     elif not config.enabled:
         reason, detail = "disabled", "The owner has dispatch switched off. claim_card still works."
     elif not (me and me.boards):

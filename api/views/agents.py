@@ -9,7 +9,7 @@ from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
 from api.serializers import Fields, Strict, StrictModel, show, text
 from boards import access
-from boards.lifecycle import agents, steering
+from boards.lifecycle import agents, operator_actions
 from core import limits
 from core.errors import Invalid
 from dispatch_queue.models import Config
@@ -130,7 +130,7 @@ class CancelTasks(_AgentView):
     def post(self, given: Fields, name: str) -> Any:
         """Take away every card that an agent has claimed, is offered or is pinned to"""
         with self.change(long=True) as change:
-            return {"cancelled": steering.cancel_tasks(change, self.agent(name), **given)}
+            return {"cancelled": operator_actions.cancel_tasks(change, self.agent(name), **given)}
 
 
 class PauseAgent(_AgentView):

@@ -9,7 +9,7 @@ from api.paging import PageQuery, page_of
 from api.serializers import Fields, Strict, StrictModel
 from boards import access, models
 from boards.lifecycle import cards
-from dispatch_queue import why
+from dispatch_queue.scheduler import explain
 
 
 class Reason(Strict):
@@ -79,7 +79,7 @@ class Why(ApiView):
     @operation(Reasons, who="any")
     def get(self, given: Fields, id: str) -> Any:
         """Why a card waits"""
-        return why.why(access.find_card(self.caller, id))
+        return explain.why(access.find_card(self.caller, id))
 
 
 class Comments(ApiView):

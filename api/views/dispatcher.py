@@ -4,8 +4,9 @@ from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.serializers import Fields, Strict
-from dispatch_queue import attention, dispatching, status
+from dispatch_queue import attention, status
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import triggers
 
 
 class Assignment(Strict):
@@ -81,7 +82,7 @@ class Preview(ApiView):
     @operation(Assignments)
     def get(self, given: Fields) -> Any:
         """What a pass would do now, also while dispatch is off"""
-        return dispatching.as_assignments(dispatching.preview(self.caller.owner_id))
+        return triggers.as_assignments(triggers.preview(self.caller.owner_id))
 
 
 class Status(ApiView):

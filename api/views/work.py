@@ -5,14 +5,14 @@ from api.base import ApiView, operation
 from api.card_calls import Card
 from api.serializers import Fields
 from api.work_calls import Asking, Beat, Claim, Completed, Completing, Lease, Offers, Renewal, Setback, Waiting
-from dispatch_queue import claims, desk
+from dispatch_queue.agent_calls import claims, long_poll
 
 
 class Next(ApiView):
     @operation(Claim, body=Asking, query=Waiting, who="agent", or_nothing=True, keyed=True)
     async def post(self, given: Fields) -> Any:
         """Wait for an offer, and claim it"""
-        return await desk.next_claim(self.caller, key=self.idempotency_key, **given)
+        return await long_poll.next_claim(self.caller, key=self.idempotency_key, **given)
 
 
 class Inbox(ApiView):
@@ -20,7 +20,7 @@ class Inbox(ApiView):
     async def get(self, given: Fields) -> Any:
         """The agent's offers and claims
         With `wait`, it waits until there is an offer."""
-        return await desk.inbox(self.caller, **given)
+        return await long_poll.inbox(self.caller, **given)
 
 
 class ClaimCard(ApiView):

@@ -10,6 +10,7 @@ from typing import IO, Any
 from django.db import transaction
 
 from boards import fields
+from boards.eligibility import listed
 from boards.importers import matching
 from boards.importers.formats import read_plan
 from boards.importers.links import Links, link
@@ -18,7 +19,6 @@ from boards.importers.records import BadPlan, Plan, Record, one_line, quoted
 from boards.importers.writer import BATCH, Writer
 from boards.lifecycle.boards import edit_board, ensure_board
 from boards.models import CLOSED, Board, Grant
-from boards.obstacles import listed
 from core import limits, sql
 from core.change import Change, change
 from core.errors import Invalid

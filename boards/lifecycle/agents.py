@@ -10,7 +10,7 @@ from django.dispatch import Signal
 
 from agents import tokens
 from agents.models import Agent
-from boards.lifecycle import runs, steering
+from boards.lifecycle import operator_actions, runs
 from boards.models import Card
 from core import wakes
 from core.change import Change, apply_fields
@@ -103,10 +103,10 @@ def resume(change: Change, agent: Agent) -> None:
 def delete_agent(change: Change, agent: Agent) -> None:
     """Its running cards go back to the pool. Those pinned to it are held, as nobody else was meant to take them."""
     runs.end_where(change, Q(agent=agent), "The agent was deleted.")
-    steering.cancel_tasks(change, agent)
+    operator_actions.cancel_tasks(change, agent)
     Card.objects.filter(assignee=agent, pinned=True).update(assignee=None, pinned=False)
     change.record("agent.deleted", {"agent": agent.name})
-    change.nudged.add(wakes.agent_key(agent.pk))
+    change.wake_keys.add(wakes.agent_key(agent.pk))
     agent.delete()
 
 

@@ -8,7 +8,7 @@ from django.dispatch import Signal
 from agents.models import Agent
 from boards import derived, routing
 from boards.lifecycle import cards, rows, runs
-from boards.lifecycle.graph import aftermath
+from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, Board, Grant, Run, Scope
 from core.batches import batched
 from core.change import Change, apply_fields
@@ -45,7 +45,7 @@ def edit_board(change: Change, board: Board, **wanted: Any) -> int:
     board.save(update_fields=changes)
     change.record("board.edited", changes, board=board.slug)
     change.frees_work = True
-    aftermath(change, board).whole_board |= "order" in changes
+    deferred_checks(change, board).whole_board |= "order" in changes
     return _derive_again(board, old_rules) if changes.keys() & {"order", "routing"} else 0
 
 

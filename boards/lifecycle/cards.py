@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from agents.models import Agent
 from boards import derived, fields
 from boards.lifecycle import dependencies, rows, runs
-from boards.lifecycle.graph import aftermath
+from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, WAITING, Board, Card, Comment, Hold, Order
 from core import sql
 from core.batches import batched
@@ -61,7 +61,7 @@ def create_cards(
     adopters = dependencies.adopt(board, cards)
     dependencies.store(links)
     if links or adopters or board.order != Order.PRIORITY:
-        after = aftermath(change, board)
+        after = deferred_checks(change, board)
         after.recount |= adopters
         after.suspects |= adopters | {link[0] for link in links}
     change.frees_work |= any(card.claimable for card in cards)
@@ -187,7 +187,7 @@ def _end_invalid_runs(change: Change, edits: list[tuple[Card, Fields]]) -> None:
 
 def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action: str) -> int:
     _end_invalid_runs(change, edits)
-    after = aftermath(change, board)
+    after = deferred_checks(change, board)
     agent_ids = {
         i for card, wanted in edits if "assignee_id" in wanted for i in (card.assignee_id, wanted["assignee_id"])
     }

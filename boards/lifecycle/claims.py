@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from agents.tokens import Caller
-from boards import access, obstacles
+from boards import access, eligibility
 from boards.lifecycle import runs
 from boards.models import Order, Run
 from core.change import Change
@@ -24,7 +24,7 @@ def claim(change: Change, agent: Caller, card_id: str, lease_seconds: int, key: 
         if live.agent_id == agent.agent_id:
             return live.id
         raise Conflict("already_claimed", f"{live.agent_name} has claimed this card.")
-    if found := obstacles.to_any_claim([card], change.now)[card.id]:
+    if found := eligibility.to_any_claim([card], change.now)[card.id]:
         raise Conflict(found[0].code, found[0].detail)
     if card.pinned and card.assignee_id != agent.agent_id:
         raise Conflict("pinned", "This card is pinned to another agent.")

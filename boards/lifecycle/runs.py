@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents.tokens import Caller
 from boards import routing
 from boards.models import Board, Order, Run
-from boards.turns import turns_of
+from boards.ordering import turns_of
 from core import sql
 from core.change import DISPATCHER, Change
 from core.errors import Conflict, NotFound, Refusal

@@ -92,7 +92,7 @@ class Card(models.Model):
     route = models.PositiveSmallIntegerField(default=0, editable=False)
     stage = models.IntegerField(default=UNGATED, editable=False)
 
-    # All of "ready" that a card can say of itself; boards.turns adds the board's order.
+    # All of "ready" that a card can say of itself; boards.ordering adds the board's order.
     candidate = models.GeneratedField(
         expression=Q(status__in=WAITING, claimable=True, hold="", open_blockers=0, due_at__isnull=True),
         output_field=models.BooleanField(),

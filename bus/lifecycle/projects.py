@@ -56,7 +56,7 @@ def mint_token(change: Change, board: Board) -> str:
     _, is_first = Project.objects.update_or_create(board=board, defaults=values)
     change.record("project.token_minted" if is_first else "project.token_rotated", board=board.slug)
     waiting = Question.objects.filter(OPEN, asker=board, awaited_until__gt=change.now)
-    change.nudged.update(map(keys.question, waiting.values_list("id", flat=True)), [keys.project(board.pk)])
+    change.wake_keys.update(map(keys.question, waiting.values_list("id", flat=True)), [keys.project(board.pk)])
     transaction.on_commit(partial(entries.refresh, board))
     return token
 
@@ -78,4 +78,4 @@ def leave(change: Change, board: Board) -> None:
     questions.close_where(change, Q(asker=board) | Q(target=board), f"The project '{board.slug}' was deleted.")
     for given in Link.objects.filter(Q(first=board) | Q(second=board)).select_related("first", "second"):
         unlink(change, given)
-    change.nudged.add(keys.project(board.pk))
+    change.wake_keys.add(keys.project(board.pk))

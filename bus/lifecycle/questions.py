@@ -97,7 +97,7 @@ def ask(change: Change, asker: Board | Speaker, project: str, text: str, wait: f
         awaited=awaited,
     )
     change.record("question.asked", {"question": question_id, "to": target.slug}, board=asker.slug)
-    change.nudged.add(keys.project(target.id))
+    change.wake_keys.add(keys.project(target.id))
     return Asked(question_id, connected)
 
 
@@ -140,7 +140,7 @@ def _end(change: Change, ids: list[str], status: Status, *, text: str = "", reas
     for ended in sql.rows(_END, ids=ids, status=status.value, now=change.now, answer=text, by=by, reason=reason):
         changes = {"question": ended.id, "from": ended.from_project}
         change.record(f"question.{status.value}", changes, board=ended.to_project, actor=actor)
-        change.nudged.update((keys.question(ended.id), keys.project(ended.asker_id)))
+        change.wake_keys.update((keys.question(ended.id), keys.project(ended.asker_id)))
 
 
 def _check_text(what: str, text: str) -> None:

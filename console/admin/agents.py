@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from agents import scores
 from agents.models import Agent, Score, Token
-from boards.lifecycle import agents, boards, steering
+from boards.lifecycle import agents, boards, operator_actions
 from boards.models import Board, Grant
 from console.admin.base import Screen
 from console.admin.filters import name_filter
@@ -109,7 +109,7 @@ class AgentScreen(Screen):
         if "confirmed" not in request.POST:
             text = "Every card that they have claimed, are offered or are pinned to is taken from them and held."
             return self.ask_first(request, chosen, "Cancel the tasks of", text)
-        return self._to_each(request, chosen, "Cancelled the tasks of", steering.cancel_tasks)
+        return self._to_each(request, chosen, "Cancelled the tasks of", operator_actions.cancel_tasks)
 
 
 @admin.register(Grant)

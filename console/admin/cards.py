@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from agents.models import Agent
-from boards.lifecycle import cards, steering
+from boards.lifecycle import cards, operator_actions
 from boards.models import Board, Card, Status
 from console.admin.base import Screen
 from console.admin.filters import Filter, choice_filter, name_filter
@@ -117,28 +117,32 @@ class CardScreen(Screen):
 
     @admin.action(description="Hold")
     def hold(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
-        self.in_bulk(request, "Held", lambda change: steering.hold(change, cards.each(chosen)))
+        self.in_bulk(request, "Held", lambda change: operator_actions.hold(change, cards.each(chosen)))
 
     @admin.action(description="Resume")
     def resume(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
-        self.in_bulk(request, "Resumed", lambda change: steering.resume(change, cards.each(chosen.exclude(hold=""))))
+        self.in_bulk(
+            request, "Resumed", lambda change: operator_actions.resume(change, cards.each(chosen.exclude(hold="")))
+        )
 
     @admin.action(description="Rerun")
     def rerun(self, request: HttpRequest, chosen: QuerySet[Card]) -> Any:
         if "confirmed" not in request.POST:
             return self.ask_first(request, chosen, "Rerun", "They start afresh, also those that are running or done.")
-        return self.in_bulk(request, "Restarted", lambda change: steering.rerun(change, cards.each(chosen)))
+        return self.in_bulk(request, "Restarted", lambda change: operator_actions.rerun(change, cards.each(chosen)))
 
     @admin.action(description="Approve")
     def approve(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
         in_review = chosen.filter(status=Status.IN_REVIEW)
-        self.in_bulk(request, "Approved", lambda change: steering.approve_all(change, cards.each(in_review)))
+        self.in_bulk(request, "Approved", lambda change: operator_actions.approve_all(change, cards.each(in_review)))
 
     @admin.action(description="Make claimable")
     def make_claimable(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
         unmarked = chosen.filter(claimable=False)
         self.in_bulk(
-            request, "Marked", lambda change: steering.edit_alike(change, cards.each(unmarked), {}, ["claimable"])
+            request,
+            "Marked",
+            lambda change: operator_actions.edit_alike(change, cards.each(unmarked), {}, ["claimable"]),
         )
 
     @admin.action(description="Edit")
@@ -149,7 +153,7 @@ class CardScreen(Screen):
         def apply(change: Change) -> int:
             # Read again under the lock: the assignee may have been deleted meanwhile.
             said = cleaned(form := read_form())
-            return steering.edit_alike(
+            return operator_actions.edit_alike(
                 change, cards.each(chosen), form.wanted, said["add_labels"], said["remove_labels"]
             )
 

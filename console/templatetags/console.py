@@ -12,8 +12,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from boards import fields
+from boards.eligibility import Reason
 from boards.models import Board, Card
-from boards.obstacles import Reason
 from console import markdown
 from console.columns import COLUMNS, column_of
 

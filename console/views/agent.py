@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from agents.models import Agent
 from boards import access
-from boards.lifecycle import agents, steering
+from boards.lifecycle import agents, operator_actions
 from boards.models import Card, Run
 from console import commands
 from console.forms.agents import PauseForm
@@ -72,7 +72,7 @@ def act(request: HttpRequest, name: str, verb: str) -> str | HttpResponse:
                 return f"{agent} gets offers again."
             case "cancel-tasks":
                 requeue = request.POST.get("then") == "requeue"
-                count = steering.cancel_tasks(change, agent, requeue=requeue)
+                count = operator_actions.cancel_tasks(change, agent, requeue=requeue)
                 return f"Cards taken from {agent} and {'put back to wait' if requeue else 'held'}: {count:,}."
             case "token":
                 return connecting(request, agent, agents.rotate_token(change, agent))

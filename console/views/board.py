@@ -14,7 +14,7 @@ from boards import access
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
 from boards.lifecycle import boards
 from boards.models import Board, Card, Grant, Run, Scope
-from boards.turns import turns_of
+from boards.ordering import turns_of
 from bus import identity, lifecycle
 from bus.models import Project
 from bus.repos.entries import state_of
@@ -25,8 +25,8 @@ from console.owner import button, caller_of, writing
 from console.pages import live, page
 from console.templatetags.console import as_json
 from core.errors import Conflict, Invalid
-from dispatch_queue import standing, why
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import explain, snapshot
 
 CARDS_PER_COLUMN = 20
 
@@ -40,16 +40,18 @@ def _tab(request: HttpRequest, board: Board, name: str, **context: Any) -> Templ
 
 
 def _standing(board: Board, config: Config) -> dict[str, Any]:
-    everything = standing.boards(config)
+    everything = snapshot.boards(config)
     own = [one for one in everything if one.id == board.pk]
     if not own:
         raise Http404
     return {
         "enabled": config.enabled,
-        "in_config": standing.in_config(config, own[0]),
+        "in_config": snapshot.in_config(config, own[0]),
         "gate": own[0].gate,
-        "limits": [one.detail for one in why.limit_reasons(config, own[0], everything) if one.code != "out_of_turn"],
-        "ready": Card.objects.filter(standing.ready(config, own)).count(),
+        "limits": [
+            one.detail for one in explain.limit_reasons(config, own[0], everything) if one.code != "out_of_turn"
+        ],
+        "ready": Card.objects.filter(snapshot.ready(config, own)).count(),
         "last_pass": config.last_pass_at,
     }
 
@@ -60,7 +62,7 @@ def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
     counts = columns.counts(board.owner_id, [board])[board.pk]
     shown = columns.heads(board, CARDS_PER_COLUMN)
     cards: list[Any] = [card for some in shown.values() for card in some]
-    reasons = why.reasons_for(board.owner_id, [*shown["waiting"], *shown["held"]])
+    reasons = explain.reasons_for(board.owner_id, [*shown["waiting"], *shown["held"]])
     names = dict(Agent.objects.filter(owner_id=board.owner_id).values_list("id", "name"))
     claimed = dict(Run.objects.filter(card__in=shown["running"], ended_at=None).values_list("card", "claimed_at"))
     for card in cards:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from boards import access
 from bus import lifecycle
 from bus.models import OPEN, Question
-from console import stations
+from console.bus_map import transit_map
 from console.owner import button, caller_of, writing
 from console.pages import live, page
 
@@ -45,7 +45,7 @@ def settle(request: HttpRequest, question_id: str, verb: str) -> str:
 
 @live
 def bus_map(request: HttpRequest) -> TemplateResponse:
-    return page(request, "map", title="Bus map", **stations.transit_map(caller_of(request).owner_id, timezone.now()))
+    return page(request, "map", title="Bus map", **transit_map(caller_of(request).owner_id, timezone.now()))
 
 
 @button

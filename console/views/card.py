@@ -9,7 +9,7 @@ from django.template.response import TemplateResponse
 from agents.models import Agent
 from audit.models import Entry
 from boards import access
-from boards.lifecycle import cards, steering
+from boards.lifecycle import cards, operator_actions
 from boards.models import CLOSED, WAITING, Card
 from console import activity
 from console.forms.cards import CommentForm, NoteForm
@@ -17,7 +17,7 @@ from console.owner import button, caller_of, cleaned, writing
 from console.pages import live, page
 from core.change import Change
 from core.errors import Conflict, Invalid
-from dispatch_queue import why
+from dispatch_queue.scheduler import explain
 
 SHOWN = 30
 
@@ -37,7 +37,7 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         board=card.board,
         is_waiting=card.status in WAITING,
         is_closed=card.status in CLOSED,
-        reasons=why.reasons_for(card.owner_id, [card])[card.id] if card.status in WAITING else [],
+        reasons=explain.reasons_for(card.owner_id, [card])[card.id] if card.status in WAITING else [],
         agents=agents.values(),
         assignee=agents.get(card.assignee_id or 0),
         runs=card.runs.order_by("-started_at")[:SHOWN],
@@ -50,22 +50,22 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
 
 
 def _hold(change: Change, card: Card, said: QueryDict) -> str:
-    if not steering.hold(change, [card], cleaned(NoteForm(said))["reason"]):
+    if not operator_actions.hold(change, [card], cleaned(NoteForm(said))["reason"]):
         raise Conflict("not_held", "This card is finished or held already.")
     return "Held. No agent gets it until you resume it."
 
 
 def _resume(change: Change, card: Card, said: QueryDict) -> str:
-    return "Resumed." if steering.resume(change, [card]) else "It was not held."
+    return "Resumed." if operator_actions.resume(change, [card]) else "It was not held."
 
 
 def _rerun(change: Change, card: Card, said: QueryDict) -> str:
-    steering.rerun(change, [card])
+    operator_actions.rerun(change, [card])
     return "It starts afresh."
 
 
 def _make_claimable(change: Change, card: Card, said: QueryDict) -> str:
-    steering.edit_alike(change, [card], {}, ["claimable"])
+    operator_actions.edit_alike(change, [card], {}, ["claimable"])
     return "Dispatch may now offer it."
 
 
@@ -82,7 +82,7 @@ def _must_be_the_run_shown(card: Card, said: QueryDict) -> None:
 
 def _approve(change: Change, card: Card, said: QueryDict) -> str:
     _must_be_the_run_shown(card, said)
-    steering.approve(change, card)
+    operator_actions.approve(change, card)
     return "Approved."
 
 
@@ -90,7 +90,7 @@ def _reject(change: Change, card: Card, said: QueryDict) -> str:
     _must_be_the_run_shown(card, said)
     if not (reason := cleaned(NoteForm(said))["reason"]):
         raise Invalid("Say what is wrong, so that the agent can put it right.")
-    steering.reject(change, card, reason)
+    operator_actions.reject(change, card, reason)
     return "Sent back with your note."
 
 

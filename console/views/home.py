@@ -19,8 +19,9 @@ from console import activity, chart, columns
 from console.owner import button, caller_of, without_queueing, writing
 from console.pages import live, page
 from core.errors import Conflict
-from dispatch_queue import attention, configuring, dispatching, health, standing, status
+from dispatch_queue import attention, configuring, health, status
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot, triggers
 
 SHOWN = 8
 _BUSIEST_FIRST = {"working": 0, "offered": 1, "waiting": 2}
@@ -58,7 +59,7 @@ def overview(request: HttpRequest) -> TemplateResponse:
         preview=None if config.enabled else _preview(owner_id),
         health=health.check(),
         totals=totals,
-        ready=Card.objects.filter(standing.ready(config, standing.boards(config))).count(),
+        ready=Card.objects.filter(snapshot.ready(config, snapshot.boards(config))).count(),
         boards=sorted(boards, key=lambda board: not board.counts["running"]),
         agents=agents,
         needs=_needs(config),
@@ -69,7 +70,7 @@ def overview(request: HttpRequest) -> TemplateResponse:
 def _preview(owner_id: int) -> dict[str, Any]:
     try:
         with without_queueing():
-            offers = dispatching.preview(owner_id)
+            offers = triggers.preview(owner_id)
     except Conflict:
         return {"busy": True}
     cards = Card.objects.only("key", "title", "status", "hold").in_bulk([one.card_id for one in offers[:SHOWN]])

@@ -11,7 +11,7 @@ from django.urls import reverse
 from boards.importers.importing import Options
 from boards.importers.uploads import import_upload
 from boards.models import Board
-from console.forms.boards import ImportForm
+from console.forms.importing import ImportForm
 from console.owner import REFUSALS, caller_of, cleaned, explain, without_queueing
 from console.pages import page
 

@@ -8,7 +8,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from core.threads import with_live_connection
-from dispatch_queue import attention, tidying
+from dispatch_queue import attention, retention
 from dispatch_queue.tasks import queue_once, ticked, turn_of, waking
 from dispatch_queue.webhooks import hosts, outbox
 
@@ -17,12 +17,12 @@ attention.sources.append(outbox.failing)
 
 @shared_task
 def send_webhooks(owner_id: int) -> None:
-    from dispatch_queue.webhooks import courier  # only this queue's worker needs an HTTP client
+    from dispatch_queue.webhooks import sender  # only this queue's worker needs an HTTP client
 
     with turn_of(send_webhooks, owner_id):
         allowed = with_live_connection(hosts.allowed)
         for message in outbox.take(owner_id, timezone.now()):
-            courier.hand_over(message, allowed)
+            sender.hand_over(message, allowed)
 
 
 @receiver(waking)
@@ -43,6 +43,6 @@ def send_overdue(**_: Any) -> None:
         queue_once(send_webhooks, owner_id)
 
 
-@receiver(tidying.tidying)
+@receiver(retention.tidying)
 def trim(now: datetime, **_: Any) -> None:
     outbox.trim(now)

@@ -9,7 +9,7 @@ from django.db import connection
 from boards.lifecycle.boards import delete_board
 from bus import calls, keys, lifecycle, mailbox
 from bus.models import Question
-from core import limits, lines, threads
+from core import batcher, limits, threads
 from core.errors import Refusal
 from dispatch_queue import tasks
 from tests.bus.projects import by
@@ -43,7 +43,7 @@ def test_an_outcome_taken_for_a_caller_who_has_just_hung_up_is_put_back(web, sho
         during_look.append(call.cancel)
         with pytest.raises(asyncio.CancelledError):
             await call
-        await asyncio.gather(*lines._background)
+        await asyncio.gather(*batcher._background)
 
     async_to_sync(hang_up)()
     assert web.outcomes() == [(asked, "answered")]
@@ -95,7 +95,7 @@ def test_the_askers_waits_are_woken_by(web, shop, link, person, ending):
     waits = {keys.question(asked), keys.project(web.board.pk)}
     with by(person) as current:
         ENDINGS[ending](current, web, shop, link, asked)
-    assert waits <= current.nudged
+    assert waits <= current.wake_keys
 
 
 def test_a_question_wakes_its_target_and_the_last_one_allowed_queues_the_owners_notice(
@@ -106,7 +106,7 @@ def test_a_question_wakes_its_target_and_the_last_one_allowed_queues_the_owners_
     with django_capture_on_commit_callbacks(execute=True), by(person) as current:
         lifecycle.set_daily_limit(current, link, 1)
         lifecycle.ask(current, web.board, "shop", "Which port?")
-    assert current.nudged == {keys.project(shop.board.pk)}
+    assert current.wake_keys == {keys.project(shop.board.pk)}
     assert queued == [(tasks.sweep, person.pk)]
 
 

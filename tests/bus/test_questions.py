@@ -8,8 +8,9 @@ from boards.lifecycle.boards import delete_board
 from bus import lifecycle, mailbox
 from bus.models import Link, Question
 from core.errors import Refusal
-from dispatch_queue import attention, deadlines, dispatching, tidying
+from dispatch_queue import attention, deadlines, retention
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import triggers
 from tests.bus.projects import Side, body_of, by
 
 pytestmark = pytest.mark.usefixtures("link")
@@ -145,7 +146,7 @@ def test_a_question_is_over_at_its_deadline_and_the_sweep_reports_that(web, shop
     run_out(asked)
     assert shop.open_ids() == [fresh]
     assert refusal(shop.answer, asked).code == "expired"
-    dispatching.dispatch(person.pk, sweep=True)
+    triggers.dispatch(person.pk, sweep=True)
     assert web.outcomes() == [(asked, "expired")]
 
 
@@ -213,9 +214,9 @@ def test_tidying_keeps_outcomes_that_were_not_reported(web, shop):
     shop.answer(web.ask("shop", "heard"))
     web.check()
     shop.answer(unheard := web.ask("shop", "unheard"))
-    tidying.tidy(timezone.now() + timedelta(days=29))
+    retention.tidy(timezone.now() + timedelta(days=29))
     assert Question.objects.count() == 2
-    tidying.tidy(timezone.now() + timedelta(days=31))
+    retention.tidy(timezone.now() + timedelta(days=31))
     assert [question.id for question in Question.objects.all()] == [unheard]
 
 

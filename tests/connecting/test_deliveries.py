@@ -20,14 +20,14 @@ from core.change import change
 from core.errors import Invalid
 from dispatch_queue import attention, configuring
 from dispatch_queue.models import Config, Notice
-from dispatch_queue.webhooks import courier, hosts, outbox
+from dispatch_queue.webhooks import hosts, outbox, sender
 from dispatch_queue.webhooks.messages import Message, chat_text
 from tests.connecting.receiver import DRIP, HANG, Receiver
 
 
 def attempt(url, *allowed):
     message = Message("run-1", "r", 1, 1, timezone.now(), {}, 1, url, agents.new_webhook_secret())
-    return asyncio.run(courier.attempt(message, allowed))
+    return asyncio.run(sender.attempt(message, allowed))
 
 
 def test_a_host_that_is_not_allowed_is_not_called():
@@ -78,7 +78,7 @@ def test_a_certificate_must_be_trusted_and_name_the_urls_host(tmp_path, monkeypa
     with Receiver(tls=tls) as receiver:
         url = f"https://localhost:{receiver.server_port}/"
         assert "CERTIFICATE_VERIFY_FAILED" in attempt(url, "127.0.0.1")[0]
-        monkeypatch.setattr(courier, "_tls", lambda: ssl.create_default_context(cafile=path))
+        monkeypatch.setattr(sender, "_tls", lambda: ssl.create_default_context(cafile=path))
         assert attempt(url, "127.0.0.1") == ("", 0)
         assert "mismatch" in attempt(f"https://{receiver.host}/", "127.0.0.1")[0]
 

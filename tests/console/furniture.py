@@ -7,7 +7,7 @@ from django.urls import get_resolver
 
 from agents import scores
 from agents.tokens import Caller
-from boards.lifecycle import agents, boards, cards, claims, completions, steering
+from boards.lifecycle import agents, boards, cards, claims, completions, operator_actions
 from boards.models import Card
 from bus import lifecycle as bus
 from bus.models import Repo
@@ -50,7 +50,7 @@ def _work(now, board, agent, text, n):
     }
     first = board.cards.earliest("created_at")
     cards.edit_card(now, made["waiting"], labels=[*labels, f"blocked-on:{first.id}", f"blocked-on:{text}"], wave=2)
-    steering.hold(now, [made["held"]], text)
+    operator_actions.hold(now, [made["held"]], text)
     caller = Caller(now.owner_id, agent.name, agent.pk)
     run = claims.claim(now, caller, made["review"].id, 60)
     assert completions.complete(now, [completions.Completion(caller, made["review"].id, run, text, 1)]) == [None]

@@ -174,5 +174,5 @@ def test_a_day_without_work_wakes_nobody_and_writes_no_audit_entry(
             tasks.sweep(owner.id)
 
     assert len(changes) == 24 * 30
-    assert not any(change.offered or change.nudged or change.frees_work for change in changes)
+    assert not any(change.offered or change.wake_keys or change.frees_work for change in changes)
     assert Entry.objects.count() == entries + 1

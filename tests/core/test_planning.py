@@ -10,8 +10,8 @@ from agents.models import Agent, Wait
 from boards.lifecycle import boards, cards
 from boards.models import Card
 from core.change import change
-from dispatch_queue import planning, standing
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import planning, snapshot
 
 NAMES = [f"a{n}" for n in range(12)]
 
@@ -51,8 +51,8 @@ def test_a_plan_from_a_shortlist_and_the_heads_equals_one_from_everything(owner,
             quick = planning.plan(config, now).offers
             with monkeypatch.context() as patch:
                 patch.setattr(planning._Planner, "_heads", lambda _: Card.objects.filter(candidate=True))
-                everyone = [agent for agent in standing.agents(config, now) if not agent.obstacle]
-                patch.setattr(standing, "free_agents", lambda *_, everyone=everyone: (everyone, True))
+                everyone = [agent for agent in snapshot.agents(config, now) if not agent.obstacle]
+                patch.setattr(snapshot, "free_agents", lambda *_, everyone=everyone: (everyone, True))
                 assert [(o.card_id, o.agent_id) for o in quick] == [
                     (o.card_id, o.agent_id) for o in planning.plan(config, now).offers
                 ]

@@ -9,7 +9,7 @@ from math import inf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dispatch_queue.selection import Candidate, Taker, select
+from dispatch_queue.scheduler.selection import Candidate, Taker, select
 
 seeded = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 times = st.integers(0, 2).map(lambda n: datetime(2027, 1, 1, tzinfo=UTC) + timedelta(seconds=n))

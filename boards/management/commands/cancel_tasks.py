@@ -3,7 +3,7 @@ from typing import Any
 
 from agents.commanding import OwnerCommand
 from boards import access
-from boards.lifecycle import steering
+from boards.lifecycle import operator_actions
 
 
 class Command(OwnerCommand):
@@ -16,4 +16,4 @@ class Command(OwnerCommand):
     def run(self, **options: Any) -> Any:
         with self.change(long=True) as change:
             agent = access.find_agent(self.owner.pk, options["agent"])
-            return {"cancelled": steering.cancel_tasks(change, agent, requeue=options["requeue"])}
+            return {"cancelled": operator_actions.cancel_tasks(change, agent, requeue=options["requeue"])}

@@ -6,11 +6,11 @@ from dataclasses import fields
 from typing import IO, Any
 
 from agents.commanding import OwnerCommand
+from boards.eligibility import listed
 from boards.fields import BLOCKED_ON
 from boards.importers.formats import FORMATS
 from boards.importers.importing import HELP, Options, Summary, import_plan
 from boards.importers.ordering import BOARD_ORDERS
-from boards.obstacles import listed
 from core import limits
 
 _QUIET_BYTES = 512 * 1024

@@ -2,8 +2,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from agents.commanding import OwnerCommand
-from dispatch_queue import configuring, dispatching
+from dispatch_queue import configuring
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import triggers
 
 
 class Command(OwnerCommand):
@@ -19,10 +20,10 @@ class Command(OwnerCommand):
         if options["enable"] or options["disable"]:
             with self.change() as change:
                 config = configuring.configure(change, enabled=options["enable"])
-                offers = dispatching.pass_within(change, config)
+                offers = triggers.pass_within(change, config)
         else:
-            offers = (dispatching.preview if options["dry_run"] else dispatching.dispatch)(self.owner.pk)
-        return {"enabled": Config.of(self.owner.pk).enabled, **dispatching.as_assignments(offers)}
+            offers = (triggers.preview if options["dry_run"] else triggers.dispatch)(self.owner.pk)
+        return {"enabled": Config.of(self.owner.pk).enabled, **triggers.as_assignments(offers)}
 
     def show(self, report: Any) -> None:
         self.say("Dispatch is on." if report["enabled"] else "Dispatch is off. `dispatch --enable` switches it on.")

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from boards import access, fields
-from boards.lifecycle import steering
+from boards.lifecycle import operator_actions
 from boards.models import Card, Status
 from core.change import Change
 from dispatch_queue.management.choosing import BulkCommand
@@ -27,4 +27,4 @@ class Command(BulkCommand):
             wanted["priority"] = fields.read_priority(given["set_priority"])
         if given["set_assignee"] is not None:
             wanted["assignee_id"] = access.assignee_id(self.owner.pk, given["set_assignee"])
-        return steering.edit_alike(change, chosen, wanted, given["add_label"], given["remove_label"])
+        return operator_actions.edit_alike(change, chosen, wanted, given["add_label"], given["remove_label"])

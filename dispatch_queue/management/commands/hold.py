@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from collections.abc import Iterable
 
-from boards.lifecycle import steering
+from boards.lifecycle import operator_actions
 from boards.models import Card
 from core.change import Change
 from dispatch_queue.management.choosing import BulkCommand
@@ -15,4 +15,4 @@ class Command(BulkCommand):
         parser.add_argument("--reason", default="")
 
     def apply(self, change: Change, chosen: Iterable[Card]) -> int:
-        return steering.hold(change, chosen, self.options["reason"])
+        return operator_actions.hold(change, chosen, self.options["reason"])

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from boards.lifecycle import steering
+from boards.lifecycle import operator_actions
 from boards.models import Card
 from core.change import Change
 from dispatch_queue.management.choosing import BulkCommand
@@ -10,4 +10,4 @@ class Command(BulkCommand):
     help = "Start cards afresh, whatever their state."
 
     def apply(self, change: Change, chosen: Iterable[Card]) -> int:
-        return steering.rerun(change, chosen)
+        return operator_actions.rerun(change, chosen)

@@ -3,8 +3,8 @@ from typing import Any
 from django.utils.timesince import timesince
 
 from agents.commanding import OwnerCommand
+from boards.eligibility import listed, moment
 from boards.models import WAITING
-from boards.obstacles import listed, moment
 from dispatch_queue.status import status
 
 

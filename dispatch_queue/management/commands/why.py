@@ -2,7 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from agents.commanding import OwnerCommand
-from dispatch_queue import filters, why
+from dispatch_queue import filters
+from dispatch_queue.scheduler import explain
 
 
 class Command(OwnerCommand):
@@ -13,7 +14,7 @@ class Command(OwnerCommand):
         parser.add_argument("--board", default="", help="needed if several boards have the key")
 
     def run(self, **options: Any) -> Any:
-        return why.why(filters.named(self.caller, [options["card"]], options["board"]).get())
+        return explain.why(filters.named(self.caller, [options["card"]], options["board"]).get())
 
     def show(self, report: Any) -> None:
         for reason in report["reasons"]:

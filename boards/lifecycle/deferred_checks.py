@@ -48,7 +48,7 @@ WHERE c.{_OPEN} AND p.{_OPEN}
 
 
 @dataclass
-class Aftermath:
+class DeferredChecks:
     """What a change has left to do on one board. It runs last, as a batch may pass through forbidden states."""
 
     change: Change
@@ -69,8 +69,8 @@ class Aftermath:
         runs.withdraw_stale_offers(self.change, self.board)
 
 
-def aftermath(change: Change, board: Board) -> Aftermath:
-    found = change.before_commit(("board", board.pk), Aftermath(change, board))
+def deferred_checks(change: Change, board: Board) -> DeferredChecks:
+    found = change.before_commit(("board", board.pk), DeferredChecks(change, board))
     found.board = board
     return found
 

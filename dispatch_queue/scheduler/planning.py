@@ -11,9 +11,9 @@ from agents import scores
 from boards.lifecycle import runs
 from boards.models.card import LANE_BASE
 from core import limits, sql
-from dispatch_queue import standing
 from dispatch_queue.models import Config
-from dispatch_queue.selection import Assignment, Candidate, Taker, in_order, select
+from dispatch_queue.scheduler import snapshot
+from dispatch_queue.scheduler.selection import Assignment, Candidate, Taker, in_order, select
 
 _SHORTLIST = 32
 
@@ -46,16 +46,16 @@ class Plan:
 
 def plan(config: Config, now: datetime, present: Mapping[int, int] | None = None, most: float = inf) -> Plan:
     """What a pass would do now. `present` counts, by agent, calls that are asking for work at this moment."""
-    everything = standing.boards(config)
-    present, room = present or {}, min(most, standing.owner_room(config, everything))
+    everything = snapshot.boards(config)
+    present, room = present or {}, min(most, snapshot.owner_room(config, everything))
     boards = {
         board.id: board
         for board in everything
-        if standing.in_config(config, board)
-        and (board.unseen or (board.lanes and min(room, standing.board_room(board)) > 0))
+        if snapshot.in_config(config, board)
+        and (board.unseen or (board.lanes and min(room, snapshot.board_room(board)) > 0))
     }
     for shortlist in (_SHORTLIST + len(present), None) if boards else ():
-        free, complete = standing.free_agents(config, now, boards.values(), shortlist)
+        free, complete = snapshot.free_agents(config, now, boards.values(), shortlist)
         planner = _Planner(boards, free, present, room, now)
         if complete or planner.has_the_best_agents():
             return planner.plan()
@@ -68,7 +68,7 @@ class _Planner:
     ) -> None:
         self.boards, self.room = boards, room
         self.free = {agent.id: agent for agent in free}
-        self.board_room = {board.id: standing.board_room(board) for board in boards.values()}
+        self.board_room = {board.id: snapshot.board_room(board) for board in boards.values()}
         self.agents = {
             a.id: Taker(a.id, a.room, a.idle_since, a.runs, max(0, max(a.waits, present.get(a.id, 0)) - a.offers))
             for a in free
@@ -114,7 +114,7 @@ class _Planner:
         boards = [board.id for board in self.boards.values() if board.unseen]
         if not boards or not any(agent.waiting for agent in self.agents.values()):
             return {}
-        return {row.id: row for row in sql.rows(_UNSEEN, boards=boards, now=now, picked_up_by=now - standing.PICK_UP)}
+        return {row.id: row for row in sql.rows(_UNSEEN, boards=boards, now=now, picked_up_by=now - snapshot.PICK_UP)}
 
     def _overtake(self, queued: list[Candidate], offered: list[Candidate]) -> list[Assignment]:
         """Waiting agents pick from the queue and the unseen offers alike. Returns their picks of the latter."""
@@ -145,7 +145,7 @@ class _Planner:
         if (board_id, lane) not in self._takers:
             pin = lane // LANE_BASE
             among = [self.free[one] for one in ({pin} & self.free.keys() if pin else self.free)]
-            ids = frozenset(agent.id for agent in standing.takers(self.boards[board_id], lane, among))
+            ids = frozenset(agent.id for agent in snapshot.takers(self.boards[board_id], lane, among))
             # One object for equal sets, so that selection compares them by identity.
             self._takers[board_id, lane] = self._shared.setdefault(ids, ids)
         return self._takers[board_id, lane]

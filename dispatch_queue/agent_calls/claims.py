@@ -4,34 +4,42 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agents.tokens import Caller
-from boards import access, shapes
-from boards.lifecycle import claims, runs, setbacks
+from boards import access, representations
+from boards.lifecycle import claims, retries, runs
 from core.change import Change, change
 from core.errors import Conflict
 from dispatch_queue import budgets
 from dispatch_queue.models import Config
 
 
-def claim(agent: Caller, card_id: str, lease_seconds: int | None = None, key: str = "") -> shapes.Shape:
+def claim(
+    agent: Caller, card_id: str, lease_seconds: int | None = None, key: str = ""
+) -> representations.Representation:
     with change(agent.owner_id, agent.actor) as current:
         lease_seconds = lease_seconds or Config.of(agent.owner_id).lease_seconds
         run_id = claims.claim(current, agent, card_id, lease_seconds, key)
-        return shapes.claims([run_id])[run_id]
+        return representations.claims([run_id])[run_id]
 
 
-def heartbeat(agent: Caller, card_id: str, run: str, lease_seconds: int | None = None) -> shapes.Shape:
+def heartbeat(
+    agent: Caller, card_id: str, run: str, lease_seconds: int | None = None
+) -> representations.Representation:
     return {"run": run, "lease_expires_at": runs.heartbeat(agent, card_id, run, lease_seconds)}
 
 
-def fail(agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None) -> shapes.Shape:
+def fail(
+    agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None
+) -> representations.Representation:
     with _giving_back(agent, card_id, run, cost) as current:
-        setbacks.fail(current, Config.of(agent.owner_id), agent, card_id, run, reason, cost)
+        retries.fail(current, Config.of(agent.owner_id), agent, card_id, run, reason, cost)
         return _card_after(agent, card_id)
 
 
-def release(agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None) -> shapes.Shape:
+def release(
+    agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None
+) -> representations.Representation:
     with _giving_back(agent, card_id, run, cost) as current:
-        setbacks.release(current, agent, card_id, run, reason, cost)
+        retries.release(current, agent, card_id, run, reason, cost)
         return _card_after(agent, card_id)
 
 
@@ -44,7 +52,7 @@ def _giving_back(agent: Caller, card_id: str, run: str, cost: float | None) -> I
     except Conflict:
         if cost:
             with _spending(agent, cost) as current:
-                setbacks.record_late_cost(current, agent, card_id, run, cost)
+                retries.record_late_cost(current, agent, card_id, run, cost)
         raise
 
 
@@ -56,6 +64,6 @@ def _spending(agent: Caller, cost: float | None) -> Iterator[Change]:
             budgets.enforce(current, Config.of(agent.owner_id), [agent.agent_id])
 
 
-def _card_after(agent: Caller, card_id: str) -> shapes.Shape:
+def _card_after(agent: Caller, card_id: str) -> representations.Representation:
     # A repeated call may come after the agent has lost the board.
-    return shapes.card(access.find_card(agent, card_id).id)
+    return representations.card(access.find_card(agent, card_id).id)

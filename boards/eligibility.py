@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from boards.models import CLOSED, UNGATED, WAITING, Card, Dependency
-from boards.turns import turns_of
+from boards.ordering import turns_of
 
 
 class Reason(NamedTuple):

@@ -12,7 +12,7 @@ from django.dispatch import receiver
 
 from api.models import Receipt
 from core.errors import Conflict
-from dispatch_queue.tidying import delete_in_batches, tidying
+from dispatch_queue.retention import delete_in_batches, tidying
 
 KEEP = timedelta(hours=24)
 _NONCE = 12

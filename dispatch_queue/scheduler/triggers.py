@@ -8,8 +8,9 @@ from django.dispatch import receiver
 from boards.lifecycle.runs import Offer
 from core import sql
 from core.change import DISPATCHER, Change, change, freeing_work
-from dispatch_queue import deadlines, passes, planning
+from dispatch_queue import deadlines
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import passes, planning
 
 _ANYONE_WAITING = "SELECT id FROM agents_wait WHERE owner_id = %(owner)s::int AND until > %(now)s LIMIT 1"
 _NOTE_PASS = """

@@ -7,15 +7,16 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from agents.tokens import Caller
-from boards import shapes
+from boards import representations
 from boards.lifecycle import completions, runs
 from boards.lifecycle.completions import Completion
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
 from core.errors import Refusal, TooMany, Unauthorized
 from core.ids import new_id
-from dispatch_queue import budgets, deadlines, passes
+from dispatch_queue import budgets, deadlines
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import passes
 
 _STATE = """
 SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents_token WHERE id = v.token) AS valid,
@@ -27,7 +28,7 @@ SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents
        CASE WHEN v.woken THEN (SELECT min(started_at) FROM boards_run
                                WHERE agent_id = v.agent AND ended_at IS NULL AND NOT seen) END AS offered_at,
        earlier.*
-FROM ROWS FROM (json_to_recordset(%(visits)s::json) AS (agent bigint, token bigint, key text, woken bool))
+FROM ROWS FROM (json_to_recordset(%(calls)s::json) AS (agent bigint, token bigint, key text, woken bool))
      WITH ORDINALITY AS v(agent, token, key, woken, number)
 LEFT JOIN LATERAL (SELECT id, agent_id, card_id, outcome, reason FROM boards_run
                    WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier
@@ -52,8 +53,8 @@ _WAIT_SLACK = 1.0
 
 
 @dataclass(eq=False)
-class Visit:
-    """One call. A long poll is the same visit made again, at each wake and when its time is up."""
+class Call:
+    """One call. A long poll is the same call made again, at each wake and when its time is up."""
 
     agent: Caller
     wants: Literal["claim", "inbox", ""] = ""
@@ -72,27 +73,27 @@ class Visit:
 class Answer:
     refusal: Refusal | None = None
     run_id: str = ""
-    claim: shapes.Shape | None = None
+    claim: representations.Representation | None = None
     #: The card that was completed.
-    card: shapes.Shape | None = None
-    offers: list[shapes.Shape] = field(default_factory=list)
-    claims: list[shapes.Shape] = field(default_factory=list)
+    card: representations.Representation | None = None
+    offers: list[representations.Representation] = field(default_factory=list)
+    claims: list[representations.Representation] = field(default_factory=list)
     wait_id: str = ""
 
 
-def serve(owner_id: int, visits: Sequence[Visit], sweep: bool = False) -> list[Answer]:
+def serve(owner_id: int, calls: Sequence[Call], sweep: bool = False) -> list[Answer]:
     """With `sweep`, deadlines are acted on too: while Redis is away, no worker does that."""
     with change(owner_id, DISPATCHER) as current:
         config = Config.of(owner_id)
         if sweep:
             deadlines.act(current, config)
-        return _Round(current, config, visits).serve()
+        return _Round(current, config, calls).serve()
 
 
 class _Round:
-    def __init__(self, change: Change, config: Config, visits: Sequence[Visit]) -> None:
+    def __init__(self, change: Change, config: Config, calls: Sequence[Call]) -> None:
         self.change, self.config = change, config
-        self.answers = {visit: Answer() for visit in visits}
+        self.answers = {call: Answer() for call in calls}
         #: By agent: its open offers as (run, card), best first.
         self.offers: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
         self.waits: Counter[int] = Counter()
@@ -112,57 +113,57 @@ class _Round:
                 self.offers[offer.agent_id].append((run_id, offer.card_id))
             unserved = self._hand_over(unserved)
         self._take_offers()
-        staying = self._admit([visit for visit in unserved if visit.stays > 0])
+        staying = self._admit([call for call in unserved if call.stays > 0])
         self._write_waits(over=[v for v in self.answers if v.wait_id and v not in staying], begun=staying)
-        self._shape([visit for visit in asking if visit.wants == "inbox" and visit not in staying])
+        self._shape([call for call in asking if call.wants == "inbox" and call not in staying])
         return list(self.answers.values())
 
     def _record_results(self) -> None:
-        if bringing := {visit: visit.completion for visit in self.answers if visit.completion}:
-            for visit, refusal in zip(bringing, completions.complete(self.change, [*bringing.values()]), strict=True):
-                self.answers[visit].refusal = refusal
+        if bringing := {call: call.completion for call in self.answers if call.completion}:
+            for call, refusal in zip(bringing, completions.complete(self.change, [*bringing.values()]), strict=True):
+                self.answers[call].refusal = refusal
             budgets.enforce(self.change, self.config, {one.agent.agent_id for one in bringing.values() if one.cost})
 
-    def _read_state(self, visits: list[Visit]) -> list[Visit]:
+    def _read_state(self, calls: list[Call]) -> list[Call]:
         """Returns those still in want of work, after answering repeats and revoked tokens."""
         rows = [
             {"agent": v.agent.agent_id, "token": v.agent.token_id, "key": v.key, "woken": bool(v.wait_id and v.wants)}
-            for v in visits
+            for v in calls
         ]
-        states = sql.rows(_STATE, visits=sql.as_json(rows), now=self.change.now) if rows else []
+        states = sql.rows(_STATE, calls=sql.as_json(rows), now=self.change.now) if rows else []
         asking = []
-        for visit, state in zip(visits, states, strict=True):
-            answer, agent_id = self.answers[visit], visit.agent.agent_id
+        for call, state in zip(calls, states, strict=True):
+            answer, agent_id = self.answers[call], call.agent.agent_id
             if state.offered_at and agent_id not in self.offers:
                 meters.observe("wake_delay", (self.change.now - state.offered_at).total_seconds())
             self.offers[agent_id], self.waits[agent_id] = [tuple(pair) for pair in state.offers], state.waits
-            if not visit.wants:
+            if not call.wants:
                 self.change.frees_work |= bool(state.offers)
             elif not state.valid:
                 answer.refusal = Unauthorized()
             elif not state.id:
-                asking.append(visit)
+                asking.append(call)
             elif not state.outcome:
                 answer.run_id = state.id
-            elif not visit.completion:
-                answer.refusal = runs.refusal_for(state, visit.agent, state.card_id, state.id)
+            elif not call.completion:
+                answer.refusal = runs.refusal_for(state, call.agent, state.card_id, state.id)
         return asking
 
-    def _hand_over(self, visits: list[Visit]) -> list[Visit]:
+    def _hand_over(self, calls: list[Call]) -> list[Call]:
         """Gives each its agent's best open offer. Returns those for whom there is none."""
         unserved = []
-        for visit in visits:
-            agent_id = visit.agent.agent_id
-            if (agent_id, visit.key) in self.by_key:
-                self.answers[visit].run_id = self.by_key[agent_id, visit.key]
+        for call in calls:
+            agent_id = call.agent.agent_id
+            if (agent_id, call.key) in self.by_key:
+                self.answers[call].run_id = self.by_key[agent_id, call.key]
             elif not self.offers[agent_id]:
-                unserved.append(visit)
-            elif visit.wants == "claim":
+                unserved.append(call)
+            elif call.wants == "claim":
                 run_id, _ = self.offers[agent_id].pop(0)
-                self.answers[visit].run_id = run_id
-                self.terms[run_id] = (visit.lease_seconds or self.config.lease_seconds, visit.key)
-                if visit.key:
-                    self.by_key[agent_id, visit.key] = run_id
+                self.answers[call].run_id = run_id
+                self.terms[run_id] = (call.lease_seconds or self.config.lease_seconds, call.key)
+                if call.key:
+                    self.by_key[agent_id, call.key] = run_id
                 if not self.offers[agent_id]:
                     self.change.offered.pop(agent_id, None)
         return unserved
@@ -172,43 +173,45 @@ class _Round:
             runs.take(self.change, self.terms)
             self.terms = {}
 
-    def _admit(self, visits: list[Visit]) -> dict[Visit, None]:
-        staying: dict[Visit, None] = {}
-        for visit in visits:
-            self.waits[visit.agent.agent_id] += not visit.wait_id
-            if visit.wait_id or self.waits[visit.agent.agent_id] <= limits.WAITS_PER_AGENT:
-                self.answers[visit].wait_id = visit.wait_id or new_id("wait")
-                staying[visit] = None
+    def _admit(self, calls: list[Call]) -> dict[Call, None]:
+        staying: dict[Call, None] = {}
+        for call in calls:
+            self.waits[call.agent.agent_id] += not call.wait_id
+            if call.wait_id or self.waits[call.agent.agent_id] <= limits.WAITS_PER_AGENT:
+                self.answers[call].wait_id = call.wait_id or new_id("wait")
+                staying[call] = None
             else:
                 detail = f"An agent may have {limits.WAITS_PER_AGENT} waits open at once."
-                self.answers[visit].refusal = TooMany("too_many_waits", detail)
+                self.answers[call].refusal = TooMany("too_many_waits", detail)
         return staying
 
-    def _write_waits(self, over: list[Visit], begun: Any = ()) -> None:
+    def _write_waits(self, over: list[Call], begun: Any = ()) -> None:
         rows = [
             {
-                "id": self.answers[visit].wait_id,
-                "agent": visit.agent.agent_id,
-                "until": self.change.now + timedelta(seconds=visit.stays + _WAIT_SLACK),
+                "id": self.answers[call].wait_id,
+                "agent": call.agent.agent_id,
+                "until": self.change.now + timedelta(seconds=call.stays + _WAIT_SLACK),
             }
-            for visit in begun
-            if not visit.wait_id
+            for call in begun
+            if not call.wait_id
         ]
         if over or rows:
-            ended = [visit.wait_id for visit in over]
+            ended = [call.wait_id for call in over]
             sql.execute(_WAITS, owner=self.change.owner_id, over=ended, begun=sql.as_json(rows))
 
-    def _shape(self, looking: list[Visit]) -> None:
-        held = sql.rows(_LOOK, agents=[visit.agent.agent_id for visit in looking]) if looking else []
-        claims = shapes.claims([a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held])
+    def _shape(self, looking: list[Call]) -> None:
+        held = sql.rows(_LOOK, agents=[call.agent.agent_id for call in looking]) if looking else []
+        claims = representations.claims(
+            [a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held]
+        )
         wanted = [v.completion.card_id for v, answer in self.answers.items() if v.completion and not answer.refusal]
-        wanted += [card_id for visit in looking for _, card_id in self.offers[visit.agent.agent_id]]
-        cards = {card["id"]: card for card in shapes.cards(wanted)}
-        for visit, answer in self.answers.items():
+        wanted += [card_id for call in looking for _, card_id in self.offers[call.agent.agent_id]]
+        cards = {card["id"]: card for card in representations.cards(wanted)}
+        for call, answer in self.answers.items():
             answer.claim = claims.get(answer.run_id)
-            answer.card = cards.get(visit.completion.card_id) if visit.completion else None
-        for visit in looking:
-            answer, agent_id = self.answers[visit], visit.agent.agent_id
+            answer.card = cards.get(call.completion.card_id) if call.completion else None
+        for call in looking:
+            answer, agent_id = self.answers[call], call.agent.agent_id
             answer.offers = [cards[card_id] for _, card_id in self.offers[agent_id]]
             answer.claims = [claims[run.id] for run in held if run.agent_id == agent_id]
             self.change.offered.pop(agent_id, None)

@@ -5,7 +5,7 @@ from typing import Any
 
 from core import sql
 
-Shape = dict[str, Any]
+Representation = dict[str, Any]
 
 _CARD = """
 c.id, (SELECT slug FROM boards_board WHERE id = c.board_id) AS board, nullif(c.key, '') AS key, c.title, c.body,
@@ -56,17 +56,17 @@ WHERE r.id = ANY(%(ids)s::text[])
 """
 
 
-def cards(ids: Sequence[str]) -> list[Shape]:
+def cards(ids: Sequence[str]) -> list[Representation]:
     """In the order given."""
     found = {card["id"]: card for card in sql.dicts(_CARDS, ids=list(ids))} if ids else {}
     return [found[card_id] for card_id in ids if card_id in found]
 
 
-def card(card_id: str) -> Shape:
+def card(card_id: str) -> Representation:
     return cards([card_id])[0]
 
 
-def claims(run_ids: Collection[str]) -> dict[str, Shape]:
+def claims(run_ids: Collection[str]) -> dict[str, Representation]:
     found = {}
     for row in sql.dicts(_CLAIMS, ids=list(run_ids)) if run_ids else ():
         run, expires_at = row.pop("run"), row.pop("expires_at")

@@ -7,7 +7,7 @@ from boards.lifecycle import runs
 from core import meters
 from core.change import DISPATCHER, Change
 from dispatch_queue.models import Config
-from dispatch_queue.planning import Plan, plan
+from dispatch_queue.scheduler.planning import Plan, plan
 
 #: Offers in one pass. More wait for the next, so that the owner's lock is never held for long.
 MOST_OFFERS = 500

@@ -38,7 +38,7 @@ def hand_over(message: Message, allowed: Collection[str]) -> None:
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="courier", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name="sender", daemon=True).start()
     return loop
 
 

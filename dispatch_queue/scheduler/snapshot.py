@@ -8,10 +8,10 @@ from typing import Any
 from django.db.models import Q
 
 from boards import routing
+from boards.eligibility import Reason, moment
 from boards.models import UNGATED, Order
 from boards.models.card import LANE_BASE
-from boards.obstacles import Reason, moment
-from boards.turns import GATE
+from boards.ordering import GATE
 from core import sql
 from dispatch_queue.models import Config
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.utils import timezone
 
-from boards import obstacles, routing
+from boards import eligibility, routing
+from boards.eligibility import Reason, listed, moment
 from boards.models import WAITING, Card, Dependency
 from boards.models.card import LANE_BASE
-from boards.obstacles import Reason, listed, moment
-from dispatch_queue import standing
 from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot
 
 _MOST_AGENTS = 10
 
@@ -20,10 +20,10 @@ _MOST_AGENTS = 10
 def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]:
     """By card id, the weightiest first. A ready card has none. The number of queries does not grow with the cards."""
     now, config = timezone.now(), Config.of(owner_id)
-    boards = {board.id: board for board in standing.boards(config)}
-    agents = standing.agents(config, now)
+    boards = {board.id: board for board in snapshot.boards(config)}
+    agents = snapshot.agents(config, now)
     names = {agent.id: agent.name for agent in agents}
-    found = obstacles.to_any_claim(cards, now)
+    found = eligibility.to_any_claim(cards, now)
     unknown = defaultdict(list)
     for card_id, ref in Dependency.objects.filter(card__in=list(found), blocker=None).values_list("card", "ref"):
         unknown[card_id].append(ref)
@@ -34,9 +34,9 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
         reasons = limit_reasons(config, board, list(boards.values()))
         if nobody := no_taker(board, lane, agents):
             return [nobody, *reasons]
-        takers = standing.takers(board, lane, agents)
+        takers = snapshot.takers(board, lane, agents)
         if all(agent.obstacle for agent in takers):
-            reasons += [standing.agent_obstacle(agent) for agent in takers[:_MOST_AGENTS]]
+            reasons += [snapshot.agent_obstacle(agent) for agent in takers[:_MOST_AGENTS]]
         return reasons
 
     for card in cards:
@@ -54,7 +54,7 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
                 reasons.append(Reason("retry_backoff", f"It failed, and is tried again at {moment(card.due_at)}."))
             if not config.enabled:
                 reasons.append(Reason("disabled", "Dispatch is switched off."))
-            if not standing.in_config(config, boards[card.board_id]):
+            if not snapshot.in_config(config, boards[card.board_id]):
                 reasons.append(Reason("board_not_in_config", "Its board is not among the config's boards."))
             said = {reason.code for reason in reasons}
             reasons += [reason for reason in of_lane(card.board_id, card.lane) if reason.code not in said]
@@ -72,13 +72,13 @@ def limit_reasons(config: Config, board: Any, boards: list[Any]) -> list[Reason]
         "review_limit": f"The board is at its limit of {board.max_in_review} in review or on their way there.",
         "owner_limit": f"The limit of {config.max_running} at once over all boards is reached.",
     }
-    room = standing.board_limits(board) | {"owner_limit": standing.owner_room(config, boards)}
+    room = snapshot.board_limits(board) | {"owner_limit": snapshot.owner_room(config, boards)}
     return [Reason(code, words[code]) for code, left in room.items() if left < 1]
 
 
 def no_taker(board: Any, lane: int, agents: list[Any]) -> Reason | None:
     """Why no agent may take this lane's cards, however long they wait."""
-    if standing.takers(board, lane, agents):
+    if snapshot.takers(board, lane, agents):
         return None
     pinned, route = divmod(lane, LANE_BASE)
     name = next((agent.name for agent in agents if agent.id == pinned), "")

@@ -9,8 +9,8 @@ from api import card_calls
 from api.base import ApiView, operation
 from api.card_calls import Card, CardFilter, CardSettings, labels
 from api.serializers import Changed, Fields, Strict, text
-from boards import access, models, shapes
-from boards.lifecycle import cards, steering
+from boards import access, models, representations
+from boards.lifecycle import cards, operator_actions
 from core import limits
 from core.change import Change
 from dispatch_queue import filters
@@ -50,7 +50,7 @@ class _Steering(ApiView):
     def one(self, card_id: str, verb: Callable[[Change, models.Card], object]) -> Fields:
         with self.change() as change:
             verb(change, access.find_card(self.caller, card_id))
-            return shapes.card(card_id)
+            return representations.card(card_id)
 
     def many(self, given: Fields, verb: Callable[[Change, Iterable[models.Card]], int]) -> Fields:
         with self.change(long=True) as change:
@@ -62,56 +62,56 @@ class Hold(_Steering):
     @operation(Card, body=Holding)
     def post(self, given: Fields, id: str) -> Any:
         """Stop a card, and end its run"""
-        return self.one(id, lambda change, card: steering.hold(change, [card], **given))
+        return self.one(id, lambda change, card: operator_actions.hold(change, [card], **given))
 
 
 class Resume(_Steering):
     @operation(Card)
     def post(self, given: Fields, id: str) -> Any:
         """Lift a card's hold"""
-        return self.one(id, lambda change, card: steering.resume(change, [card]))
+        return self.one(id, lambda change, card: operator_actions.resume(change, [card]))
 
 
 class Rerun(_Steering):
     @operation(Card)
     def post(self, given: Fields, id: str) -> Any:
         """Start a card afresh, whatever its state"""
-        return self.one(id, lambda change, card: steering.rerun(change, [card]))
+        return self.one(id, lambda change, card: operator_actions.rerun(change, [card]))
 
 
 class Approve(_Steering):
     @operation(Card)
     def post(self, given: Fields, id: str) -> Any:
         """Accept a card that is in review"""
-        return self.one(id, steering.approve)
+        return self.one(id, operator_actions.approve)
 
 
 class Reject(_Steering):
     @operation(Card, body=Rejection)
     def post(self, given: Fields, id: str) -> Any:
         """Send a card in review back, to the same agent first"""
-        return self.one(id, lambda change, card: steering.reject(change, card, given["comment"]))
+        return self.one(id, lambda change, card: operator_actions.reject(change, card, given["comment"]))
 
 
 class HoldMany(_Steering):
     @operation(Changed, body=BulkHolding, bulk=True)
     def post(self, given: Fields) -> Any:
         """Hold many cards"""
-        return self.many(given, lambda change, chosen: steering.hold(change, chosen, given.get("reason", "")))
+        return self.many(given, lambda change, chosen: operator_actions.hold(change, chosen, given.get("reason", "")))
 
 
 class ResumeMany(_Steering):
     @operation(Changed, body=Selection, bulk=True)
     def post(self, given: Fields) -> Any:
         """Resume many cards"""
-        return self.many(given, steering.resume)
+        return self.many(given, operator_actions.resume)
 
 
 class RerunMany(_Steering):
     @operation(Changed, body=Selection, bulk=True)
     def post(self, given: Fields) -> Any:
         """Rerun many cards"""
-        return self.many(given, steering.rerun)
+        return self.many(given, operator_actions.rerun)
 
 
 class EditMany(_Steering):
@@ -120,4 +120,6 @@ class EditMany(_Steering):
         """Edit many cards alike"""
         wanted = card_calls.as_stored(self.caller, given.get("set", {}))
         added, removed = given.get("add_labels", ()), given.get("remove_labels", ())
-        return self.many(given, lambda change, chosen: steering.edit_alike(change, chosen, wanted, added, removed))
+        return self.many(
+            given, lambda change, chosen: operator_actions.edit_alike(change, chosen, wanted, added, removed)
+        )

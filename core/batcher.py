@@ -18,7 +18,7 @@ def in_background(work: Coroutine[Any, Any, None]) -> None:
     task.add_done_callback(_background.discard)
 
 
-class Lines(Generic[Item, Answer]):
+class Batcher(Generic[Item, Answer]):
     """`serve(line, items)` gives one answer for each item. Those that are `urgent` go first."""
 
     def __init__(

@@ -1,0 +1,1 @@
+"""What agents ask of the queue: long polls, the batches in which they are served, and calls on one claim."""

@@ -1,0 +1,84 @@
+"""Where agents wait for work and hand in results, in a web process.
+
+Calls that arrive while their owner's previous round is running are served together in the next, with one pass and one
+commit. Between rounds a waiting call is only a coroutine: it holds no thread and no database connection.
+"""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from agents.tokens import Caller
+from boards.lifecycle.completions import Completion
+from boards.representations import Representation
+from core import limits, threads, wakes
+from core.batcher import Batcher, in_background
+from dispatch_queue.agent_calls import batch
+from dispatch_queue.agent_calls.batch import Answer, Call
+
+logger = logging.getLogger(__name__)
+_lines: Batcher[Call, Answer] = Batcher(
+    lambda owner_id, calls: threads.api.run(batch.serve, owner_id, calls, wakes.listener.deaf),
+    # A crowd that has only come to wait must not delay those who were woken or bring results.
+    urgent=lambda call: call.wait_id or call.completion,
+)
+
+
+async def next_claim(
+    agent: Caller, wait: float = 0, lease_seconds: int | None = None, key: str = ""
+) -> Representation | None:
+    """Waits for an offer and claims it. Cancel it when the caller hangs up, and it claims nothing."""
+    return (await _ask(Call(agent, "claim", lease_seconds=lease_seconds, key=key), wait)).claim
+
+
+async def inbox(agent: Caller, wait: float = 0) -> Representation:
+    answer = await _ask(Call(agent, "inbox"), wait)
+    return {"offers": answer.offers, "claims": answer.claims}
+
+
+async def complete(
+    completion: Completion, *, next_card: bool = False, lease_seconds: int | None = None
+) -> Representation:
+    # Keyed by the finished run, so that repeating the call gives the same next claim.
+    key = f"after:{completion.run_id}"
+    call = Call(completion.agent, "claim" if next_card else "", completion, lease_seconds, key)
+    answer = await asyncio.shield(_join_line(call))
+    if answer.refusal:
+        raise answer.refusal
+    return {"card": answer.card, "next": answer.claim}
+
+
+async def _ask(call: Call, wait: float) -> Answer:
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + min(wait, limits.WAIT_SECONDS)
+    with wakes.listener.waiter(wakes.agent_key(call.agent.agent_id)) as waiter:
+        while True:
+            call.stays = 0 if wakes.listener.closing else deadline - loop.time()
+            served = _join_line(call)
+            try:
+                answer = await asyncio.shield(served)
+                if answer.refusal:
+                    raise answer.refusal
+                if not answer.wait_id:
+                    return answer
+                call.wait_id = answer.wait_id
+                await waiter.wait(deadline - loop.time())
+            except asyncio.CancelledError:
+                in_background(_leave(call, served))
+                raise
+
+
+async def _leave(call: Call, served: asyncio.Future[Answer]) -> None:
+    """Cleans up after a caller that hung up, perhaps in the middle of a round."""
+    try:
+        answer = Answer(wait_id=call.wait_id) if _lines.leave(served, call.agent.owner_id) else await served
+        # With a key the caller can come back for the claim.
+        abandons = "" if call.key else answer.run_id
+        if answer.wait_id or abandons:
+            await _join_line(replace(call, wants="", stays=0, wait_id=answer.wait_id, abandons=abandons))
+    except Exception as error:
+        logger.warning("A wait was left to run out by itself: %s", type(error).__name__)
+
+
+def _join_line(call: Call) -> asyncio.Future[Answer]:
+    return _lines.join(call, call.agent.owner_id)
