@@ -15,9 +15,9 @@ from api.base import ApiView, operation
 from api.serializers import Fields, Problem, Strict
 from boards import access
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
-from boards.importers.formats import FORMATS
 from boards.importers.importing import HELP, Options
-from boards.importers.ordering import BOARD_ORDERS
+from boards.importers.reading.formats import FORMATS
+from boards.importers.reading.ordering import BOARD_ORDERS
 from boards.importers.uploads import import_upload
 from core import limits
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from agents.scores import fold_role
-from boards.importers.items import Item, read_items
-from boards.importers.tables import HEADER_WITHIN_LINES, column_name, find_header, read_rows
+from boards.importers.reading.items import Item, read_items
+from boards.importers.reading.tables import HEADER_WITHIN_LINES, column_name, find_header, read_rows
 from core import limits
 from core.errors import Invalid, TooLarge
 

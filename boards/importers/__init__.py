@@ -1,1 +1,1 @@
-"""Plans in and out of a board: readers yield records, links and ordering arrange them, and one writer stores them."""
+"""Plans in and out of a board. `importing` runs the three steps: `reading`, `merging` and `writing`."""

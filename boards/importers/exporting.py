@@ -9,8 +9,8 @@ import orjson
 from django.db import connection, transaction
 
 from boards import fields
-from boards.importers.readers.native import COLUMNS
-from boards.importers.tables import defuse
+from boards.importers.reading.tables import defuse
+from boards.importers.reading.trackers.native import COLUMNS
 from boards.models import Board, Dependency
 
 EXPORT_FORMATS = ("jsonl", "csv")

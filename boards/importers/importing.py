@@ -11,12 +11,13 @@ from django.db import transaction
 
 from boards import fields
 from boards.eligibility import listed
-from boards.importers import matching
-from boards.importers.formats import read_plan
-from boards.importers.links import Links, link
-from boards.importers.ordering import BOARD_ORDERS, lay_out
+from boards.importers.merging import matching
+from boards.importers.reading.formats import FORMATS as FORMATS
+from boards.importers.reading.formats import read_plan
+from boards.importers.reading.links import Links, link
+from boards.importers.reading.ordering import BOARD_ORDERS, lay_out
 from boards.importers.records import BadPlan, Plan, Record, one_line, quoted
-from boards.importers.writer import BATCH, Writer
+from boards.importers.writing.writer import BATCH, Writer
 from boards.lifecycle.boards import edit_board, ensure_board
 from boards.models import CLOSED, Board, Grant
 from core import limits, sql
@@ -168,7 +169,7 @@ def _choose_order(board: Board, plan: Plan, matches: list[matching.Match | None]
         return asked
     if not has_cards and board.order == "priority":
         return plan.order
-    remembered = next((match.said.order for match in matches if match and match.said), "")
+    remembered = next((match.snapshot.order for match in matches if match and match.snapshot), "")
     meant = remembered or plan.order
     if BOARD_ORDERS[meant] == board.order:
         return meant

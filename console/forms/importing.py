@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from unfold import widgets
 
-from boards.importers.formats import FORMATS
+from boards.importers.reading.formats import FORMATS
 from console.forms.base import Choice, Line, Switch, Text
 from core import limits
 

@@ -2,9 +2,9 @@ import io
 import json
 import textwrap
 
-from boards.importers.formats import read_plan
-from boards.importers.links import link
-from boards.importers.ordering import lay_out
+from boards.importers.reading.formats import read_plan
+from boards.importers.reading.links import link
+from boards.importers.reading.ordering import lay_out
 
 
 def as_file(content):

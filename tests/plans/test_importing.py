@@ -2,8 +2,8 @@ import pytest
 from django.db import connection
 
 from audit.models import Entry
-from boards.importers import writer
 from boards.importers.records import BadPlan
+from boards.importers.writing import writer
 from boards.lifecycle.boards import create_board
 from boards.models import Board, Card
 from core.errors import Conflict

@@ -1,6 +1,6 @@
 import pytest
 
-from boards.importers import outline
+from boards.importers.reading.markdown import outline
 from boards.importers.records import BadPlan
 from core.errors import TooLarge
 from tests.plans.reading import Read

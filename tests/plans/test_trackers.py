@@ -1,6 +1,6 @@
 import pytest
 
-from boards.importers import formats
+from boards.importers.reading import formats
 from boards.importers.records import BadPlan
 from core import limits
 from core.errors import TooLarge

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from boards.importers import words
-from boards.importers.items import Item
+from boards.importers.reading import words
+from boards.importers.reading.items import Item
+from boards.importers.reading.statements import Statements
 from boards.importers.records import Plan, Record, oldest_first
-from boards.importers.statements import Statements
 
 _STATEMENTS = Statements(r"#\d{1,9}")
 _BLOCKED_LABEL = re.compile(r"(?:\w+[:/] ?)?blocked", re.I)

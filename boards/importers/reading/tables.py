@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TextIO
 
-from boards.importers.items import Item
+from boards.importers.reading.items import Item
+from boards.importers.reading.words import plain
 from boards.importers.records import BadPlan
-from boards.importers.words import plain
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30

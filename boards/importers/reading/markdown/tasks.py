@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from boards.importers.outline import Kind, Line, scan
+from boards.importers.reading.markdown.outline import Kind, Line, scan
+from boards.importers.reading.markdown.task_ids import CODED, NUMBERED, SPEC_KIT, Start, Style, choose_style
+from boards.importers.reading.markdown.task_text import Task, describe
+from boards.importers.reading.statements import Span
 from boards.importers.records import BadPlan, Plan, Record, natural, one_line, slug
-from boards.importers.statements import Span
-from boards.importers.task_ids import CODED, NUMBERED, SPEC_KIT, Start, Style, choose_style
-from boards.importers.task_text import Task, describe
 from core import limits
 
 MAX_NESTING = 50

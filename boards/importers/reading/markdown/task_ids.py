@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from boards.importers.outline import Kind, Line
-from boards.importers.statements import Statements
+from boards.importers.reading.markdown.outline import Kind, Line
+from boards.importers.reading.statements import Statements
 
 _NUMBER = r"\d{1,9}[a-z]?(?:\.\d{1,9}[a-z]?){0,9}"
 _T_ID = (

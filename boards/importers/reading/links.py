@@ -5,8 +5,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from boards.fields import BLOCKED_ON
-from boards.importers.graphs import cycle_in, knots, reverse
-from boards.importers.ordering import topological
+from boards.importers.reading.graphs import cycle_in, knots, reverse
+from boards.importers.reading.ordering import topological
 from boards.importers.records import BadPlan, Plan, Record, slug
 from boards.models import CLOSED
 from core import limits

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from boards.importers import words
-from boards.importers.outline import Kind, Line
+from boards.importers.reading import words
+from boards.importers.reading.markdown.outline import Kind, Line
+from boards.importers.reading.markdown.task_ids import Start
 from boards.importers.records import Record
-from boards.importers.task_ids import Start
 
 _MARKS = {"x": "done", "✓": "done", "✔": "done", "✅": "done", "~": "cancelled", "-": "in_progress"}
 _MARKS |= {"/": "in_progress", ">": "deferred", "!": "blocked"}

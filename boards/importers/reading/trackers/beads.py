@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from boards.importers import words
-from boards.importers.items import Item
+from boards.importers.reading import words
+from boards.importers.reading.items import Item
 from boards.importers.records import Plan, Record, sections
 
 

@@ -7,7 +7,7 @@ from math import inf
 
 from django.db.models import Max
 
-from boards.importers.matching import Match
+from boards.importers.merging.matching import Match
 from boards.importers.records import Plan
 from boards.models import Board
 
@@ -28,7 +28,7 @@ def place(board: Board, plan: Plan, matches: list[Match | None], column: str) ->
     current: list[Place] = [getattr(match, column) if match else None for match in matches]
     # With nothing remembered, a card is taken to be where an earlier file put it.
     before = [
-        list(getattr(match.said, column)) if match and match.said else [now, now]
+        list(getattr(match.snapshot, column)) if match and match.snapshot else [now, now]
         for match, now in zip(matches, current, strict=True)
     ]
     if all(match and want == old[0] for match, want, old in zip(matches, wanted, before, strict=True)):
@@ -58,7 +58,7 @@ def append(board: Board, matches: list[Match | None], column: str) -> Placing:
     places: list[list[Place]] = []
     for match in matches:
         if match:
-            places.append(list(getattr(match.said, column)) if match.said else [None, None])
+            places.append(list(getattr(match.snapshot, column)) if match.snapshot else [None, None])
         else:
             last += 1
             places.append([None, last if column == "position" else None])

@@ -1,43 +1,19 @@
 """The three-way merge of a card: what the file said last time, what it says now, and what the card says here."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
+from boards.importers.merging.snapshot import Snapshot, digest
 from boards.importers.records import Record, Warnings
 from boards.models import CLOSED, WAITING, Card
-
-
-class Said(NamedTuple):
-    """What a file said of one card. `Card.source` keeps the latest from a plan, and the latest from an export."""
-
-    plan: str = ""  # a digest of what names the plan
-    identity: str = ""
-    title: str = ""
-    body: str = ""  # a digest
-    status: str = "todo"
-    priority: int = 0
-    labels: Sequence[str] = ()
-    assignee_id: int | None = None
-    hold: str = ""
-    not_before: float | None = None
-    order: str = ""
-    # Each of these is [where the file put it, where that was on the board].
-    position: Sequence[int | None] = (None, None)
-    wave: Sequence[int | None] = (None, None)
-
 
 _CONTENT = ("title", "body", "priority", "assignee_id", "not_before")
 _SETTLED = (*CLOSED, "in_review")
 
 
-def digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=8).hexdigest() if text else ""
-
-
-def said_by(card: Card) -> Said:
+def snapshot_of(card: Card) -> Snapshot:
     """The card in the terms of a file, so that the three sides compare."""
-    return Said(
+    return Snapshot(
         title=card.title,
         body=digest(card.body),
         status=card.status,
@@ -49,9 +25,9 @@ def said_by(card: Card) -> Said:
     )
 
 
-def merge(card: Card, record: Record, before: Said, now: Said, warnings: Warnings) -> dict[str, Any]:
+def merge(card: Card, record: Record, before: Snapshot, now: Snapshot, warnings: Warnings) -> dict[str, Any]:
     """The edits that the file has made since `before`, less any that would undo what happened here."""
-    here = said_by(card)
+    here = snapshot_of(card)
     edits: dict[str, Any] = {}
     kept = []
     for name in _CONTENT:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from boards.importers import words
-from boards.importers.items import Item
+from boards.importers.reading import words
+from boards.importers.reading.items import Item
+from boards.importers.reading.tables import TITLE_COLUMNS, column_name
 from boards.importers.records import BadPlan, Plan, Record, quoted
-from boards.importers.tables import TITLE_COLUMNS, column_name
 
 _SYNONYMS = {
     "id": "key",

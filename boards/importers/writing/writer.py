@@ -9,11 +9,12 @@ from django.db.models import F
 
 from agents.models import Agent
 from boards import fields
-from boards.importers import placing
-from boards.importers.graphs import Graph
-from boards.importers.matching import Match, kind_of
-from boards.importers.merging import Said, digest, hold_reason, merge, said_by
-from boards.importers.ordering import topological
+from boards.importers.merging import placing
+from boards.importers.merging.matching import Match, kind_of
+from boards.importers.merging.snapshot import Snapshot, digest
+from boards.importers.merging.three_way import hold_reason, merge, snapshot_of
+from boards.importers.reading.graphs import Graph
+from boards.importers.reading.ordering import topological
 from boards.importers.records import BadPlan, Plan, Record, quoted
 from boards.lifecycle import cards, rows
 from boards.models import Board, Card
@@ -67,13 +68,13 @@ class Writer:
             self.advance(len(batch))
         return outcomes
 
-    def _said(self, at: int, before: Said | None = None) -> Said:
+    def _snapshot(self, at: int, before: Snapshot | None = None) -> Snapshot:
         record = self.plan.records[at]
         labels = record.labels
         if before and fields.CLAIMABLE.isdisjoint(map(str.lower, labels)):
             # Leaving out --claimable the second time does not stop a running plan.
             labels = labels + [label for label in before.labels if label.lower() in fields.CLAIMABLE]
-        return Said(
+        return Snapshot(
             self.name,
             digest(record.identity),
             record.title,
@@ -100,7 +101,7 @@ class Writer:
         return None
 
     def _fields(self, at: int) -> cards.Fields:
-        record, said = self.plan.records[at], self._said(at)
+        record, snapshot = self.plan.records[at], self._snapshot(at)
         return {
             "key": record.key,
             "title": record.title,
@@ -108,13 +109,13 @@ class Writer:
             "status": record.status,
             "priority": record.priority,
             "labels": record.labels,
-            "position": said.position[1],
-            "wave": said.wave[1],
+            "position": snapshot.position[1],
+            "wave": snapshot.wave[1],
             "not_before": record.not_before,
-            "assignee_id": said.assignee_id,
+            "assignee_id": snapshot.assignee_id,
             "hold": record.hold,
             "hold_reason": hold_reason(record.hold),
-            "source": {self._kind: list(said)},
+            "source": {self._kind: snapshot.stored()},
         }
 
     def _create(self, batch: list[int], ages: list[int], *, audit_each: bool) -> None:
@@ -130,36 +131,36 @@ class Writer:
         for at in batch:
             match = self.matches[at]
             assert match
-            said = self._said(at, match.said)
-            if said != match.said or self._moves(match.id):
-                news[match.id] = (at, match.said, said)
+            snapshot = self._snapshot(at, match.snapshot)
+            if snapshot != match.snapshot or self._moves(match.id):
+                news[match.id] = (at, match.snapshot, snapshot)
         edits, changed = [], []
         for card in Card.objects.filter(id__in=news).order_by("position"):
-            at, before, said = news[card.id]
+            at, before, snapshot = news[card.id]
             if before is None:
                 before = self._first_base(card)
-                said = self._said(at, before)
-            said = self._with_refs_by_id(card, said)
-            wanted = merge(card, self.plan.records[at], before, said, self.plan.warnings) | self._moves(card.id)
+                snapshot = self._snapshot(at, before)
+            snapshot = self._with_refs_by_id(card, snapshot)
+            wanted = merge(card, self.plan.records[at], before, snapshot, self.plan.warnings) | self._moves(card.id)
             changed += [at] if wanted else []
-            edits.append((card, wanted | {"source": (card.source or {}) | {self._kind: list(said)}}))
+            edits.append((card, wanted | {"source": (card.source or {}) | {self._kind: snapshot.stored()}}))
         with _naming_the_line([self.plan.records[news[card.id][0]] for card, _ in edits], [card for card, _ in edits]):
             cards.edit_cards(self.change, edits)
         return changed
 
-    def _first_base(self, card: Card) -> Said:
+    def _first_base(self, card: Card) -> Snapshot:
         """An export began as the card itself. A plan that meets a card made elsewhere may only fill in its blanks."""
         if not self.plan.laid_out:
-            return Said()
-        return Said(*card.source["plan"]) if card.source and "plan" in card.source else said_by(card)
+            return Snapshot()
+        return Snapshot(**card.source["plan"]) if card.source and "plan" in card.source else snapshot_of(card)
 
-    def _with_refs_by_id(self, card: Card, said: Said) -> Said:
+    def _with_refs_by_id(self, card: Card, snapshot: Snapshot) -> Snapshot:
         """A file names by key what the card may already wait for by id."""
         if not any(ref.startswith("tsk-") for ref in fields.refs_of(card)):
-            return said
+            return snapshot
         keys = dict(card.dependencies.filter(ref=F("blocker")).values_list("blocker__folded_key", "ref"))
         ids = {fields.BLOCKED_ON + key: fields.BLOCKED_ON + ref for key, ref in keys.items()}
-        return said._replace(labels=[ids.get(label.lower(), label) for label in said.labels])
+        return snapshot._replace(labels=[ids.get(label.lower(), label) for label in snapshot.labels])
 
     def _moves(self, card_id: str) -> dict[str, Any]:
         return {column: fit.moves[card_id] for column, fit in self.placings.items() if card_id in fit.moves}
@@ -176,12 +177,12 @@ def _shifted(card: Card, moves: dict[str, Any]) -> dict[str, Any]:
     """Another plan's card remembers the move, so that its own plan will not take it for a person's."""
     source = {}
     for kind, values in (card.source or {}).items():
-        said = Said(*values)
+        snapshot = Snapshot(**values)
         for column, new in moves.items():
-            in_file, on_board = getattr(said, column)
+            in_file, on_board = getattr(snapshot, column)
             if on_board == getattr(card, column):
-                said = said._replace(**{column: [in_file, new]})  # type: ignore[arg-type]
-        source[kind] = list(said)
+                snapshot = snapshot._replace(**{column: [in_file, new]})  # type: ignore[arg-type]
+        source[kind] = snapshot.stored()
     return moves | {"source": source or None}
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import orjson
 
-from boards.importers.merging import Said, digest
+from boards.importers.merging.snapshot import Snapshot, digest
+from boards.importers.reading.words import plain
 from boards.importers.records import Plan, Record, quoted
-from boards.importers.words import plain
 from boards.lifecycle.dependencies import NAMED_BY_REF
 from boards.models import CLOSED, Board
 from core import sql
@@ -16,12 +16,12 @@ from core.errors import Conflict
 
 # An export names a card that has no key by its id.
 _NAMED = f"""
-SELECT ref, c.id, c.title, c.position, c.wave, (c.source -> %(kind)s::text)::text AS said
+SELECT ref, c.id, c.title, c.position, c.wave, (c.source -> %(kind)s::text)::text AS snapshot
 FROM json_array_elements_text(%(refs)s::json) ref, LATERAL ({NAMED_BY_REF}) c
 """
 _FROM_PLAN = """
 SELECT id, key, status FROM boards_card
-WHERE board_id = %(board)s::bigint AND source -> %(kind)s::text ->> 0 = %(plan)s::text ORDER BY position
+WHERE board_id = %(board)s::bigint AND source -> %(kind)s::text ->> 'plan' = %(plan)s::text ORDER BY position
 """
 
 
@@ -31,7 +31,7 @@ class Match:
     title: str
     position: int
     wave: int | None
-    said: Said | None
+    snapshot: Snapshot | None
 
 
 def kind_of(plan: Plan) -> str:
@@ -48,8 +48,8 @@ def find(board: Board, keys: Sequence[str], kind: str = "plan") -> list[Match | 
     """The card that each key names, if any."""
     found = {}
     for batch in batched((key.lower() for key in keys), 10_000):
-        for ref, *card, said in sql.rows(_NAMED, board=board.pk, kind=kind, refs=sql.as_json(batch)):
-            found[ref] = Match(*card, Said(*orjson.loads(said)) if said else None)  # type: ignore[call-arg]
+        for ref, *card, snapshot in sql.rows(_NAMED, board=board.pk, kind=kind, refs=sql.as_json(batch)):
+            found[ref] = Match(*card, Snapshot(**orjson.loads(snapshot)) if snapshot else None)  # type: ignore[call-arg]
     return [found.get(key.lower()) for key in keys]
 
 
@@ -59,7 +59,7 @@ def check_same_plan(board: Board, plan: Plan, name: str, matches: list[Match | N
     if not pairs:
         return
     ids = {match.id for _, match in pairs}
-    earlier = next((match.said.plan for _, match in pairs if match.said), name)
+    earlier = next((match.snapshot.plan for _, match in pairs if match.snapshot), name)
     dropped = [
         row for row in sql.rows(_FROM_PLAN, board=board.pk, kind=kind_of(plan), plan=earlier) if row.id not in ids
     ]
@@ -83,10 +83,12 @@ def check_same_plan(board: Board, plan: Plan, name: str, matches: list[Match | N
 
 
 def _is_same_task(record: Record, match: Match) -> bool:
-    said = match.said or Said()
-    if record.title in (said.title, match.title) or (said.identity and said.identity == digest(record.identity)):
+    snapshot = match.snapshot or Snapshot()
+    if record.title in (snapshot.title, match.title) or (
+        snapshot.identity and snapshot.identity == digest(record.identity)
+    ):
         return True
-    shorter, longer = sorted((_words(record.title), _words(said.title or match.title)), key=len)
+    shorter, longer = sorted((_words(record.title), _words(snapshot.title or match.title)), key=len)
     return bool(shorter) and longer[: len(shorter)] == shorter
 
 
@@ -96,6 +98,6 @@ def _words(title: str) -> list[str]:
 
 def _is_stranger(plan: Plan, name: str, record: Record, match: Match) -> bool:
     """Whether a card with another title is known to have come from somewhere else."""
-    if match.said is None:
+    if match.snapshot is None:
         return not plan.laid_out
-    return match.said.plan != name or bool(match.said.identity and record.identity)
+    return match.snapshot.plan != name or bool(match.snapshot.identity and record.identity)

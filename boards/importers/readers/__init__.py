@@ -1,1 +1,0 @@
-"""One small reader for each format. None of them touches the database."""

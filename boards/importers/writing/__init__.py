@@ -1,0 +1,1 @@
+"""Stores what reading and merging decided."""
