@@ -59,8 +59,10 @@ INSTALLED_APPS = [
     "audit",
     "agents",
     "boards",
+    "boards.importers",
     "dispatch_queue",
     "dispatch_queue.webhooks",
+    "dispatch_queue.schedules",
     "api",
     "bus",
     "dispatcher_project",
@@ -76,7 +78,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "console.failures.DatabaseDown",
 ]
+CSRF_FAILURE_VIEW = "console.failures.csrf_failure"
 ROOT_URLCONF = "dispatcher_project.urls"
 TEMPLATES = [
     {

@@ -1,0 +1,1 @@
+"""Cards that are made from a template at the times of a cron expression."""
