@@ -2,12 +2,20 @@
 
 import secrets
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.db import transaction
+from django.dispatch import Signal
 
 from agents import tokens
+from agents.models import Token
+from core import wakes
 from core.change import Change, apply_fields, change
 from core.errors import Conflict, Invalid, NotFound
+
+#: Sent with `change`, which holds that owner's lock, for apps above this one to revoke what they have issued.
+access_revoked = Signal()
 
 
 def actor_of(owner: User) -> str:
@@ -39,6 +47,27 @@ def edit_owner(change: Change, owner: User, **wanted: bool) -> None:
             raise Invalid("You cannot take your own access away. Another admin can.")
         owner.save(update_fields=changes)
         change.record("owner.edited", {"owner": owner.username, **changes})
+        # Reactivating does it too, for an owner who was deactivated by other means.
+        if "is_active" in changes:
+            _revoke_access(owner, change.actor)
+
+
+def revoke_owner_token(change: Change, owner: User) -> None:
+    """An admin ends an owner's API token. The owner makes a new one in the console."""
+    Token.objects.filter(owner=owner, agent=None).delete()
+    change.record("owner.token_revoked", {"owner": owner.username})
+
+
+def _revoke_access(owner: User, actor: str) -> None:
+    """Ends every session and token for good, the agents' too."""
+    with change(owner.pk, actor) as theirs:
+        issued = Token.objects.filter(owner=owner)
+        theirs.wake_keys.update(map(wakes.agent_key, issued.exclude(agent=None).values_list("agent_id", flat=True)))
+        issued.delete()
+        sessions = [one.pk for one in Session.objects.all() if one.get_decoded().get(SESSION_KEY) == str(owner.pk)]
+        Session.objects.filter(pk__in=sessions).delete()
+        theirs.record("owner.access_revoked")
+        access_revoked.send(User, change=theirs)
 
 
 def reset_password(change: Change, owner: User) -> str:

@@ -26,17 +26,25 @@ LEFT JOIN agents_record r ON r.agent_id = a.id AND r.role = wanted.role
 WHERE a.id = ANY(%(agents)s::bigint[]) AND (s.id IS NOT NULL OR r.id IS NOT NULL)
 """
 NO_RECORD = 0.5
+_LONGEST_MODEL = 200
 
 
 def fold_role(role: str) -> str:
     return role.strip().lower().removeprefix("role:").strip()
 
 
+def _fold_model(model: str) -> str:
+    """A letter at a time, as PostgreSQL's lower() folds an agent's model. Python's own turns 'İ' into two."""
+    return "".join(letter.lower()[0] for letter in model.strip())
+
+
 def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[Score]:
     """Adds or replaces scores, given as (model, role, score). Models and roles compare without case."""
-    latest = {(model.strip().lower(), fold_role(role)): score for model, role, score in rows}
+    latest = {(_fold_model(model), fold_role(role)): score for model, role, score in rows}
     if not all(model and role for model, role in latest):
         raise Invalid("A score needs a model and a role.")
+    if any(len(model) > _LONGEST_MODEL or len(role) > limits.LABEL for model, role in latest):
+        raise Invalid(f"In lower case, a model may have {_LONGEST_MODEL} characters and a role {limits.LABEL}.")
     if not all(abs(score) <= limits.NUMBER for score in latest.values()):
         raise Invalid(f"A score must be within ±{limits.NUMBER:,}.")
     scores = [Score(owner_id=change.owner_id, model=model, role=role, score=n) for (model, role), n in latest.items()]

@@ -65,6 +65,20 @@ def url_in(folder):
     return json.loads((folder / ".mcp.json").read_bytes())["mcpServers"]["dispatch"]["url"]
 
 
+def test_a_folder_that_later_becomes_a_repository_does_not_commit_its_token(tmp_path):
+    (tmp_path / ".gitignore").write_text("build")
+    link(tmp_path)
+    link(tmp_path, "--rotate")
+    git(tmp_path, "init")
+    commit(tmp_path)
+    assert git(tmp_path, "ls-files") == ".gitignore\n"
+    assert [line for line in (tmp_path / ".gitignore").read_text().split("\n") if line[:1] != "#"] == [
+        "build",
+        "/.mcp.json",
+        "",
+    ]
+
+
 def test_absent_then_installed_then_absent(repo, file, web):
     assert (state(repo), file.exists()) == ("absent", False)
     assert link(repo)["state"] == state(repo) == "installed"
