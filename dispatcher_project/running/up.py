@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import secrets
 from dataclasses import replace
 from multiprocessing import current_process
 
@@ -73,7 +74,7 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     from dispatcher_project.running import welcome
 
     upgrade(home)
-    admin_token = welcome.make_first_admin(flower_password)
+    admin_token = welcome.make_first_admin(home, flower_password)
     supervisor.start(children)
     supervisor.wait_for(welcome.Readiness(address(web)))
     supervisor.start(dashboard)  # Only now, as it asks the workers about themselves once, when it starts.
@@ -98,5 +99,7 @@ def _settle_environment(note: Note, url: str, flower_url: str) -> list[Server]:
     }
     servers = [server for name, server in private.items() if not os.environ.get(name)]
     note.environment = {name: os.environ.get(name) or default for name, default in defaults.items()}
+    # With these, commands that can read the data folder need no login. The key dies with this process.
+    note.environment |= {"DISPATCHER_LOCAL_URL": url, "DISPATCHER_OPERATOR_KEY": secrets.token_urlsafe(32)}
     os.environ.update(note.environment, DISPATCHER_HOME=str(home.path))
     return servers

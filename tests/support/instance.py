@@ -144,6 +144,10 @@ class Instance:
         return self._note["environment"]["REDIS_URL"]
 
     @property
+    def operator_key(self):
+        return self._note["environment"]["DISPATCHER_OPERATOR_KEY"]
+
+    @property
     def flower_login(self):
         return "admin", self._data.read("flower_password")
 
