@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 SERVER_NAME = "dispatcher"
+# The entry that `dispatcher link` puts in a project's .mcp.json.
+BUS_NAME = "dispatch"
 # For clients that want a prompt as an argument, and join their standard input to it.
 _POINTER = "'Do the piped card.'"
 

@@ -1,0 +1,114 @@
+"""Claude Code, through `claude -p --output-format stream-json`."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from harness.clients.adapter import Adapter, Event, allowed_commands, tool_call, tool_output
+from harness.clients.configs import BUS_NAME, SERVER_NAME
+from harness.clients.usage import Request, Usage, count
+
+_TROUBLES = {
+    "rate_limit": "quota",
+    "billing_error": "blocked",
+    "authentication_failed": "blocked",
+    "overloaded": "server",
+    "server_error": "server",
+}
+_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class ClaudeCode(Adapter):
+    name = "claude-code"
+    title = "Claude Code"
+    programs = ("claude", "claude-code")
+    how_to_install = "npm install -g @anthropic-ai/claude-code"
+    how_to_log_in = "claude auth login"
+
+    _reported: Usage | None = None
+    _error_code = ""
+
+    def argv(self) -> list[str]:
+        launch = self.launch
+        self.take("--output-format", "--input-format")
+        allowed = [f"Bash({command}{more})" for command in allowed_commands(launch.allow) for more in ("", " *")]
+        denied = [f"mcp__{SERVER_NAME}"]
+        if launch.read_only:
+            self.take("--permission-mode")
+            self.take("--dangerously-skip-permissions", valued=False)
+            denied += ["Edit", "Write", "NotebookEdit"]
+        mode = "dontAsk" if launch.read_only else "acceptEdits"
+        ours = [
+            *self.unless_given("-p", or_any_of=["--print"]),
+            *self.unless_given("--verbose"),
+            *("--output-format", "stream-json"),
+            *self.unless_given("--permission-mode", mode, or_any_of=["--dangerously-skip-permissions"]),
+        ]
+        if launch.budget is not None:
+            ours += self.unless_given("--max-budget-usd", f"{launch.budget:.6f}")
+        if launch.session:
+            self.take("--session-id", "--resume", "-r")
+            ours += ["--resume", launch.session]
+        if launch.bus_url:
+            servers = {"mcpServers": {BUS_NAME: {"type": "http", "url": launch.bus_url}}}
+            ours += ["--mcp-config", self.scratch_file("mcp.json", json.dumps(servers))]
+            allowed.append(f"mcp__{BUS_NAME}")
+        if allowed:
+            ours += ["--allowedTools", *allowed]
+        # Ours come last, since a flag that takes a list would swallow a prompt of the user's.
+        return [*launch.program, *self.flags, *ours, "--disallowedTools", *denied]
+
+    def login_check(self) -> list[str]:
+        return [*self.launch.program, "auth", "status"]
+
+    def is_logged_out(self, check_output: str) -> bool:
+        # These flags can bring a key helper that the check does not see.
+        return '"loggedIn": false' in check_output and not self.has("--settings")
+
+    def read(self, event: Event) -> Iterator[str]:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": str(session)}:
+                self.session, self.finished = session, False
+            case {"type": "system", "subtype": "api_retry"}:
+                yield f"Trying the model again: {event.get('error')}"
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
+                self.resets_at = datetime.fromtimestamp(moment, UTC)
+            case {"type": "assistant", "error": str(code)}:
+                self._error_code = code
+            case {"type": "assistant", "message": dict(message)}:
+                self.began, self.finished, self._error_code = True, False, ""
+                self._count(message)
+                for block in message["content"]:
+                    if block["type"] == "text":
+                        yield block["text"]
+                    elif block["type"] == "tool_use":
+                        yield tool_call(block["name"], block["input"])
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for content in (block.get("content") for block in blocks if block["type"] == "tool_result"):
+                    parts = content if isinstance(content, list) else [{"text": content}]
+                    yield tool_output("\n".join(part.get("text") or "" for part in parts))
+            case {"type": "result"}:
+                self._conclude(event)
+
+    def _count(self, message: Event) -> None:
+        used = message.get("usage") or {}
+        tokens = (count(used, *_INPUT), count(used, "output_tokens"), count(used, _INPUT[1]), count(used, _INPUT[2]))
+        # Each block of a message repeats its usage.
+        self.requests[message.get("id")] = Request(str(message.get("model")), *tokens).priced()
+
+    def _conclude(self, result: Event) -> None:
+        self.finished, self.error, self.trouble = True, None, None
+        self.answer = str(result.get("result") or "")
+        if result.get("subtype") == "error_max_budget_usd":
+            self.fail("It reached its limit of cost.", "budget")
+        elif result.get("is_error"):
+            message = self.answer or "\n".join(result.get("errors") or [str(result.get("subtype"))])
+            self.fail(message, _TROUBLES.get(self._error_code))
+        if isinstance(total := result.get("total_cost_usd"), int | float):
+            tokens = count(result.get("usage") or {}, *_INPUT, "output_tokens")
+            # The dollars run on over a resumed session.
+            before = self.launch.counted if total >= self.launch.counted else 0
+            self._reported, self.counted = Usage(max(tokens, super().usage().tokens), total - before), total
+
+    def usage(self) -> Usage:
+        return self._reported or super().usage()

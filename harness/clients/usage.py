@@ -1,0 +1,45 @@
+"""Tokens, and what they cost."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Usage(NamedTuple):
+    """`cost` is None where the price is unknown."""
+
+    tokens: int = 0
+    cost: float | None = None
+
+    def plus(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(self.tokens + other.tokens, sum(costs) if costs else None)
+
+
+class Request(NamedTuple):
+    """The tokens of one call to a model. `input` includes those read from and written to the cache."""
+
+    model: str
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def priced(self) -> Usage:
+        """From the prices that come with genai-prices. Nothing is fetched."""
+        import genai_prices
+
+        tokens = genai_prices.Usage(
+            input_tokens=self.input,
+            output_tokens=self.output,
+            cache_read_tokens=self.cache_read,
+            cache_write_tokens=self.cache_write,
+        )
+        try:
+            cost = float(genai_prices.calc_price(tokens, self.model).total_price)
+        except (LookupError, ValueError):
+            cost = None
+        return Usage(self.input + self.output, cost)
+
+
+def count(fields: Mapping[str, object], *names: str) -> int:
+    return sum(value for name in names if isinstance(value := fields.get(name), int))
