@@ -40,6 +40,8 @@ class Agent(models.Model):
     paused_by = models.TextField(blank=True, editable=False)
     paused_until = models.DateTimeField(null=True, editable=False)
     pause_reason = models.TextField(blank=True, editable=False)
+    # The pause is for something that only a person can mend, such as a login.
+    blocked = models.BooleanField(default=False, db_default=False, editable=False)
     # Offers that it has let expire since it was last heard from. Only a webhook agent's silence ends by itself.
     missed_offers = models.PositiveIntegerField(default=0, editable=False)
     silent = models.BooleanField(default=False, editable=False)
@@ -51,6 +53,8 @@ class Agent(models.Model):
     usage_day = models.DateField(null=True, editable=False)
     runs_that_day = models.PositiveIntegerField(default=0, editable=False)
     cost_that_day = models.FloatField(default=0, editable=False)
+    # Its latest result came without a cost, so a cost budget cannot stop it.
+    omits_cost = models.BooleanField(default=False, db_default=False, editable=False)
     resumes_at = models.GeneratedField(
         expression=Least("paused_until", "silent_until", "tripped_until"),
         output_field=models.DateTimeField(null=True),
@@ -66,6 +70,21 @@ class Agent(models.Model):
 
     def is_paused(self, now: datetime) -> bool:
         return bool(self.paused_by) and (self.paused_until is None or self.paused_until > now)
+
+
+# SQL over an agent `a`, with the parameters `now` and `today`.
+#: The same rule as `Agent.is_paused`.
+IS_PAUSED = "(a.paused_by <> '' AND coalesce(a.paused_until > %(now)s, true))"
+#: Nothing resets usage at midnight: the figures of an earlier day count as zero.
+RUNS_TODAY = "(CASE WHEN a.usage_day = %(today)s THEN a.runs_that_day ELSE 0 END)"
+COST_TODAY = "(CASE WHEN a.usage_day = %(today)s THEN a.cost_that_day ELSE 0 END)"
+#: Null without a budget. The parameter `budget` is the owner's default.
+COST_LEFT = f"(coalesce(a.max_cost_per_day, %(budget)s::float) - {COST_TODAY})"
+
+
+def add_usage(runs: str = "0", cost: str = "0") -> str:
+    """The SET clause that adds these SQL expressions to today's usage."""
+    return f"usage_day = %(today)s, runs_that_day = {RUNS_TODAY} + {runs}, cost_that_day = {COST_TODAY} + {cost}"
 
 
 class Token(models.Model):

@@ -21,6 +21,18 @@ class Number(serializers.FloatField):
         return number
 
 
+class Output(serializers.CharField):
+    """What a program printed. It may hold a NUL character, which PostgreSQL cannot store."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_blank=True, trim_whitespace=False, **options)
+        # They look at each character in Python, and the JSON parser has already refused what is not Unicode.
+        self.validators = []
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(data).replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
 class Strict(serializers.Serializer[Any]):
     """Refuses what it would otherwise ignore: a misspelt field must not look like success."""
 

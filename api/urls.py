@@ -3,7 +3,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from api import imports
-from api.views import agents, audit, boards, cards, config, dispatcher, metrics, operator_actions, probes, scores, work
+from api.views import agents, audit, boards, cards, config, dispatcher, logs, metrics, operator_actions, probes, reports, scores, work
 
 # Routes are tried in order, so the busiest come first.
 _VIEWS = {
@@ -11,10 +11,12 @@ _VIEWS = {
     "api/me/next": work.Next,
     "api/cards": cards.Cards,
     "api/cards/<str:id>/heartbeat": work.Heartbeat,
+    "api/cards/<str:id>/log": logs.RunLog,
     "api/me/inbox": work.Inbox,
     "api/cards/<str:id>/claim": work.ClaimCard,
     "api/cards/<str:id>/fail": work.Fail,
     "api/cards/<str:id>/release": work.Release,
+    "api/cards/<str:id>/ask": work.Ask,
     "api/cards/hold": operator_actions.HoldMany,
     "api/cards/resume": operator_actions.ResumeMany,
     "api/cards/rerun": operator_actions.RerunMany,
@@ -28,6 +30,7 @@ _VIEWS = {
     "api/cards/<str:id>/rerun": operator_actions.Rerun,
     "api/cards/<str:id>/approve": operator_actions.Approve,
     "api/cards/<str:id>/reject": operator_actions.Reject,
+    "api/cards/<str:id>/answer": operator_actions.AnswerCard,
     "api/me": agents.Me,
     "api/me/pause": agents.PauseMe,
     "api/me/resume": agents.ResumeMe,
@@ -43,6 +46,8 @@ _VIEWS = {
     "api/boards/<str:slug>/rebalance": boards.Rebalance,
     "api/boards/<str:slug>/import": imports.Import,
     "api/boards/<str:slug>/export": imports.Export,
+    "api/boards/<str:slug>/branch": reports.Branch,
+    "api/boards/<str:slug>/report": reports.BoardReport,
     "api/grants": boards.Grants,
     "api/grants/<int:id>": boards.OneGrant,
     "api/dispatcher/config": config.OwnConfig,

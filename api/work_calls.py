@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from agents.tokens import Caller
 from api.card_calls import Card
-from api.serializers import Fields, Number, Strict, text
+from api.serializers import Fields, Number, Output, Strict, text
 from boards.lifecycle.completions import Completion
 from core import limits
 from dispatch_queue.agent_calls import long_poll
@@ -28,20 +28,61 @@ class OnRun(Strict):
     run = serializers.CharField(max_length=limits.NAME)
 
 
-class Beat(OnRun, Lease):
+class Seeing(Strict):
+    seen = serializers.IntegerField(
+        required=False, min_value=0, max_value=limits.NUMBER, help_text="The `n` of the last update that you have read."
+    )
+
+
+class Beat(OnRun, Lease, Seeing):
     pass
+
+
+class Check(Strict):
+    command = text(limits.REASON, allow_null=True)
+    passed = serializers.BooleanField(required=False, allow_null=True)
+    output = Output(required=False, allow_null=True, help_text=f"The last {limits.CHECK_OUTPUT:,} characters are kept.")
+
+
+class Checked(Strict):
+    branch = text(limits.GIT_NAME, allow_null=True)
+    commit = text(limits.GIT_NAME, allow_null=True)
+    check = Check(required=False, allow_null=True)
+
+
+class Landing(Checked):
+    landed_at = serializers.DateTimeField(
+        required=False, allow_null=True, write_only=True, help_text="When the commit was the tip. Default: now."
+    )
+
+
+class Evidence(Landing):
+    diff = Output(required=False, allow_null=True, help_text=f"It is cut past {limits.DIFF:,} characters.")
+    diff_cut = serializers.BooleanField(read_only=True)
+    saved = text(limits.GIT_NAME, allow_null=True, help_text="The git ref of work that did not land.")
 
 
 class Ending(OnRun):
     cost = Number(required=False, allow_null=True, min_value=0, max_value=limits.NUMBER)
+    tokens = serializers.IntegerField(required=False, allow_null=True, min_value=0, max_value=limits.TOKENS)
+    evidence = Evidence(required=False, allow_null=True)
 
 
 class Setback(Ending):
     reason = text(limits.REASON)
 
 
-class Completing(Ending, Lease):
+class Releasing(Setback):
+    blameless = serializers.BooleanField(required=False, help_text="Neither the card nor the agent is at fault.")
+
+
+class Questioning(Ending):
+    question = serializers.CharField(max_length=limits.REASON)
+
+
+class Completing(Ending, Lease, Seeing):
     result = text(limits.RESULT, allow_null=True)
+    review = text(limits.REASON, allow_null=True, help_text="A reason why a person should review the result.")
     next = serializers.BooleanField(required=False, help_text="Also claim the next card, if there is one.")
 
 
@@ -50,12 +91,22 @@ class EarlierResult(Strict):
     key = serializers.CharField(allow_null=True)
     title = serializers.CharField()
     result = serializers.CharField()
+    branch = serializers.CharField(allow_null=True)
+    commit = serializers.CharField(allow_null=True)
 
 
 class Note(Strict):
+    run = serializers.CharField()
     agent = serializers.CharField()
     outcome = serializers.CharField()
     text = serializers.CharField()
+    saved = serializers.CharField(allow_null=True)
+    commit = serializers.CharField(allow_null=True)
+
+
+class Answered(Strict):
+    question = serializers.CharField()
+    answer = serializers.CharField(help_text="Empty if a person resumed the card without answering.")
 
 
 class Remark(Strict):
@@ -65,17 +116,33 @@ class Remark(Strict):
 
 class Context(Strict):
     instructions = serializers.CharField()
+    plan = serializers.CharField(help_text="What the card's plan says around it.")
     results = EarlierResult(many=True)
     notes = Note(many=True)
+    questions = Answered(many=True)
     comments = Remark(many=True)
+    comments_omitted = serializers.IntegerField(help_text="How many earlier comments were left out.")
+    budget = serializers.FloatField(allow_null=True, help_text="The cost that the agent has left today.")
 
 
-class Renewal(Strict):
+class Update(Strict):
+    n = serializers.IntegerField()
+    kind = serializers.CharField(help_text="`comment` or `edit`.")
+    author = serializers.CharField()
+    text = serializers.CharField()
+
+
+class Leased(Strict):
     run = serializers.CharField()
     lease_expires_at = serializers.DateTimeField()
 
 
-class Claim(Renewal):
+class Renewal(Leased):
+    updates = Update(many=True)
+
+
+class Claim(Leased):
+    kind = serializers.CharField()
     card = Card()
     context: Any = Context()
 
@@ -91,7 +158,14 @@ class Offers(Strict):
 
 
 async def complete(agent: Caller, card_id: str, given: Fields) -> Fields:
-    completion = Completion(agent, card_id, given["run"], given.get("result") or "", given.get("cost"))
+    completion = Completion(
+        agent,
+        card_id,
+        given["run"],
+        given.get("result") or "",
+        review=(given.get("review") or "").strip(),
+        **{part: given.get(part) for part in ("cost", "tokens", "evidence", "seen")},
+    )
     return await long_poll.complete(
         completion, next_card=given.get("next", False), lease_seconds=given.get("lease_seconds")
     )

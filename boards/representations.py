@@ -3,6 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from django.utils import timezone
+
+from agents.models import COST_LEFT
+from boards.models import BranchTip, Evidence
 from core import sql
 
 Representation = dict[str, Any]
@@ -18,13 +22,11 @@ _CARDS = f"SELECT {_CARD} FROM boards_card c WHERE c.id = ANY(%(ids)s::text[])"
 # What a card waited for: its blockers and, on an ordered board, the stage before it. Many results share a megabyte.
 _RESULTS = """
 SELECT coalesce(json_agg(json_build_object(
-    'card', id, 'key', nullif(key, ''), 'title', title,
+    'card', id, 'key', nullif(key, ''), 'title', title, 'branch', nullif(branch, ''), 'commit', nullif(commit, ''),
     'result', CASE WHEN length(result) > share THEN left(result, share) || ' [cut: the card''s runs have the rest]'
                    ELSE result END) ORDER BY position), '[]')
 FROM (
-    SELECT p.*, (1000000 / count(*) OVER ())::int AS share,
-           coalesce((SELECT result FROM boards_run WHERE card_id = p.id AND outcome = 'completed'
-                     ORDER BY started_at DESC LIMIT 1), '') AS result
+    SELECT p.*, (1000000 / count(*) OVER ())::int AS share, coalesce(done.result, '') AS result, e.branch, e.commit
     FROM (
         SELECT blocker_id AS id FROM boards_dependency WHERE card_id = c.id
         UNION (SELECT id FROM boards_card
@@ -35,23 +37,37 @@ FROM (
                    FROM unnest(ARRAY['done', 'in_review']) s)
                LIMIT 20)
     ) earlier, LATERAL (SELECT id, key, title, position FROM boards_card WHERE id = earlier.id LIMIT 1) p
+    LEFT JOIN LATERAL (SELECT id, result FROM boards_run WHERE card_id = p.id AND outcome = 'completed'
+                       ORDER BY started_at DESC LIMIT 1) done ON true
+    LEFT JOIN LATERAL (SELECT branch, commit FROM boards_evidence WHERE run_id = done.id LIMIT 1) e ON true
 ) found
 """
 _NOTES = """
-SELECT coalesce(json_agg(json_build_object('agent', agent_name, 'outcome', outcome, 'text', text) ORDER BY started_at),
-                '[]')
-FROM (SELECT agent_name, outcome, started_at, concat_ws(E'\\n\\n', nullif(reason, ''), nullif(result, '')) AS text
+SELECT coalesce(json_agg(json_build_object('run', id, 'agent', agent_name, 'outcome', outcome, 'text', text,
+    'saved', nullif(saved, ''), 'commit', nullif(commit, '')) ORDER BY started_at), '[]')
+FROM (SELECT id, agent_name, outcome, started_at, concat_ws(E'\\n\\n', nullif(reason, ''), nullif(result, '')) AS text
       FROM boards_run WHERE card_id = c.id AND claimed_at IS NOT NULL AND outcome <> ''
       ORDER BY started_at DESC LIMIT 10) earlier
+LEFT JOIN LATERAL (SELECT saved, commit FROM boards_evidence WHERE run_id = earlier.id LIMIT 1) e ON true
 """
-_COMMENTS = """
-SELECT coalesce(json_agg(json_build_object('author', author, 'body', body) ORDER BY id), '[]')
-FROM (SELECT id, author, body FROM boards_comment WHERE card_id = c.id ORDER BY id DESC LIMIT 20) latest
+_QUESTIONS = """
+SELECT coalesce(json_agg(json_build_object('question', reason, 'answer', answer) ORDER BY started_at), '[]')
+FROM boards_run WHERE card_id = c.id AND outcome = 'asked'
 """
+_MOST_COMMENTS = 20
+_COMMENTS = f"""
+SELECT coalesce(json_agg(json_build_object('author', author, 'body', body) ORDER BY id), '[]') AS comments,
+       coalesce(max(total) - count(*), 0) AS comments_omitted
+FROM (SELECT id, author, body, count(*) OVER () AS total FROM boards_comment WHERE card_id = c.id
+      ORDER BY id DESC LIMIT {_MOST_COMMENTS}) latest
+"""
+_CONTEXT = ("instructions", "plan", "results", "notes", "questions", "comments", "comments_omitted", "budget")
 _CLAIMS = f"""
-SELECT r.id AS run, r.expires_at, (SELECT context FROM boards_board WHERE id = c.board_id) AS instructions,
-       ({_RESULTS}) AS results, ({_NOTES}) AS notes, ({_COMMENTS}) AS comments, {_CARD}
-FROM boards_run r, LATERAL (SELECT * FROM boards_card WHERE id = r.card_id LIMIT 1) c
+SELECT r.id AS run, r.expires_at, (SELECT context FROM boards_board WHERE id = c.board_id) AS instructions, '' AS plan,
+       ({_RESULTS}) AS results, ({_NOTES}) AS notes, ({_QUESTIONS}) AS questions, said.*,
+       (SELECT greatest({COST_LEFT}, 0) FROM agents_agent a WHERE id = r.agent_id AND {COST_LEFT} IS NOT NULL) AS budget,
+       {_CARD}
+FROM boards_run r, LATERAL (SELECT * FROM boards_card WHERE id = r.card_id LIMIT 1) c, LATERAL ({_COMMENTS}) said
 WHERE r.id = ANY(%(ids)s::text[])
 """
 
@@ -66,10 +82,27 @@ def card(card_id: str) -> Representation:
     return cards([card_id])[0]
 
 
-def claims(run_ids: Collection[str]) -> dict[str, Representation]:
+def claims(run_ids: Collection[str], budget: float | None = None) -> dict[str, Representation]:
+    """By run id. `budget` is the daily cost budget of an agent that has none of its own."""
     found = {}
-    for row in sql.dicts(_CLAIMS, ids=list(run_ids)) if run_ids else ():
+    for row in sql.dicts(_CLAIMS, ids=list(run_ids), budget=budget, today=timezone.now().date()) if run_ids else ():
         run, expires_at = row.pop("run"), row.pop("expires_at")
-        context = {part: row.pop(part) for part in ("instructions", "results", "notes", "comments")}
-        found[run] = {"run": run, "lease_expires_at": expires_at, "card": row, "context": context}
+        context = {part: row.pop(part) for part in _CONTEXT}
+        found[run] = {"run": run, "kind": "work", "lease_expires_at": expires_at, "card": row, "context": context}
     return found
+
+
+def evidence(row: Evidence) -> Representation:
+    return _checked(row) | {"diff": row.diff, "diff_cut": row.diff_cut, "saved": row.saved or None}
+
+
+def branch(board_id: int) -> Representation:
+    """Every part is None until an agent has reported on the board's branch."""
+    tip = BranchTip.objects.filter(board=board_id).first() or BranchTip()
+    return _checked(tip) | {"at": tip.at}
+
+
+def _checked(row: Evidence | BranchTip) -> Representation:
+    check = {"command": row.check_command, "passed": row.check_passed, "output": row.check_output}
+    ran = row.check_command or row.check_output or row.check_passed is not None
+    return {"branch": row.branch or None, "commit": row.commit or None, "check": check if ran else None}

@@ -10,6 +10,14 @@ DEPENDENCIES = 2_000
 RESULT = 65_536
 REASON = 10_000
 COMMENT = 65_536
+QUESTIONS_PER_CARD = 5
+GIT_NAME = 500
+# Text past these three is cut, not refused: the work that it describes has been done.
+DIFF = 200_000
+CHECK_OUTPUT = 20_000
+LOG_LINE = 4_000
+LOG_LINES_PER_CALL = 1_000
+LOG_LINES_PER_RUN = 10_000
 ROUTING_RULES = 100
 REQUEST_BYTES = 2 * 1024 * 1024
 NESTING = 16
@@ -29,6 +37,7 @@ LOGIN_WINDOW_SECONDS = 15 * 60
 LOGIN_FAILURES = 10
 LOGIN_FAILURES_PER_ADDRESS = 50
 LOGIN_FAILURES_PER_NAME = 100
-# Both keep arithmetic inside PostgreSQL's integer and timestamp ranges.
+# These keep arithmetic inside PostgreSQL's integer and timestamp ranges.
 NUMBER = 1_000_000_000
+TOKENS = 10**12
 SECONDS = 366 * 24 * 3600

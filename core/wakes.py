@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from django.conf import settings
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from core import broker
+from core import broker, limits
 
 CHANNEL = "dispatcher.wakes"
 _PING_SECONDS = 2.0
@@ -30,17 +31,22 @@ def publish(keys: Iterable[str]) -> None:
     broker.attempt(lambda: broker.client().publish(CHANNEL, message))
 
 
-class Waiter:
-    """One wait's wake-up. A ring that comes before `wait` is not lost."""
+class LongPoll:
+    """One caller's wait: it looks at the database, sleeps, and looks again. A wake before `sleep` is not lost."""
 
-    def __init__(self) -> None:
-        self.rung = asyncio.Event()
+    def __init__(self, seconds: float) -> None:
+        self.woken = asyncio.Event()
+        self._deadline = time.monotonic() + min(seconds, limits.WAIT_SECONDS)
 
-    async def wait(self, seconds: float) -> None:
+    @property
+    def seconds_left(self) -> float:
+        return 0 if listener.closing else max(0, self._deadline - time.monotonic())
+
+    async def sleep(self, at_most: float = limits.WAIT_SECONDS) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.rung.wait()
-        self.rung.clear()
+            async with asyncio.timeout(min(at_most, self.seconds_left)):
+                await self.woken.wait()
+        self.woken.clear()
 
 
 class Listener:
@@ -50,28 +56,28 @@ class Listener:
         self.deaf = False
         #: Set once this process is stopping. A wait should then end as if its time were up.
         self.closing = False
-        self._waiters: defaultdict[str, set[Waiter]] = defaultdict(set)
+        self._polls: defaultdict[str, set[LongPoll]] = defaultdict(set)
 
     @contextmanager
-    def waiter(self, key: str) -> Iterator[Waiter]:
-        """Take the waiter before the first look at the database, so that no wake falls between the two."""
-        waiter = Waiter()
-        self._waiters[key].add(waiter)
+    def long_poll(self, key: str, seconds: float) -> Iterator[LongPoll]:
+        """Enter it before the first look at the database, so that no wake falls between the two."""
+        poll = LongPoll(seconds)
+        self._polls[key].add(poll)
         try:
-            yield waiter
+            yield poll
         finally:
-            self._waiters[key].discard(waiter)
-            if not self._waiters[key]:
-                del self._waiters[key]
+            self._polls[key].discard(poll)
+            if not self._polls[key]:
+                del self._polls[key]
 
-    def ring(self, keys: Iterable[str]) -> None:
+    def wake(self, keys: Iterable[str]) -> None:
         for key in keys:
-            for waiter in self._waiters.get(key, ()):
-                waiter.rung.set()
+            for poll in self._polls.get(key, ()):
+                poll.woken.set()
 
     def close(self) -> None:
         self.closing = True
-        self.ring(self._waiters)
+        self.wake(self._polls)
 
     async def run(self) -> None:
         while True:
@@ -81,7 +87,7 @@ class Listener:
                 if not self.deaf:
                     logger.warning("Waits fall back to polling, as Redis is away: %s", type(error).__name__)
                 self.deaf = True
-                self.ring(self._waiters)
+                self.wake(self._polls)
                 await asyncio.sleep(_LOOK_SECONDS)
 
     async def _listen(self) -> None:
@@ -98,10 +104,10 @@ class Listener:
                         raise redis.TimeoutError
                     await subscription.ping()
                 elif message["type"] == "message":
-                    self.ring(message["data"].decode().split())
+                    self.wake(message["data"].decode().split())
                 elif message["type"] == "subscribe":
                     self.deaf = False
-                    self.ring(self._waiters)
+                    self.wake(self._polls)
                 pinged = message is None
 
 

@@ -10,7 +10,8 @@ from django.dispatch import Signal
 
 from agents.models import Wait
 from audit.models import Entry
-from boards.models import Run
+from boards import run_logs
+from boards.models import LogLine, Run
 from core import sql
 from dispatch_queue.models import Config
 
@@ -23,6 +24,7 @@ _BATCH = 5000
 
 def tidy(now: datetime) -> None:
     Wait.objects.filter(until__lt=now).delete()
+    delete_in_batches(LogLine.objects.filter(at__lt=now - run_logs.KEEP))
     for owner_id in User.objects.values_list("id", flat=True):
         old = Run.objects.filter(owner_id=owner_id, ended_at__lt=now - KEEP_OFFERS)
         delete_in_batches(old.filter(Q(claimed_at=None) | Q(card=None)))

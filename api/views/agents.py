@@ -55,6 +55,10 @@ class Pausing(Strict):
     reason = text(limits.REASON)
 
 
+class PausingMe(Pausing):
+    blocked = serializers.BooleanField(required=False, help_text="Only a person can mend it: a login, say.")
+
+
 class Cancelling(Strict):
     requeue = serializers.BooleanField(required=False, help_text="Pool the cards, rather than hold them.")
 
@@ -176,7 +180,7 @@ class Me(_AgentView):
 
 
 class PauseMe(_AgentView):
-    @operation(Profile, body=Pausing, who="agent")
+    @operation(Profile, body=PausingMe, who="agent")
     def post(self, given: Fields) -> Any:
         """Take no offers for now"""
         return self.profile(self.apply(self.caller.name, agents.pause, **given))

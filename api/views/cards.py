@@ -1,5 +1,6 @@
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from api import card_calls
@@ -7,7 +8,8 @@ from api.base import ApiView, operation
 from api.card_calls import Card, CardInput, CardQuery, Comment
 from api.paging import PageQuery, page_of
 from api.serializers import Fields, Strict, StrictModel
-from boards import access, models
+from api.work_calls import Evidence
+from boards import access, models, representations
 from boards.lifecycle import cards
 from dispatch_queue.scheduler import explain
 
@@ -24,21 +26,18 @@ class Reasons(Strict):
 class Run(StrictModel):
     agent = serializers.CharField(source="agent_name")
     state = serializers.CharField(help_text="`offered` or `claimed` while it is live, then its outcome.")
+    evidence = serializers.SerializerMethodField()
 
     class Meta:
         model = models.Run
         fields = (
-            "id",
-            "agent",
-            "state",
-            "started_at",
-            "claimed_at",
-            "expires_at",
-            "ended_at",
-            "reason",
-            "result",
-            "cost",
+            *("id", "agent", "state", "started_at", "claimed_at", "expires_at", "ended_at", "reason", "result"),
+            *("cost", "tokens", "review", "answer", "evidence"),
         )
+
+    @extend_schema_field(Evidence(allow_null=True))
+    def get_evidence(self, run: models.Run) -> Fields | None:
+        return representations.evidence(run.evidence) if hasattr(run, "evidence") else None
 
 
 class Cards(ApiView):
@@ -98,4 +97,5 @@ class Runs(ApiView):
     @operation(page_of(Run), query=PageQuery, who="any")
     def get(self, given: Fields, id: str) -> Any:
         """A card's offers and claims, oldest first"""
-        return self.page(access.find_card(self.caller, id).runs.all(), ["started_at", "id"], given, Run)
+        runs = access.find_card(self.caller, id).runs.select_related("evidence")
+        return self.page(runs, ["started_at", "id"], given, Run)

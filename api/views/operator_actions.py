@@ -10,7 +10,7 @@ from api.base import ApiView, operation
 from api.card_calls import Card, CardFilter, CardSettings, labels
 from api.serializers import Changed, Fields, Strict, text
 from boards import access, models, representations
-from boards.lifecycle import cards, operator_actions
+from boards.lifecycle import cards, operator_actions, questions
 from core import limits
 from core.change import Change
 from dispatch_queue import filters
@@ -22,6 +22,10 @@ class Holding(Strict):
 
 class Rejection(Strict):
     comment = text(limits.COMMENT, required=True, allow_blank=False, help_text="What the agent should change.")
+
+
+class CardAnswer(Strict):
+    answer = serializers.CharField(max_length=limits.COMMENT)
 
 
 class Selection(Strict):
@@ -46,7 +50,7 @@ class BulkEditing(Selection):
     remove_labels = labels()
 
 
-class _Steering(ApiView):
+class _ActionView(ApiView):
     def one(self, card_id: str, verb: Callable[[Change, models.Card], object]) -> Fields:
         with self.change() as change:
             verb(change, access.find_card(self.caller, card_id))
@@ -58,63 +62,70 @@ class _Steering(ApiView):
             return {"changed": verb(change, cards.each(chosen))}
 
 
-class Hold(_Steering):
+class Hold(_ActionView):
     @operation(Card, body=Holding)
     def post(self, given: Fields, id: str) -> Any:
         """Stop a card, and end its run"""
         return self.one(id, lambda change, card: operator_actions.hold(change, [card], **given))
 
 
-class Resume(_Steering):
+class Resume(_ActionView):
     @operation(Card)
     def post(self, given: Fields, id: str) -> Any:
         """Lift a card's hold"""
         return self.one(id, lambda change, card: operator_actions.resume(change, [card]))
 
 
-class Rerun(_Steering):
+class Rerun(_ActionView):
     @operation(Card)
     def post(self, given: Fields, id: str) -> Any:
         """Start a card afresh, whatever its state"""
         return self.one(id, lambda change, card: operator_actions.rerun(change, [card]))
 
 
-class Approve(_Steering):
+class Approve(_ActionView):
     @operation(Card)
     def post(self, given: Fields, id: str) -> Any:
         """Accept a card that is in review"""
         return self.one(id, operator_actions.approve)
 
 
-class Reject(_Steering):
+class Reject(_ActionView):
     @operation(Card, body=Rejection)
     def post(self, given: Fields, id: str) -> Any:
         """Send a card in review back, to the same agent first"""
         return self.one(id, lambda change, card: operator_actions.reject(change, card, given["comment"]))
 
 
-class HoldMany(_Steering):
+class AnswerCard(_ActionView):
+    @operation(Card, body=CardAnswer)
+    def post(self, given: Fields, id: str) -> Any:
+        """Answer a card's question, which lifts its hold"""
+        return self.one(id, lambda change, card: questions.answer(change, card, given["answer"]))
+
+
+class HoldMany(_ActionView):
     @operation(Changed, body=BulkHolding, bulk=True)
     def post(self, given: Fields) -> Any:
         """Hold many cards"""
         return self.many(given, lambda change, chosen: operator_actions.hold(change, chosen, given.get("reason", "")))
 
 
-class ResumeMany(_Steering):
+class ResumeMany(_ActionView):
     @operation(Changed, body=Selection, bulk=True)
     def post(self, given: Fields) -> Any:
         """Resume many cards"""
         return self.many(given, operator_actions.resume)
 
 
-class RerunMany(_Steering):
+class RerunMany(_ActionView):
     @operation(Changed, body=Selection, bulk=True)
     def post(self, given: Fields) -> Any:
         """Rerun many cards"""
         return self.many(given, operator_actions.rerun)
 
 
-class EditMany(_Steering):
+class EditMany(_ActionView):
     @operation(Changed, body=BulkEditing, bulk=True)
     def post(self, given: Fields) -> Any:
         """Edit many cards alike"""

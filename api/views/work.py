@@ -4,7 +4,8 @@ from api import work_calls
 from api.base import ApiView, operation
 from api.card_calls import Card
 from api.serializers import Fields
-from api.work_calls import Asking, Beat, Claim, Completed, Completing, Lease, Offers, Renewal, Setback, Waiting
+from api.work_calls import Asking, Beat, Claim, Completed, Completing, Lease, Offers, Questioning, Releasing, Renewal, Setback, Waiting
+from boards.lifecycle import runs
 from dispatch_queue.agent_calls import claims, long_poll
 
 
@@ -33,8 +34,8 @@ class ClaimCard(ApiView):
 class Heartbeat(ApiView):
     @operation(Renewal, body=Beat, who="agent")
     def post(self, given: Fields, id: str) -> Any:
-        """Renew a claim's lease"""
-        return claims.heartbeat(self.caller, id, **given)
+        """Renew a claim's lease, and get people's edits and comments since"""
+        return runs.heartbeat(self.caller, id, **given)
 
 
 class Complete(ApiView):
@@ -52,7 +53,15 @@ class Fail(ApiView):
 
 
 class Release(ApiView):
-    @operation(Card, body=Setback, who="agent")
+    @operation(Card, body=Releasing, who="agent")
     def post(self, given: Fields, id: str) -> Any:
         """Give a card back, at no cost in attempts"""
         return claims.release(self.caller, id, **given)
+
+
+class Ask(ApiView):
+    @operation(Card, body=Questioning, who="agent")
+    def post(self, given: Fields, id: str) -> Any:
+        """Ask a person a question
+        This ends the run, and holds the card until the answer. It costs no attempt."""
+        return claims.ask(self.caller, id, **given)

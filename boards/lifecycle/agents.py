@@ -77,14 +77,14 @@ def rotate_webhook_secret(change: Change, agent: Agent) -> str:
     return agent.webhook_secret
 
 
-def pause(change: Change, agent: Agent, until: datetime | None = None, reason: str = "") -> None:
-    """No offers until then, or until `resume`. Claims stay."""
+def pause(change: Change, agent: Agent, until: datetime | None = None, reason: str = "", blocked: bool = False) -> None:
+    """No offers until then, or until `resume`. Claims stay. With `blocked`, the agent needs a person meanwhile."""
     if until is not None and until <= change.now:
         raise Invalid("'until' is in the past.")
     if _overrules_a_person(change, agent):
         return
-    agent.paused_by, agent.paused_until, agent.pause_reason = change.actor, until, reason
-    agent.save(update_fields=["paused_by", "paused_until", "pause_reason"])
+    agent.paused_by, agent.paused_until, agent.pause_reason, agent.blocked = change.actor, until, reason, blocked
+    agent.save(update_fields=["paused_by", "paused_until", "pause_reason", "blocked"])
     change.record("agent.paused", {"agent": agent.name, "until": until, "reason": reason[:1000]})
     runs.end_where(change, Q(agent=agent), "The agent was paused.", offers_only=True)
 
@@ -93,7 +93,7 @@ def resume(change: Change, agent: Agent) -> None:
     """Ends a pause. From a person, it also resets the breaker."""
     if _overrules_a_person(change, agent):
         raise Forbidden("A person paused this agent, so only a person can resume it.")
-    wanted: dict[str, Any] = {"paused_by": "", "paused_until": None, "pause_reason": ""}
+    wanted: dict[str, Any] = {"paused_by": "", "paused_until": None, "pause_reason": "", "blocked": False}
     if changes := apply_fields(agent, wanted if change.actor.startswith("agent:") else wanted | _CLEAN_SLATE):
         agent.save(update_fields=changes)
         change.record("agent.resumed", {"agent": agent.name})

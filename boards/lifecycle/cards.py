@@ -9,9 +9,9 @@ from django.db.models import Q, QuerySet
 
 from agents.models import Agent
 from boards import derived, fields
-from boards.lifecycle import dependencies, rows, runs
+from boards.lifecycle import dependencies, rows, runs, updates
 from boards.lifecycle.deferred_checks import deferred_checks
-from boards.models import CLOSED, WAITING, Board, Card, Comment, Hold, Order
+from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order
 from core import sql
 from core.batches import batched
 from core.change import Change, apply_fields
@@ -21,15 +21,23 @@ from core.ids import new_ids
 Fields = dict[str, Any]
 BATCH = 2000
 
+_NO_SETBACKS: Fields = {
+    **dict.fromkeys(("releases", "pauses", "interruptions", "questions"), 0),
+    "reservation": "",
+    "reserved_until": None,
+}
 #: What a card gets when a person gives it another go.
-FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "releases": 0, "due_at": None}
-_UNAUDITED = frozenset({"source", "releases", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id"})
-_HANDED_IN = (*CLOSED, "in_review")
+FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "due_at": None, **_NO_SETBACKS}
+_UNAUDITED = frozenset({"source", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id", *_NO_SETBACKS})
 _PIN_NEEDS_AGENT = "To pin a card, give its assignee."
 _LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
 _DELETE = """
 WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY(%(ids)s::text[])),
-     runs AS (UPDATE boards_run SET card_id = NULL, result = '' WHERE card_id = ANY(%(ids)s::text[]))
+     runs AS (UPDATE boards_run SET card_id = NULL, result = '', answer = '' WHERE card_id = ANY(%(ids)s::text[])
+              RETURNING id),
+     evidence AS (DELETE FROM boards_evidence WHERE run_id = ANY(ARRAY(SELECT id FROM runs))),
+     updates AS (DELETE FROM boards_update WHERE run_id = ANY(ARRAY(SELECT id FROM runs))),
+     logs AS (DELETE FROM boards_logline WHERE run_id = ANY(ARRAY(SELECT id FROM runs)))
 DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
 """
 
@@ -117,6 +125,7 @@ def delete_cards(change: Change, cards: Iterable[Card], *, audit_each: bool = Tr
 def comment(change: Change, card: Card, body: str) -> Comment:
     added = Comment.objects.create(card=card, author=change.actor, body=body, created_at=change.now)
     change.record("card.commented", {"comment": added.pk}, board=card.board.slug, card=card.id)
+    updates.add(change, card, "comment", body)
     return added
 
 
@@ -145,10 +154,10 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
     if status != card.status:
         if status in CLOSED or card.hold == Hold.BACKLOG:
             implied |= {"hold": "", "hold_reason": ""}
-        if status not in _HANDED_IN:
+        if status not in HANDED_IN:
             implied["claimed_by_id"] = None
-            if card.status in _HANDED_IN:
-                implied |= {"attempts": 0, "releases": 0}
+            if card.status in HANDED_IN:
+                implied |= {"attempts": 0, **_NO_SETBACKS}
                 implied |= {} if wanted.get("pinned", card.pinned) else {"assignee_id": None}
         if status == "backlog" and not implied.get("hold", card.hold):
             implied |= {"hold": "backlog", "hold_reason": "It was moved to the backlog."}
@@ -170,7 +179,7 @@ def _end_invalid_runs(change: Change, edits: list[tuple[Card, Fields]]) -> None:
     for card, wanted in edits:
         if reason := _why_runs_end(card, wanted):
             # This shuts out a late result. Work that was handed in keeps its run, which a rejection has to find.
-            if card.status not in _HANDED_IN:
+            if card.status not in HANDED_IN:
                 wanted["last_run"] = ""
             if card.offered or (card.claimed_by_id and card.status == "in_progress"):
                 live[reason][card.id] = card
@@ -199,6 +208,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
         changes = apply_fields(card, wanted)
         columns.update(changes)
         _finish(change, card, board)
+        updates.add_edit(change, card, changes)
         if fields.refs_of(card) != refs:
             relabelled.append(card)
         if card.folded_key != key:

@@ -8,7 +8,7 @@ from agents import scores
 from agents.models import Agent
 from boards import fields
 from boards.lifecycle.cards import FRESH_START, Fields, comment, each, edit_cards
-from boards.models import CLOSED, Card, Hold, Outcome, Run
+from boards.models import CLOSED, HANDED_IN, Card, Hold, Outcome, Run
 from core.change import Change
 from core.errors import Conflict
 
@@ -70,7 +70,7 @@ def reject(change: Change, card: Card, reason: str) -> None:
 def cancel_tasks(change: Change, agent: Agent, *, requeue: bool = False) -> int:
     """Takes from an agent every card that it has claimed, is offered or is pinned to, and holds or pools them."""
     running = list(Run.objects.filter(agent=agent, ended_at=None).values_list("card", flat=True))
-    pinned = Q(assignee=agent, pinned=True) & ~Q(status__in=(*CLOSED, "in_review"))
+    pinned = Q(assignee=agent, pinned=True) & ~Q(status__in=HANDED_IN)
 
     def taken(card: Card) -> Fields:
         if requeue or card.hold:

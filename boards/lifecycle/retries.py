@@ -7,9 +7,9 @@ from django.db.models import Q
 
 from agents import scores
 from agents.models import Agent
-from agents.tokens import Caller
-from boards.lifecycle import completions, runs
-from boards.models import Card, Hold, Run
+from boards.lifecycle import runs
+from boards.lifecycle.reports import Report
+from boards.models import Card, Hold
 from core import sql
 from core.change import DISPATCHER, Change
 
@@ -36,29 +36,21 @@ class Rules(Protocol):
     breaker_seconds: Any
 
 
-def fail(
-    change: Change, rules: Rules, agent: Caller, card_id: str, run_id: str, reason: str, cost: float | None
-) -> None:
-    if _end_own(change, agent, card_id, run_id, "failed", reason, cost):
-        _charge_failure(change, rules, card_id, agent.agent_id, reason)
+def fail(change: Change, rules: Rules, report: Report) -> None:
+    if runs.end_own(change, report, "failed"):
+        _charge_failure(change, rules, report.card_id, report.agent.agent_id, report.text)
 
 
-def release(change: Change, agent: Caller, card_id: str, run_id: str, reason: str, cost: float | None = None) -> None:
+def release(change: Change, rules: Rules, report: Report, blameless: bool = False) -> None:
     """Gives a card back. It costs no attempt, and does not count at all if the agent has paused."""
-    if not _end_own(change, agent, card_id, run_id, "released", reason, cost):
+    if not runs.end_own(change, report, "released"):
         return
-    if Agent.objects.get(id=agent.agent_id).is_paused(change.now):
+    if blameless or Agent.objects.get(id=report.agent.agent_id).is_paused(change.now):
         return
-    card = _card(card_id)
+    card = _card(report.card_id)
     card.releases += 1
-    _note_setback(change, card, agent.agent_id, card.releases >= MAX_RELEASES, f"Released {card.releases} times.")
-
-
-def record_late_cost(change: Change, agent: Caller, card_id: str, run_id: str, cost: float) -> None:
-    """What an agent spent counts against its budget, once, even if its claim was taken from it."""
-    run = Run.objects.filter(id=run_id, outcome__in=("expired", "cancelled"), cost=None).defer("result").first()
-    if run and run.claimed_at and runs.belongs(run, agent, card_id):
-        _record_cost(change, agent, run_id, cost)
+    spent = card.releases >= MAX_RELEASES
+    _note_setback(change, card, report.agent.agent_id, spent, f"Released {card.releases} times.")
 
 
 def expire(change: Change, rules: Rules) -> None:
@@ -72,26 +64,6 @@ def expire(change: Change, rules: Rules) -> None:
         agent.missed_offers += 1
         agent.silent_until = _after(change, _SILENCE_SECONDS, agent.missed_offers) if agent.webhook_url else None
         agent.save(update_fields=["silent", "missed_offers", "silent_until"])
-
-
-def _end_own(
-    change: Change, agent: Caller, card_id: str, run_id: str, outcome: str, reason: str, cost: float | None
-) -> bool:
-    """Ends the agent's own claim. False if this very call was made before."""
-    run = Run.objects.filter(id=run_id).defer("result").first()
-    if run is None or not runs.belongs(run, agent, card_id) or not run.claimed_at or run.outcome not in ("", outcome):
-        raise runs.refusal_for(run, agent, card_id, run_id)
-    if run.outcome:
-        return False
-    runs.end(change, [run_id], reason, outcome, agent.actor)
-    if cost is not None:
-        _record_cost(change, agent, run_id, cost)
-    return True
-
-
-def _record_cost(change: Change, agent: Caller, run_id: str, cost: float) -> None:
-    Run.objects.filter(id=run_id).update(cost=cost)
-    completions.spend(change, [(agent.agent_id, cost)])
 
 
 def _charge_failure(change: Change, rules: Rules, card_id: str, agent_id: int, reason: str) -> None:

@@ -13,7 +13,12 @@ from core import sql
 from core.errors import Conflict
 
 _ENCODED = ("labels", "folded_labels", "failed_by", "source")
-_PLAIN = tuple(f.attname for f in Card._meta.concrete_fields if not f.generated and f.attname not in _ENCODED)
+# A column with a default in the database is one that no new card sets.
+_PLAIN = tuple(
+    field.attname
+    for field in Card._meta.concrete_fields
+    if not (field.generated or field.has_db_default() or field.attname in _ENCODED)
+)
 _plain_values = itemgetter(*_PLAIN)
 
 

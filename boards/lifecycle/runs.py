@@ -1,19 +1,22 @@
-"""Offers and claims: how a run starts, goes on, and is ended by somebody other than its agent."""
+"""Offers and claims: how a run starts, goes on, and ends without a result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
+from agents.models import add_usage
 from agents.tokens import Caller
 from boards import routing
+from boards.lifecycle import reports, updates
+from boards.lifecycle.reports import Report
 from boards.models import Board, Order, Run
 from boards.ordering import turns_of
 from core import sql
-from core.change import DISPATCHER, Change
+from core.change import DISPATCHER, Change, OwnerBusy
 from core.errors import Conflict, NotFound, Refusal
 from core.ids import new_id
 
@@ -28,7 +31,7 @@ INSERT INTO boards_run (id, owner_id, board_id, card_id, agent_id, agent_name, s
 SELECT run ->> 0, owner_id, board_id, id, assignee_id, run ->> 2, %(now)s, %(expires)s, false, 0, '', '', '', '', ''
 FROM cards
 """
-_TAKE = """
+_TAKE = f"""
 WITH runs AS (
     UPDATE boards_run r SET claimed_at = %(now)s, seen = true, idempotency_key = %(by_run)s::jsonb -> id ->> 1,
         lease_seconds = (%(by_run)s::jsonb -> id ->> 0)::int,
@@ -38,13 +41,11 @@ WITH runs AS (
     RETURNING id, board_id, card_id, agent_id, agent_name, waiting_status
 ), cards AS (
     UPDATE boards_card c SET status = 'in_progress', offered = false, claimed_by_id = assignee_id, updated_at = %(now)s,
-        due_at = NULL, last_run = (SELECT id FROM runs WHERE card_id = c.id)
+        due_at = NULL, reservation = '', reserved_until = NULL,
+        last_run = (SELECT id FROM runs WHERE card_id = c.id)
     WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
 ), agents AS (
-    UPDATE agents_agent a SET usage_day = %(today)s,
-        cost_that_day = CASE WHEN usage_day = %(today)s THEN cost_that_day ELSE 0 END,
-        runs_that_day = CASE WHEN usage_day = %(today)s THEN runs_that_day ELSE 0 END
-                        + (SELECT count(*) FROM runs WHERE agent_id = a.id)
+    UPDATE agents_agent a SET {add_usage(runs="(SELECT count(*) FROM runs WHERE agent_id = a.id)")}
     WHERE id = ANY(ARRAY(SELECT agent_id FROM runs))
 )
 SELECT id, card_id, agent_name, waiting_status, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
@@ -70,11 +71,16 @@ SELECT r.id, r.card_id, r.agent_name, c.candidate, c.stage, c.route
 FROM boards_run r, LATERAL (SELECT candidate, stage, route FROM boards_card WHERE id = r.card_id LIMIT 1) c
 WHERE r.board_id = %(board)s::bigint AND r.ended_at IS NULL AND r.claimed_at IS NULL
 """
+# Waiting for a run that a long change is ending would take up a thread that other owners need.
 _RENEW = """
-UPDATE boards_run SET lease_seconds = coalesce(%(lease)s::int, lease_seconds),
+WITH claim AS (
+    SELECT id, updates_given, (SELECT coalesce(max(n), 0) FROM boards_update WHERE run_id = %(run)s) AS updates
+    FROM boards_run WHERE id = %(run)s AND card_id = %(card)s AND agent_id = %(agent)s::bigint
+      AND claimed_at IS NOT NULL AND outcome = '' FOR NO KEY UPDATE SKIP LOCKED)
+UPDATE boards_run r SET lease_seconds = coalesce(%(lease)s::int, lease_seconds), updates_given = claim.updates,
     expires_at = %(now)s + coalesce(%(lease)s::int, lease_seconds) * interval '1 second'
-WHERE id = %(run)s AND card_id = %(card)s AND agent_id = %(agent)s::bigint AND claimed_at IS NOT NULL AND outcome = ''
-RETURNING expires_at
+FROM claim WHERE r.id = %(run)s
+RETURNING expires_at, claim.updates_given, claim.updates
 """
 
 
@@ -110,12 +116,21 @@ def take(change: Change, terms: dict[str, tuple[int, str]], **noted: Any) -> Non
         change.record("card.claimed", changes, board=run.board, card=run.card_id, actor=f"agent:{run.agent_name}")
 
 
-def heartbeat(agent: Caller, card_id: str, run_id: str, lease_seconds: int | None = None) -> datetime:
-    """Renews a lease. It needs no owner's lock, so it gets through during an import, and it is not audited."""
-    renewed = sql.row(_RENEW, run=run_id, card=card_id, agent=agent.agent_id, lease=lease_seconds, now=timezone.now())
+def heartbeat(
+    agent: Caller, card_id: str, run: str, lease_seconds: int | None = None, seen: int | None = None
+) -> dict[str, Any]:
+    """Renews a lease, and gives the updates after number `seen`, or else those not given before.
+
+    It needs no owner's lock, so it gets through during an import, and it is not audited.
+    """
+    renewed = sql.row(_RENEW, run=run, card=card_id, agent=agent.agent_id, lease=lease_seconds, now=timezone.now())
     if renewed is None:
-        raise refusal_for(Run.objects.filter(id=run_id).first(), agent, card_id, run_id)
-    return renewed.expires_at
+        found = Run.objects.filter(id=run).first()
+        if found and belongs(found, agent, card_id) and found.state == "claimed":
+            raise OwnerBusy
+        raise refusal_for(found, agent, card_id, run)
+    news = updates.after(run, renewed.updates_given if seen is None else seen, renewed.updates)
+    return {"run": run, "lease_expires_at": renewed.expires_at, "updates": news}
 
 
 def belongs(run: Any, agent: Caller, card_id: str) -> bool:
@@ -138,13 +153,25 @@ def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", 
     ended = sql.rows(_END, ids=list(run_ids), reason=reason, outcome=outcome, now=change.now)
     for run in ended:
         changes = {"run": run.id, "agent": run.agent_name, "reason": reason[:1000]}
-        if run.outcome in ("failed", "released"):
+        if run.outcome in ("failed", "released", "asked"):
             action = f"card.{run.outcome}"
         else:
             action = f"card.{'claim' if run.claimed else 'offer'}_{run.outcome}"
         change.record(action, changes, board=run.board, card=run.card_id, actor=actor)
     change.frees_work = True
     return ended
+
+
+def end_own(change: Change, report: Report, outcome: str) -> bool:
+    """Ends the agent's own claim. False if this very call was made before."""
+    run = Run.objects.filter(id=report.run_id).defer("result").first()
+    if not (run and belongs(run, report.agent, report.card_id) and run.claimed_at and run.outcome in ("", outcome)):
+        raise refusal_for(run, report.agent, report.card_id, report.run_id)
+    if run.outcome:
+        return False
+    end(change, [run.id], report.text, outcome, report.agent.actor)
+    reports.record(change, report)
+    return True
 
 
 def end_where(change: Change, which: Q, reason: str, *, offers_only: bool = False) -> list[Any]:

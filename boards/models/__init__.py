@@ -1,20 +1,26 @@
 from boards.models.board import Board, Grant, Order, Scope
-from boards.models.card import CLOSED, UNGATED, WAITING, Card, Comment, Dependency, Hold, Status
-from boards.models.run import Outcome, Run
+from boards.models.card import CLOSED, HANDED_IN, UNGATED, WAITING, Card, Comment, Dependency, Hold, Reservation, Status
+from boards.models.run import BranchTip, Evidence, LogLine, Outcome, Run, Update
 
 __all__ = [
     "CLOSED",
+    "HANDED_IN",
     "UNGATED",
     "WAITING",
     "Board",
+    "BranchTip",
     "Card",
     "Comment",
     "Dependency",
+    "Evidence",
     "Grant",
     "Hold",
+    "LogLine",
     "Order",
     "Outcome",
+    "Reservation",
     "Run",
     "Scope",
     "Status",
+    "Update",
 ]

@@ -26,10 +26,21 @@ class Hold(models.TextChoices):
     BACKLOG = "backlog"
     DRAINED = "drained"
     ATTEMPTS = "attempts"
+    QUESTION = "question"
+
+
+class Reservation(models.TextChoices):
+    """Who gets a waiting card until its `reserved_until`."""
+
+    AUTHOR = "author", "Only the agent in returns_to"
+    OTHERS = "others", "Only agents that are not in failed_by"
+    LAST = "last", "Agents in failed_by only when they have nothing else to do"
 
 
 WAITING = ("backlog", "open", "todo", "ready")
 CLOSED = ("done", "cancelled")
+#: No agent has anything more to do on these.
+HANDED_IN = (*CLOSED, "in_review")
 #: The stage of a card that its board's order does not gate.
 UNGATED = -1
 #: A lane is `pinned agent's id * LANE_BASE + route`.
@@ -76,7 +87,13 @@ class Card(models.Model):
     last_run = models.TextField(blank=True, editable=False)
     attempts = models.PositiveIntegerField(default=0, editable=False)
     releases = models.PositiveIntegerField(default=0, editable=False)
-    # Agents that failed or released it, and the one whose rejected work it is.
+    # Releases by an agent that had paused, releases that were nobody's fault, and questions.
+    pauses = models.PositiveIntegerField(default=0, db_default=0, editable=False)
+    interruptions = models.PositiveIntegerField(default=0, db_default=0, editable=False)
+    questions = models.PositiveIntegerField(default=0, db_default=0, editable=False)
+    reservation = models.CharField(max_length=6, choices=Reservation, default="", db_default="", editable=False)
+    reserved_until = models.DateTimeField(null=True, default=None, db_default=None, editable=False)
+    # Agents that failed or released it, and the one whose rejected work or answered question it is.
     failed_by = ArrayField(models.BigIntegerField(), default=list, editable=False)
     returns_to = models.BigIntegerField(null=True, editable=False)
     # When a back-off or `not_before` ends. The sweep clears it then, so that the queue's index needs no clock.
@@ -131,6 +148,7 @@ class Card(models.Model):
             # Lists, and ageing.
             models.Index(fields=["owner", "created_at", "id"], name="card_by_age"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="card_deadline"),
+            models.Index(fields=["reserved_until"], condition=Q(reserved_until__isnull=False), name="card_reserved"),
             models.Index(fields=["assignee"], condition=Q(pinned=True), name="card_pinned"),
             models.Index(fields=["owner", "hold", "created_at"], condition=~Q(hold=""), name="card_held"),
         ]

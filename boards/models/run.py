@@ -14,6 +14,7 @@ class Outcome(models.TextChoices):
     REJECTED = "rejected"
     FAILED = "failed"
     RELEASED = "released"
+    ASKED = "asked"
     EXPIRED = "expired"
     # Ended by a change to the card, the agent, the grant or the config: an offer is withdrawn, a claim cancelled.
     WITHDRAWN = "withdrawn"
@@ -47,6 +48,15 @@ class Run(models.Model):
     reason = models.TextField(blank=True)
     result = models.TextField(blank=True)
     cost = models.FloatField(null=True)
+    tokens = models.BigIntegerField(null=True)
+    # Why its result needs a person's review, whatever its board says.
+    review = models.TextField(blank=True, default="", db_default="")
+    # A person's answer to the question in `reason`.
+    answer = models.TextField(blank=True, default="", db_default="")
+    # The number of the last update that a heartbeat gave it.
+    updates_given = models.PositiveIntegerField(default=0, db_default=0)
+    # Whether it cost its card an attempt.
+    charged = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [
@@ -73,3 +83,72 @@ class Run(models.Model):
     @property
     def state(self) -> str:
         return self.outcome or ("claimed" if self.claimed_at else "offered")
+
+
+class Checked(models.Model):
+    """A commit on a branch, and how the project's check went there."""
+
+    branch = models.TextField(blank=True)
+    commit = models.TextField(blank=True)
+    check_command = models.TextField(blank=True)
+    # Null if no check ran.
+    check_passed = models.BooleanField(null=True)
+    check_output = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Evidence(Checked):
+    """What a run did to the code, as its agent reported it."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="evidence")
+    diff = models.TextField(blank=True)
+    diff_cut = models.BooleanField(default=False)
+    # The git ref of work that did not land.
+    saved = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.commit or self.saved
+
+
+class BranchTip(Checked):
+    """The latest that is known of the branch on which a board's work lands."""
+
+    board = models.OneToOneField(Board, models.CASCADE, primary_key=True, related_name="tip")
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.branch} at {self.commit}"
+
+
+class Update(models.Model):
+    """A person's comment or edit that came after the run's claim, numbered from 1."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="updates", db_index=False)
+    n = models.PositiveIntegerField()
+    kind = models.TextField()
+    author = models.TextField()
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "n"], name="update_of_run")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.n} of {self.run_id}"
+
+
+class LogLine(models.Model):
+    """One line of what an agent said and did, numbered from 1. Use it through boards.run_logs."""
+
+    # No constraint: lines are written outside the owner's lock, and must not wait for a change that holds the run.
+    run = models.ForeignKey(Run, models.CASCADE, related_name="log_lines", db_index=False, db_constraint=False)
+    n = models.BigIntegerField()
+    at = models.DateTimeField(db_index=True)
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "n"], name="log_line_of_run")]
+
+    def __str__(self) -> str:
+        return self.text

@@ -202,7 +202,8 @@ class _Round:
     def _shape(self, looking: list[Call]) -> None:
         held = sql.rows(_LOOK, agents=[call.agent.agent_id for call in looking]) if looking else []
         claims = representations.claims(
-            [a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held]
+            [a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held],
+            self.config.max_cost_per_agent_per_day,
         )
         wanted = [v.completion.card_id for v, answer in self.answers.items() if v.completion and not answer.refusal]
         wanted += [card_id for call in looking for _, card_id in self.offers[call.agent.agent_id]]

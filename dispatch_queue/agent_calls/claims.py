@@ -1,69 +1,64 @@
 """An agent's calls on one card, each in a change of its own, with its owner's config applied."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from agents.tokens import Caller
 from boards import access, representations
-from boards.lifecycle import claims, retries, runs
+from boards.lifecycle import claims, questions, reports, retries, runs
+from boards.lifecycle.reports import Report
+from boards.representations import Representation
 from core.change import Change, change
 from core.errors import Conflict
 from dispatch_queue import budgets
 from dispatch_queue.models import Config
 
+heartbeat = runs.heartbeat
 
-def claim(
-    agent: Caller, card_id: str, lease_seconds: int | None = None, key: str = ""
-) -> representations.Representation:
+
+def claim(agent: Caller, card_id: str, lease_seconds: int | None = None, key: str = "") -> Representation:
     with change(agent.owner_id, agent.actor) as current:
-        lease_seconds = lease_seconds or Config.of(agent.owner_id).lease_seconds
-        run_id = claims.claim(current, agent, card_id, lease_seconds, key)
-        return representations.claims([run_id])[run_id]
+        config = Config.of(agent.owner_id)
+        run_id = claims.claim(current, agent, card_id, lease_seconds or config.lease_seconds, key)
+        return representations.claims([run_id], config.max_cost_per_agent_per_day)[run_id]
 
 
-def heartbeat(
-    agent: Caller, card_id: str, run: str, lease_seconds: int | None = None
-) -> representations.Representation:
-    return {"run": run, "lease_expires_at": runs.heartbeat(agent, card_id, run, lease_seconds)}
-
-
-def fail(
-    agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None
-) -> representations.Representation:
-    with _giving_back(agent, card_id, run, cost) as current:
-        retries.fail(current, Config.of(agent.owner_id), agent, card_id, run, reason, cost)
-        return _card_after(agent, card_id)
+def fail(agent: Caller, card_id: str, run: str, reason: str = "", **reported: Any) -> Representation:
+    report = Report(agent, card_id, run, reason, **reported)
+    return _give_back(report, lambda current, config: retries.fail(current, config, report))
 
 
 def release(
-    agent: Caller, card_id: str, run: str, reason: str = "", cost: float | None = None
-) -> representations.Representation:
-    with _giving_back(agent, card_id, run, cost) as current:
-        retries.release(current, agent, card_id, run, reason, cost)
-        return _card_after(agent, card_id)
+    agent: Caller, card_id: str, run: str, reason: str = "", blameless: bool = False, **reported: Any
+) -> Representation:
+    report = Report(agent, card_id, run, reason, **reported)
+    return _give_back(report, lambda current, config: retries.release(current, config, report, blameless))
 
 
-@contextmanager
-def _giving_back(agent: Caller, card_id: str, run: str, cost: float | None) -> Iterator[Change]:
-    """A change after which the cost counts against the budget, also if the call is refused as too late."""
+def ask(agent: Caller, card_id: str, run: str, question: str, **reported: Any) -> Representation:
+    report = Report(agent, card_id, run, question, **reported)
+    return _give_back(report, lambda current, _: questions.ask(current, report))
+
+
+def _give_back(report: Report, verb: Callable[[Change, Config], None]) -> Representation:
     try:
-        with _spending(agent, cost) as current:
-            yield current
-    except Conflict:
-        if cost:
-            with _spending(agent, cost) as current:
-                retries.record_late_cost(current, agent, card_id, run, cost)
+        with _spending(report) as (current, config):
+            verb(current, config)
+            # A repeated call may come after the agent has lost the board.
+            return representations.card(access.find_card(report.agent, report.card_id).id)
+    except Conflict as refusal:
+        # The call came too late, but its cost was spent, and its saved work should be found.
+        if refusal.extra.get("outcome") in ("expired", "cancelled"):
+            with _spending(report) as (current, _):
+                reports.record(current, report)
         raise
 
 
 @contextmanager
-def _spending(agent: Caller, cost: float | None) -> Iterator[Change]:
-    with change(agent.owner_id, agent.actor) as current:
-        yield current
-        if cost:
-            budgets.enforce(current, Config.of(agent.owner_id), [agent.agent_id])
-
-
-def _card_after(agent: Caller, card_id: str) -> representations.Representation:
-    # A repeated call may come after the agent has lost the board.
-    return representations.card(access.find_card(agent, card_id).id)
+def _spending(report: Report) -> Iterator[tuple[Change, Config]]:
+    with change(report.agent.owner_id, report.agent.actor) as current:
+        config = Config.of(current.owner_id)
+        yield current, config
+        if report.cost:
+            budgets.enforce(current, config, [report.agent.agent_id])

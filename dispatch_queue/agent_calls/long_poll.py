@@ -11,7 +11,7 @@ from dataclasses import replace
 from agents.tokens import Caller
 from boards.lifecycle.completions import Completion
 from boards.representations import Representation
-from core import limits, threads, wakes
+from core import threads, wakes
 from core.batcher import Batcher, in_background
 from dispatch_queue.agent_calls import batch
 from dispatch_queue.agent_calls.batch import Answer, Call
@@ -49,11 +49,9 @@ async def complete(
 
 
 async def _ask(call: Call, wait: float) -> Answer:
-    loop = asyncio.get_running_loop()
-    deadline = loop.time() + min(wait, limits.WAIT_SECONDS)
-    with wakes.listener.waiter(wakes.agent_key(call.agent.agent_id)) as waiter:
+    with wakes.listener.long_poll(wakes.agent_key(call.agent.agent_id), wait) as poll:
         while True:
-            call.stays = 0 if wakes.listener.closing else deadline - loop.time()
+            call.stays = poll.seconds_left
             served = _join_line(call)
             try:
                 answer = await asyncio.shield(served)
@@ -62,7 +60,7 @@ async def _ask(call: Call, wait: float) -> Answer:
                 if not answer.wait_id:
                     return answer
                 call.wait_id = answer.wait_id
-                await waiter.wait(deadline - loop.time())
+                await poll.sleep()
             except asyncio.CancelledError:
                 in_background(_leave(call, served))
                 raise
