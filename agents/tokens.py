@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.dispatch import Signal
 from django.utils import timezone
 
+from agents import operators
 from agents.models import Token
 from core import rates, sql, threads, wakes
 from core.batcher import Batcher
@@ -18,6 +19,8 @@ from core.errors import Unauthorized
 
 #: Sent with `owner_id` when a silent agent is heard from again.
 agent_returned = Signal()
+
+_OPERATOR = f"Bearer {operators.PREFIX}"
 
 # `last_seen` is for people to read, so it is not worth a write on every call.
 _SEEN_PRECISION = timedelta(seconds=20)
@@ -49,6 +52,8 @@ class Caller:
     agent_id: int = 0
     is_admin: bool = False
     token_id: int = 0
+    #: A command on the server's machine. With no owner yet, its `owner_id` is 0.
+    is_operator: bool = False
 
     @property
     def actor(self) -> str:
@@ -71,6 +76,8 @@ def issue(change: Change, agent_id: int | None = None) -> str:
 
 def identify(authorization: str) -> Caller:
     """The caller behind an Authorization header. An agent thereby counts as heard from."""
+    if authorization.startswith(_OPERATOR):
+        return _operator(authorization)
     [found] = _look_up([_digest_in(authorization)])
     caller = _admit(found)
     if found.missed_offers:
@@ -80,11 +87,18 @@ def identify(authorization: str) -> Caller:
 
 async def identify_soon(authorization: str) -> Caller:
     """The same from the event loop, where calls that arrive together share one query."""
+    if authorization.startswith(_OPERATOR):
+        return await threads.api.run(_operator, authorization)
     found = await _look_ups.join(_digest_in(authorization))
     caller = _admit(found)
     if found.missed_offers:
         await threads.api.run(_welcome_back, caller)
     return caller
+
+
+def _operator(authorization: str) -> Caller:
+    owner = operators.owner_behind(authorization.removeprefix("Bearer "))
+    return Caller(owner.pk if owner else 0, owner.username if owner else "", is_admin=True, is_operator=True)
 
 
 def _digest_in(authorization: str) -> str:

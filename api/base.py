@@ -20,10 +20,16 @@ from api.codec import JsonParser, JsonRenderer, OneFormat, respond
 from api.serializers import Fields, Nothing, Problem, Strict, read, show
 from core import limits
 from core.change import Change, change
-from core.errors import Forbidden, Invalid
+from core.errors import Forbidden, Invalid, NotFound
 
-Who = Literal["owner", "admin", "agent", "any"]
-_NEEDS = {"owner": "an owner's", "admin": "an admin's", "agent": "an agent's", "any": "an owner's or an agent's"}
+Who = Literal["owner", "admin", "operator", "agent", "any"]
+_NEEDS = {
+    "owner": "an owner's",
+    "admin": "an admin's",
+    "agent": "an agent's",
+    "any": "an owner's or an agent's",
+    "operator": "a local command's",
+}
 _KEY = OpenApiParameter(
     "Idempotency-Key", str, "header", description="Repeating a call with its key repeats the answer."
 )
@@ -140,5 +146,8 @@ def operation(
 
 
 def _check_caller(caller: Caller, who: Who) -> None:
-    if not {"any": True, "agent": caller.agent_id, "owner": not caller.agent_id, "admin": caller.is_admin}[who]:
+    if not caller.owner_id and who != "admin":
+        raise NotFound("owner yet; make one with add_owner")
+    kinds = {"any": True, "agent": caller.agent_id, "owner": not caller.agent_id}
+    if not (kinds | {"admin": caller.is_admin, "operator": caller.is_operator})[who]:
         raise Forbidden(f"This call needs {_NEEDS[who]} token.")

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.exceptions import DisallowedHost, SuspiciousOperation, ValidationError
 from django.db import InterfaceError, InternalError, OperationalError
 from django.http import HttpResponse
-from psycopg.errors import IdleInTransactionSessionTimeout
+from psycopg.errors import IdleInTransactionSessionTimeout, ReadOnlySqlTransaction
 from rest_framework import exceptions
 
 from api.codec import respond
@@ -36,7 +36,11 @@ def refusal_of(error: Exception) -> Refusal:
             return Invalid("This host name is not in DISPATCHER_HOSTS.", "unknown_host")
         case SuspiciousOperation():
             return Invalid(str(error))
-        case OperationalError() | InterfaceError() | InternalError(__cause__=IdleInTransactionSessionTimeout()):
+        case (
+            OperationalError()
+            | InterfaceError()
+            | InternalError(__cause__=IdleInTransactionSessionTimeout() | ReadOnlySqlTransaction())
+        ):
             logger.warning("PostgreSQL did not answer: %s", str(error).partition("\n")[0])
             return Unavailable("database_unavailable", "The database did not answer. Repeat the call shortly.")
     logger.error("A call failed", exc_info=error)

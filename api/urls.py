@@ -3,7 +3,23 @@ from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from api import imports
-from api.views import agents, audit, boards, cards, config, dispatcher, logs, metrics, operator_actions, probes, reports, scores, work
+from api.views import (
+    administration,
+    agents,
+    audit,
+    boards,
+    cards,
+    config,
+    dispatcher,
+    logs,
+    metrics,
+    operator_actions,
+    probes,
+    reports,
+    schedules,
+    scores,
+    work,
+)
 
 # Routes are tried in order, so the busiest come first.
 _VIEWS = {
@@ -53,11 +69,17 @@ _VIEWS = {
     "api/dispatcher/config": config.OwnConfig,
     "api/dispatcher/config/<str:username>": config.AnyConfig,
     "api/dispatcher/preview": dispatcher.Preview,
+    "api/dispatcher/pass": dispatcher.Pass,
     "api/dispatcher/status": dispatcher.Status,
     "api/dispatcher/attention": dispatcher.Attention,
+    "api/schedules": schedules.Schedules,
+    "api/schedules/<int:id>": schedules.OneSchedule,
     "api/audit": audit.Audit,
     "api/scores": scores.Scores,
+    "api/scores/import": scores.ImportScores,
     "api/scores/<int:id>": scores.OneScore,
+    "api/owners": administration.Owners,
+    "api/webhook-hosts": administration.WebhookHosts,
     "healthz": probes.Alive,
     "readyz": probes.Ready,
     "metrics": metrics.Metrics,

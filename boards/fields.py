@@ -33,10 +33,14 @@ def tidy_labels(labels: Iterable[str]) -> list[str]:
     return list(first.values())
 
 
+def ref_of(label: str) -> str | None:
+    """The id or key, as it was written, that a `blocked-on:` label names. None for any other label."""
+    return label[len(BLOCKED_ON) :].strip() if label[: len(BLOCKED_ON)].lower() == BLOCKED_ON else None
+
+
 def refs_of(card: Card) -> list[str]:
     """The ids and keys, in lower case, that the card's labels say it waits for."""
-    refs = (label[len(BLOCKED_ON) :].strip() for label in card.folded_labels if label.startswith(BLOCKED_ON))
-    return list(dict.fromkeys(ref for ref in refs if ref))
+    return list(dict.fromkeys(filter(None, map(ref_of, card.folded_labels))))
 
 
 def check(card: Card) -> None:
@@ -70,7 +74,7 @@ def _fault(card: Card) -> str:
         if len(label) > limits.LABEL or "\0" in label:
             return f"label '{label[:30]}' is over the limit of {limits.LABEL} characters, or has a NUL character"
     if len(card.labels) > limits.LABELS:
-        waits = sum(label.startswith(BLOCKED_ON) for label in card.folded_labels)
+        waits = sum(ref_of(label) is not None for label in card.labels)
         if waits > limits.DEPENDENCIES or len(card.labels) - waits > limits.LABELS:
             return f"labels are over the limit of {limits.LABELS}, plus {limits.DEPENDENCIES:,} '{BLOCKED_ON}' ones"
     return ""

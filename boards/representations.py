@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from agents.models import COST_LEFT
+from boards.importers.plan_text import PLAN_OF_CARD
 from boards.models import BranchTip, Evidence
 from core import sql
 
@@ -63,9 +64,11 @@ FROM (SELECT id, author, body, count(*) OVER () AS total FROM boards_comment WHE
 """
 _CONTEXT = ("instructions", "plan", "results", "notes", "questions", "comments", "comments_omitted", "budget")
 _CLAIMS = f"""
-SELECT r.id AS run, r.expires_at, (SELECT context FROM boards_board WHERE id = c.board_id) AS instructions, '' AS plan,
+SELECT r.id AS run, r.expires_at, (SELECT context FROM boards_board WHERE id = c.board_id) AS instructions,
+       ({PLAN_OF_CARD}) AS plan,
        ({_RESULTS}) AS results, ({_NOTES}) AS notes, ({_QUESTIONS}) AS questions, said.*,
-       (SELECT greatest({COST_LEFT}, 0) FROM agents_agent a WHERE id = r.agent_id AND {COST_LEFT} IS NOT NULL) AS budget,
+       (SELECT greatest({COST_LEFT}, 0) FROM agents_agent a
+        WHERE id = r.agent_id AND {COST_LEFT} IS NOT NULL) AS budget,
        {_CARD}
 FROM boards_run r, LATERAL (SELECT * FROM boards_card WHERE id = r.card_id LIMIT 1) c, LATERAL ({_COMMENTS}) said
 WHERE r.id = ANY(%(ids)s::text[])

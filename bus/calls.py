@@ -1,8 +1,9 @@
 """The tools' calls in a web process. While one waits it is only a coroutine: it holds no thread and no connection."""
 
 import asyncio
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,16 +34,10 @@ async def ask_agent(speaker: Speaker, project: str, question: str, wait_seconds:
             return lifecycle.ask(current, speaker, project, question, wait)
 
     with _waiting(speaker, wait_seconds) as wait:
-        time_left = _countdown(wait)
         asked = await threads.api.run(ask)
         if not (wait and asked.connected):
             return mailbox.still_pending(asked.id)
-        with wakes.listener.waiter(keys.question(asked.id)) as waiter:
-            while True:
-                look = await _look(mailbox.take_outcome, speaker, asked.id)
-                if look.final or time_left() <= 0:
-                    return look.result
-                await waiter.wait(min(time_left(), _LOOK_SECONDS))
+        return await _poll(keys.question(asked.id), wait, lambda _: _look(mailbox.take_outcome, speaker, asked.id))
 
 
 async def answer_agent(speaker: Speaker, question_id: str, answer: str) -> Json:
@@ -56,21 +51,20 @@ async def answer_agent(speaker: Speaker, question_id: str, answer: str) -> Json:
 
 
 async def check_messages(speaker: Speaker, wait_seconds: float, replay: bool) -> Json:
-    with _waiting(speaker, wait_seconds) as wait, wakes.listener.waiter(keys.project(speaker.board_id)) as waiter:
-        time_left = _countdown(wait)
-        while True:
-            patience = _countdown(mailbox.HEAD_START.total_seconds())
-            while (look := await _look(mailbox.take_messages, speaker, replay, patience() > 0)).gave_way:
-                await asyncio.sleep(_GIVE_WAY_SECONDS)
-            if look.final or time_left() <= 0:
-                return look.result
-            await waiter.wait(min(time_left(), _LOOK_SECONDS))
+    async def look(_: float) -> Look:
+        give_way_until = time.monotonic() + mailbox.HEAD_START.total_seconds()
+        while (
+            found := await _look(mailbox.take_messages, speaker, replay, time.monotonic() < give_way_until)
+        ).gave_way:
+            await asyncio.sleep(_GIVE_WAY_SECONDS)
+        return found
+
+    with _waiting(speaker, wait_seconds) as wait:
+        return await _poll(keys.project(speaker.board_id), wait, look)
 
 
-def _countdown(seconds: float) -> Callable[[], float]:
-    loop = asyncio.get_running_loop()
-    end = loop.time() + seconds
-    return lambda: 0 if wakes.listener.closing else end - loop.time()
+async def _poll(key: str, seconds: float, look: Callable[[float], Awaitable[Look]]) -> Json:
+    return (await wakes.long_poll(key, seconds, look, lambda found: found.final, _LOOK_SECONDS)).result
 
 
 @contextmanager

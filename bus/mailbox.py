@@ -20,8 +20,9 @@ Json = dict[str, Any]
 #: For this long, a new outcome is left to an `ask_agent` that waits for it. After that, the call is taken to be gone.
 HEAD_START = timedelta(seconds=1)
 # Clients cut a result that is too long for their model, and an outcome in the part cut off would be lost.
-_MOST_ROWS = 200
-_MOST_BYTES = 100_000
+_MOST_ROWS = 50
+_MOST_BYTES = 12_000
+_FRAME_BYTES = 350
 
 _OPEN = "bus_question WHERE target_id = %(board)s::bigint AND ended_at IS NULL AND expires_at > %(now)s"
 _PROJECTS = f"""
@@ -39,10 +40,10 @@ def _page(columns: str, source: str, text: str, order: str, lock: str = "") -> s
     return f"""
     SELECT *, count(*) OVER () < found AS more FROM (
         SELECT *, row_number() OVER w AS place, count(*) OVER () AS found,
-               sum(octet_length({text})) OVER w - octet_length({text}) AS bytes_before
+               sum(octet_length({text}) + {_FRAME_BYTES}) OVER w AS bytes
         FROM (SELECT {columns} FROM {source} ORDER BY {order} LIMIT {_MOST_ROWS + 1} {lock}) head
         WINDOW w AS (ORDER BY {order} ROWS UNBOUNDED PRECEDING)
-    ) sized WHERE place <= {_MOST_ROWS} AND bytes_before < {_MOST_BYTES} ORDER BY place
+    ) sized WHERE place = 1 OR place <= {_MOST_ROWS} AND bytes <= {_MOST_BYTES} ORDER BY place
     """
 
 

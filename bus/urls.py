@@ -1,6 +1,6 @@
 from django.urls import path
 
-from bus import views
+from bus import repo_views, views
 
 _VIEWS = {
     "api/links": views.Links,
@@ -11,6 +11,8 @@ _VIEWS = {
     "api/questions/<str:id>/close": views.CloseQuestion,
     "api/boards/<str:slug>/bus": views.BoardOnBus,
     "api/boards/<str:slug>/bus-token": views.BusToken,
+    "api/boards/<str:slug>/bus-address": repo_views.BusAddress,
+    "api/repos": repo_views.Repos,
 }
 
 urlpatterns = [path(route, view.as_view()) for route, view in _VIEWS.items()]

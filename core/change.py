@@ -37,12 +37,14 @@ SELECT CASE WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s
        set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS g
 """
 _BEGIN_LONG = """
-SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s THEN
-           CASE WHEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
-                THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL END
-       ELSE false END AS locked,
+SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s
+            THEN pg_advisory_xact_lock(3, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
        set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b,
        set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS c
+"""
+_LOCK_LONG = """
+SELECT CASE WHEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
+            THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL END AS locked
 """
 # PostgreSQL undoes a change that sends nothing for this long. A frozen process would otherwise keep the lock for good.
 _SHORT_SILENCE, _LONG_SILENCE = "30s", "10min"
@@ -83,6 +85,10 @@ class Change:
     _written: int = 0
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
 
+    def lock(self) -> None:
+        """Takes the owner's lock, for a change that began with `lock_later`. It is harmless to repeat."""
+        sql.execute(_LOCK_LONG, owner=self.owner_id)
+
     def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
         self._entries.append((actor or self.actor, action, board, card, changes or {}))
         if len(self._entries) >= _ENTRIES_PER_WRITE:
@@ -107,11 +113,12 @@ class Change:
 
 
 @contextmanager
-def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]:
+def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = False) -> Iterator[Change]:
     """Locks the owner, and commits the block's writes together with their audit entries.
 
     Read what you mean to change inside the block. Pass `long` for work that grows with the owner's data;
-    a long change must not start inside a short one's transaction.
+    a long change must not start inside a short one's transaction. With `lock_later`, a long change keeps out only
+    other long ones until it calls `Change.lock`, so it may write nothing before then but rows of its own.
     """
     with transaction.atomic():
         begin, silence = (_BEGIN_LONG, _LONG_SILENCE) if long else (_BEGIN_SHORT, _SHORT_SILENCE)
@@ -119,7 +126,12 @@ def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]
             raise OwnerBusy
         # Passes give way to a long job, so one has to follow it.
         current = Change(owner_id, actor, timezone.now(), frees_work=long)
+        if long and not lock_later:
+            current.lock()
+            current.now = timezone.now()
         yield current
+        if lock_later and not transaction.get_rollback():
+            current.lock()
         if current.frees_work and not long:
             freeing_work.send(Change, change=current)
         current.settle()

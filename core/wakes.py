@@ -4,8 +4,10 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
+from typing import TypeVar
 
 import redis.asyncio
 from django.conf import settings
@@ -14,6 +16,7 @@ from redis.backoff import NoBackoff
 
 from core import broker, limits
 
+T = TypeVar("T")
 CHANNEL = "dispatcher.wakes"
 _PING_SECONDS = 2.0
 #: How often waits look for themselves while Redis is away.
@@ -31,22 +34,37 @@ def publish(keys: Iterable[str]) -> None:
     broker.attempt(lambda: broker.client().publish(CHANNEL, message))
 
 
-class LongPoll:
-    """One caller's wait: it looks at the database, sleeps, and looks again. A wake before `sleep` is not lost."""
+class Waiter:
+    """One long poll's clock and wake-up. A wake that comes before `wait` is not lost."""
 
     def __init__(self, seconds: float) -> None:
         self.woken = asyncio.Event()
-        self._deadline = time.monotonic() + min(seconds, limits.WAIT_SECONDS)
+        self._deadline = time.monotonic() + seconds
 
     @property
     def seconds_left(self) -> float:
         return 0 if listener.closing else max(0, self._deadline - time.monotonic())
 
-    async def sleep(self, at_most: float = limits.WAIT_SECONDS) -> None:
+    async def wait(self, at_most: float = inf) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(min(at_most, self.seconds_left)):
+            async with asyncio.timeout(min(at_most, self._deadline - time.monotonic())):
                 await self.woken.wait()
         self.woken.clear()
+
+
+async def long_poll(
+    key: str, seconds: float, look: Callable[[float], Awaitable[T]], final: Callable[[T], object], every: float = inf
+) -> T:
+    """Looks at once, at each wake of `key`, and at least `every` so many seconds, until a look is final or time is up.
+
+    `look` is given the seconds that are left, and its last answer is returned.
+    """
+    with listener.waiter(key, min(seconds, limits.WAIT_SECONDS)) as waiter:
+        while True:
+            left = waiter.seconds_left
+            if final(found := await look(left)) or not left:
+                return found
+            await waiter.wait(every)
 
 
 class Listener:
@@ -56,28 +74,28 @@ class Listener:
         self.deaf = False
         #: Set once this process is stopping. A wait should then end as if its time were up.
         self.closing = False
-        self._polls: defaultdict[str, set[LongPoll]] = defaultdict(set)
+        self._waiters: defaultdict[str, set[Waiter]] = defaultdict(set)
 
     @contextmanager
-    def long_poll(self, key: str, seconds: float) -> Iterator[LongPoll]:
+    def waiter(self, key: str, seconds: float = inf) -> Iterator[Waiter]:
         """Enter it before the first look at the database, so that no wake falls between the two."""
-        poll = LongPoll(seconds)
-        self._polls[key].add(poll)
+        waiter = Waiter(seconds)
+        self._waiters[key].add(waiter)
         try:
-            yield poll
+            yield waiter
         finally:
-            self._polls[key].discard(poll)
-            if not self._polls[key]:
-                del self._polls[key]
+            self._waiters[key].discard(waiter)
+            if not self._waiters[key]:
+                del self._waiters[key]
 
     def wake(self, keys: Iterable[str]) -> None:
         for key in keys:
-            for poll in self._polls.get(key, ()):
-                poll.woken.set()
+            for waiter in self._waiters.get(key, ()):
+                waiter.woken.set()
 
     def close(self) -> None:
         self.closing = True
-        self.wake(self._polls)
+        self.wake(self._waiters)
 
     async def run(self) -> None:
         while True:
@@ -87,7 +105,7 @@ class Listener:
                 if not self.deaf:
                     logger.warning("Waits fall back to polling, as Redis is away: %s", type(error).__name__)
                 self.deaf = True
-                self.wake(self._polls)
+                self.wake(self._waiters)
                 await asyncio.sleep(_LOOK_SECONDS)
 
     async def _listen(self) -> None:
@@ -107,7 +125,7 @@ class Listener:
                     self.wake(message["data"].decode().split())
                 elif message["type"] == "subscribe":
                     self.deaf = False
-                    self.wake(self._polls)
+                    self.wake(self._waiters)
                 pinged = message is None
 
 

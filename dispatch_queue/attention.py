@@ -29,6 +29,10 @@ class Item:
     board: str | None = None
     card: str | None = None
     agent: str | None = None
+    #: What a person can do about it, as a sentence.
+    cure: str = ""
+    #: For kinds with several causes, which one it is.
+    cause: str | None = None
 
 
 #: Apps above this one add their own, as functions of an owner's id.
@@ -39,7 +43,7 @@ def needs_a_person(config: Config) -> list[dict[str, Any]]:
     now = timezone.now()
     boards, agents = snapshot.boards(config), snapshot.agents(config, now)
     items = [*_out_of_attempts(config), *_stalled(config, boards), *_untakeable(config, boards, agents)]
-    items += _agents(agents, now)
+    items += [*_questions(config), *_reviews(config), *_agents(agents, now)]
     return [asdict(item) for item in (*items, *(item for source in sources for item in source(config.owner_id)))]
 
 
@@ -68,6 +72,16 @@ def _out_of_attempts(config: Config) -> Iterator[Item]:
     for card in _brief(held)[:MOST]:
         detail = f"'{card}' is out of attempts. {card.hold_reason}"
         yield Item("out_of_attempts", f"out_of_attempts:{card.id}", detail, card.board.slug, card.id)
+
+
+def _questions(config: Config) -> Iterator[Item]:
+    for card in _brief(Card.objects.filter(owner_id=config.owner_id, hold=Hold.QUESTION))[:MOST]:
+        yield Item("question", f"question:{card.id}", f"'{card}' asks: {card.hold_reason}", card.board.slug, card.id)
+
+
+def _reviews(config: Config) -> Iterator[Item]:
+    for card in _brief(Card.objects.filter(owner_id=config.owner_id, status="in_review", runs__review__gt=""))[:MOST]:
+        yield Item("review", f"review:{card.id}", f"'{card}' waits for your review.", card.board.slug, card.id)
 
 
 def _stalled(config: Config, boards: list[Any]) -> Iterator[Item]:

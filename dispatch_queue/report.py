@@ -33,7 +33,10 @@ _LATEST = """LEFT JOIN LATERAL (
     SELECT * FROM boards_run WHERE card_id = c.id AND outcome = '{}' ORDER BY started_at DESC LIMIT 1) r ON true"""
 _LISTS = {
     "landed": _LIST.format(
-        runs=_LATEST.format("completed"), which=f"c.status = 'done' AND r.ended_at >= {_SINCE}", reason="''", costs="true"
+        runs=_LATEST.format("completed"),
+        which=f"c.status = 'done' AND r.ended_at >= {_SINCE}",
+        reason="''",
+        costs="true",
     ),
     "in_review": _LIST.format(
         runs=_LATEST.format("completed"), which="c.status = 'in_review'", reason="coalesce(r.review, '')", costs="true"

@@ -4,20 +4,19 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('agents', '0001_initial'),
+        ("agents", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='agent',
-            name='blocked',
+            model_name="agent",
+            name="blocked",
             field=models.BooleanField(db_default=False, default=False, editable=False),
         ),
         migrations.AddField(
-            model_name='agent',
-            name='omits_cost',
+            model_name="agent",
+            name="omits_cost",
             field=models.BooleanField(db_default=False, default=False, editable=False),
         ),
     ]

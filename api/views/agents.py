@@ -7,9 +7,10 @@ from rest_framework import serializers
 from agents import models
 from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
-from api.serializers import Fields, Strict, StrictModel, show, text
+from api.serializers import Fields, Strict, StrictModel, name, show, text
 from boards import access
-from boards.lifecycle import agents, operator_actions
+from boards.lifecycle import agents, boards, operator_actions
+from boards.models import Scope
 from core import limits
 from core.errors import Invalid
 from dispatch_queue.models import Config
@@ -39,6 +40,16 @@ class NewAgent(Agent):
 
     class Meta(Agent.Meta):
         fields = (*Agent.Meta.fields, "token", "webhook_secret")
+
+
+class AgentToMake(Agent):
+    boards = serializers.ListField(
+        child=name(), required=False, max_length=1000, help_text="Boards to grant it. Missing ones are made."
+    )
+    scope = serializers.ChoiceField(Scope.values, default=Scope.WORK, help_text="Of those grants.")
+
+    class Meta(Agent.Meta):
+        fields = (*Agent.Meta.fields, "boards", "scope")
 
 
 class Profile(Strict):
@@ -96,13 +107,17 @@ class Agents(_AgentView):
         """List agents"""
         return self.page(models.Agent.objects.filter(owner_id=self.caller.owner_id), ["name"], given, Agent)
 
-    @operation(NewAgent, body=Agent, status=201)
+    @operation(NewAgent, body=AgentToMake, status=201)
     def post(self, given: Fields) -> Any:
         """Create an agent
         Its token and webhook secret are shown only here."""
 
+        slugs, scope = given.pop("boards", ()), given.pop("scope")
+
         def make(change: Any) -> Fields:
             agent, token = agents.create_agent(change, **given)
+            for slug in slugs:
+                boards.grant(change, agent, boards.ensure_board(change, slug), scope)
             return show(Agent, agent) | {"token": token, "webhook_secret": agent.webhook_secret}
 
         return self.create(make)

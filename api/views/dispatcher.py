@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.serializers import Fields, Strict
-from dispatch_queue import attention, status
+from dispatch_queue import attention, configuring, status
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import triggers
 
@@ -20,6 +20,14 @@ class Assignments(Strict):
     assignments = Assignment(many=True)
 
 
+class Switch(Strict):
+    enabled = serializers.BooleanField(required=False, help_text="First switch dispatch on or off.")
+
+
+class Passed(Assignments):
+    enabled = serializers.BooleanField()
+
+
 class Need(Strict):
     kind = serializers.CharField()
     key = serializers.CharField()
@@ -27,6 +35,8 @@ class Need(Strict):
     board = serializers.CharField(allow_null=True)
     card = serializers.CharField(allow_null=True)
     agent = serializers.CharField(allow_null=True)
+    cure = serializers.CharField()
+    cause = serializers.CharField(allow_null=True)
 
 
 class Needs(Strict):
@@ -83,6 +93,18 @@ class Preview(ApiView):
     def get(self, given: Fields) -> Any:
         """What a pass would do now, also while dispatch is off"""
         return triggers.as_assignments(triggers.preview(self.caller.owner_id))
+
+
+class Pass(ApiView):
+    @operation(Passed, body=Switch)
+    def post(self, given: Fields) -> Any:
+        """Run one pass now"""
+        if not given:
+            offers = triggers.dispatch(self.caller.owner_id)
+        else:
+            with self.change() as change:
+                offers = triggers.pass_within(change, configuring.configure(change, **given))
+        return {"enabled": Config.of(self.caller.owner_id).enabled, **triggers.as_assignments(offers)}
 
 
 class Status(ApiView):

@@ -45,12 +45,13 @@ class RunLog(ApiView):
         def read() -> Fields:
             return run_logs.read(access.find_card(self.caller, id), given.get("run", ""), given.get("after", 0))
 
-        with wakes.listener.long_poll(run_logs.wake_key(id), given.get("wait", 0)) as poll:
-            while True:
-                log = await threads.api.run(read)
-                if log["lines"] or (log["run"] and not log["live"]) or not poll.seconds_left:
-                    return log
-                await poll.sleep(_LOOK_SECONDS)
+        return await wakes.long_poll(
+            run_logs.wake_key(id),
+            given.get("wait", 0),
+            lambda _: threads.api.run(read),
+            lambda log: log["lines"] or (log["run"] and not log["live"]),
+            _LOOK_SECONDS,
+        )
 
     @operation(body=Logging, who="agent")
     def post(self, given: Fields, id: str) -> None:

@@ -1,9 +1,17 @@
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import NamedTemporaryFile
 from typing import Any
+
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
 
 from agents import models, scores
 from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
 from api.serializers import Fields, Number, Strict, StrictModel, show
+from boards.score_files import read_scores
+from core import limits
 from core.errors import NotFound
 
 
@@ -15,6 +23,14 @@ class Score(StrictModel):
 
 class Rescoring(Strict):
     score = Number()
+
+
+class ScoreFile(Strict):
+    file = serializers.FileField(allow_empty_file=True)
+
+
+class ScoreCount(Strict):
+    imported = serializers.IntegerField()
 
 
 class _ScoreView(ApiView):
@@ -38,6 +54,21 @@ class Scores(_ScoreView):
         """Set a model's score for a role"""
         row = (given["model"], given["role"], given["score"])
         return self.create(lambda change: show(Score, scores.set_scores(change, [row])[0]))
+
+
+class ImportScores(ApiView):
+    parser_classes = (MultiPartParser,)
+    max_bytes = limits.SCORES_BYTES
+
+    @operation(ScoreCount, body=ScoreFile, bulk=True)
+    def post(self, given: Fields) -> Any:
+        """Add or replace scores from a CSV or JSON file"""
+        with NamedTemporaryFile() as copy:
+            copyfileobj(given["file"], copy)
+            copy.flush()
+            rows = read_scores(Path(copy.name))
+        with self.change(long=True) as change:
+            return {"imported": len(scores.set_scores(change, rows))}
 
 
 class OneScore(_ScoreView):

@@ -4,7 +4,20 @@ from api import work_calls
 from api.base import ApiView, operation
 from api.card_calls import Card
 from api.serializers import Fields
-from api.work_calls import Asking, Beat, Claim, Completed, Completing, Lease, Offers, Questioning, Releasing, Renewal, Setback, Waiting
+from api.work_calls import (
+    Asking,
+    Beat,
+    Claim,
+    Completed,
+    Completing,
+    Lease,
+    Offers,
+    Questioning,
+    Releasing,
+    Renewal,
+    Setback,
+    Waiting,
+)
 from boards.lifecycle import runs
 from dispatch_queue.agent_calls import claims, long_poll
 

@@ -68,7 +68,7 @@ def delete_board(change: Change, board: Board) -> None:
     board_deleting.send(Board, change=change, board=board)
     runs.end_where(change, Q(board=board), "The board was deleted.")
     change.record("board.deleted", {"cards": board.cards.count()}, board=board.slug)
-    cards.delete_cards(change, cards.each(board.cards.all()), audit_each=False)
+    cards.delete_cards(change, cards.each(board.cards.all()), with_board=True)
     Run.objects.filter(owner_id=change.owner_id, board=board).update(board=None)
     board.delete()
 

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from os.path import commonprefix
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from agents.models import Agent
 from boards import derived, fields
+from boards.importers import deleted
 from boards.lifecycle import dependencies, rows, runs, updates
 from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order
@@ -62,7 +64,7 @@ def create_cards(
         card.pinned = card.assignee_id is not None
         _finish(change, card, board)
         if audit_each:
-            changes = {"title": card.title, "status": card.status, "labels": card.labels[:20]}
+            changes = {"key": card.key, "title": card.title, "status": card.status, "labels": card.labels[:20]}
             change.record("card.created", changes, board=board.slug, card=card.id)
     links = dependencies.resolve(board, cards)
     rows.insert(cards)
@@ -108,17 +110,19 @@ def each(cards: QuerySet[Card]) -> Iterable[Card]:
         yield from Card.objects.filter(id__in=ids).defer("body", "source").order_by("created_at")
 
 
-def delete_cards(change: Change, cards: Iterable[Card], *, audit_each: bool = True) -> None:
+def delete_cards(change: Change, cards: Iterable[Card], *, with_board: bool = False) -> None:
     for batch in batched(cards, BATCH):
         ids = [card.id for card in batch]
         runs.end_where(change, Q(card__in=ids), "The card was deleted.")
         dependencies.forget(ids)
         dependencies.recount(dependencies.disown(ids, by_id_too=True))
-        sql.execute(_DELETE, ids=ids)
-        if audit_each:
+        if not with_board:
+            deleted.remember(ids)
             slugs = dict(Board.objects.filter(id__in={card.board_id for card in batch}).values_list("id", "slug"))
             for card in batch:
-                change.record("card.deleted", {"title": card.title}, board=slugs[card.board_id], card=card.id)
+                changes = {"key": card.key, "title": card.title}
+                change.record("card.deleted", changes, board=slugs[card.board_id], card=card.id)
+        sql.execute(_DELETE, ids=ids)
     change.frees_work = True
 
 
@@ -238,5 +242,6 @@ def _audited(changes: dict[str, list[Any]], names: dict[int, str]) -> Fields:
     if "assignee_id" in shown:
         shown["assignee"] = [names.get(agent_id) for agent_id in shown.pop("assignee_id")]
     if "body" in shown:
-        shown["body"] = [text[:1000] for text in shown["body"]]
+        start = max(0, len(commonprefix(shown["body"])) - 200)  # noqa: RUF071 (these are not paths)
+        shown["body"] = [("…" if start else "") + text[start : start + 1000] for text in shown["body"]]
     return shown

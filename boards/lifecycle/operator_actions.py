@@ -21,7 +21,13 @@ def hold(change: Change, cards: Iterable[Card], reason: str = "") -> int:
 
 
 def resume(change: Change, cards: Iterable[Card]) -> int:
-    return edit_cards(change, ((card, FRESH_START) for card in cards if card.hold), "card.resumed")
+    """Lifts holds. An unheld card that is `blocked`, or in progress with nobody on it, goes back to `todo`."""
+
+    def resumed(card: Card) -> Fields:
+        stopped = card.status == "blocked" or (card.status == "in_progress" and not card.claimed_by_id)
+        return FRESH_START if card.hold else FRESH_START | {"status": "todo"} if stopped else {}
+
+    return edit_cards(change, ((card, resumed(card)) for card in cards), "card.resumed")
 
 
 def rerun(change: Change, cards: Iterable[Card]) -> int:

@@ -1,7 +1,7 @@
 """Where agents wait for work and hand in results, in a web process.
 
-Calls that arrive while their owner's previous round is running are served together in the next, with one pass and one
-commit. Between rounds a waiting call is only a coroutine: it holds no thread and no database connection.
+Calls that arrive while their owner's previous batch is running are served together in the next, with one pass and one
+commit. Between batches a waiting call is only a coroutine: it holds no thread and no database connection.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ from dispatch_queue.agent_calls import batch
 from dispatch_queue.agent_calls.batch import Answer, Call
 
 logger = logging.getLogger(__name__)
-_lines: Batcher[Call, Answer] = Batcher(
+_batches: Batcher[Call, Answer] = Batcher(
     lambda owner_id, calls: threads.api.run(batch.serve, owner_id, calls, wakes.listener.deaf),
     # A crowd that has only come to wait must not delay those who were woken or bring results.
     urgent=lambda call: call.wait_id or call.completion,
@@ -42,41 +42,42 @@ async def complete(
     # Keyed by the finished run, so that repeating the call gives the same next claim.
     key = f"after:{completion.run_id}"
     call = Call(completion.agent, "claim" if next_card else "", completion, lease_seconds, key)
-    answer = await asyncio.shield(_join_line(call))
+    answer = await asyncio.shield(_submit(call))
     if answer.refusal:
         raise answer.refusal
     return {"card": answer.card, "next": answer.claim}
 
 
 async def _ask(call: Call, wait: float) -> Answer:
-    with wakes.listener.long_poll(wakes.agent_key(call.agent.agent_id), wait) as poll:
-        while True:
-            call.stays = poll.seconds_left
-            served = _join_line(call)
-            try:
-                answer = await asyncio.shield(served)
-                if answer.refusal:
-                    raise answer.refusal
-                if not answer.wait_id:
-                    return answer
-                call.wait_id = answer.wait_id
-                await poll.sleep()
-            except asyncio.CancelledError:
-                in_background(_leave(call, served))
-                raise
+    served: asyncio.Future[Answer]
+
+    async def look(seconds_left: float) -> Answer:
+        nonlocal served
+        call.stays = seconds_left
+        answer = await asyncio.shield(served := _submit(call))
+        if answer.refusal:
+            raise answer.refusal
+        call.wait_id = answer.wait_id
+        return answer
+
+    try:
+        return await wakes.long_poll(wakes.agent_key(call.agent.agent_id), wait, look, lambda found: not found.wait_id)
+    except asyncio.CancelledError:
+        in_background(_leave(call, served))
+        raise
 
 
 async def _leave(call: Call, served: asyncio.Future[Answer]) -> None:
-    """Cleans up after a caller that hung up, perhaps in the middle of a round."""
+    """Cleans up after a caller that hung up, perhaps in the middle of a batch."""
     try:
-        answer = Answer(wait_id=call.wait_id) if _lines.leave(served, call.agent.owner_id) else await served
+        answer = Answer(wait_id=call.wait_id) if _batches.leave(served, call.agent.owner_id) else await served
         # With a key the caller can come back for the claim.
         abandons = "" if call.key else answer.run_id
         if answer.wait_id or abandons:
-            await _join_line(replace(call, wants="", stays=0, wait_id=answer.wait_id, abandons=abandons))
+            await _submit(replace(call, wants="", stays=0, wait_id=answer.wait_id, abandons=abandons))
     except Exception as error:
         logger.warning("A wait was left to run out by itself: %s", type(error).__name__)
 
 
-def _join_line(call: Call) -> asyncio.Future[Answer]:
-    return _lines.join(call, call.agent.owner_id)
+def _submit(call: Call) -> asyncio.Future[Answer]:
+    return _batches.join(call, call.agent.owner_id)

@@ -75,6 +75,7 @@ def test_an_edit_that_leaves_the_run_valid_keeps_it(owner, ada):
     card = owner.card("one")
     claim = ada.next()
     owner.edit(card, title="renamed", priority=3, assignee="ada", status="in_progress")
+    assert [update["kind"] for update in ada.call("heartbeat", claim)["updates"]] == ["edit"]
     assert ada.call("complete", claim)["card"]["status"] == "done"
 
 

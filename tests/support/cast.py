@@ -123,6 +123,9 @@ class Owner(Api):
     def why(self, card):
         return {reason["code"]: reason["detail"] for reason in self.get(f"cards/{card['id']}/why")["reasons"]}
 
+    def needs(self):
+        return [item["kind"] for item in self.get("dispatcher/attention")["needs_a_person"]]
+
     def runs(self, card):
         return self.all(f"cards/{card['id']}/runs")
 

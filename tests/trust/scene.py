@@ -18,6 +18,7 @@ class Scene:
         self.card = self.post("cards", board=self.board, title=f"{mark}-card", key=f"{mark}-key")["id"]
         self.run = self.as_agent.post(f"/api/cards/{self.card}/claim").json()["run"]
         self.score = self.post("scores", model=f"{mark}-model", role="review", score=1)["id"]
+        self.schedule = self.post("schedules", board=self.board, cron="@yearly", title=f"{mark}-chore")["id"]
         self.link = self.post("links", boards=[self.board, self.far_board])["id"]
         asking = {"project": self.board, "question": f"{mark}-question"}
         self.question = outcome(call_tool(instance.client(), self.far_bus, "ask_agent", asking))[1]["question_id"]
@@ -43,5 +44,6 @@ class Scene:
             "grants": self.grant,
             "links": self.link,
             "questions": self.question,
+            "schedules": self.schedule,
             "scores": self.score,
         }

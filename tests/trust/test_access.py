@@ -43,6 +43,8 @@ class Call:
         path = re.sub(r"(\w+)/<[^>]+>", lambda part: f"{part[1]}/{scene.names[part[1]]}", self.route)
         if self.route == IMPORT:
             return client.post(f"/{path}", files={"file": ("plan.md", b"- [ ] One")}, data={"dry_run": "true"})
+        if self.route == "api/scores/import":
+            return client.post(f"/{path}", files={"file": ("scores.csv", b"model,role,score\nlarge,ui,1")})
         return client.request(self.method, f"/{path}", json=filled(self.body, scene))
 
 
@@ -83,6 +85,8 @@ def strangers(instance, ours, theirs):
         "a deleted agent": (None, deleted),
         "a deactivated admin": (None, gone.token),
         "a project's token": (None, ours.bus.rpartition("/")[2]),
+        "a guessed operator's key": (None, f"dsl_guess.{ours.owner.username}"),
+        "an empty operator's key": (None, "dsl_"),
         "another owner": ("owner", theirs.owner.token),
         "another owner's agent": ("agent", theirs.token),
         "an agent without a grant": ("agent", ungranted),
@@ -193,7 +197,8 @@ def test_the_same_calls_get_through_for_their_rightful_callers(instance):
     for mount, path in (("mcp", "/mcp"), ("bus", scene.bus)):
         for tool, arguments in TOOLS[mount].items():
             answers[tool] = outcome(call_tool(scene.as_agent, path, tool, filled(arguments, scene)))[0]
-    clients = {"agent": scene.as_agent}
+    operator = instance.client(f"dsl_{instance.operator_key}.{scene.owner.username}")
+    clients = {"agent": scene.as_agent, "operator": operator}
     # What is deleted last is what the rest hangs on.
     for call in sorted(
         CALLS, key=lambda call: (call.method == "DELETE") * (1 + call.route.endswith(("name>", "slug>")))
