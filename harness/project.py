@@ -1,0 +1,155 @@
+"""A board's place in a git repository: its branch, its worktrees, its check and its plan.
+
+project = Project.open(folder, "shop", Settings.load(folder, check="make test"))
+project.add_files([folder / "tasks.md"], "Add the plan")
+verdict = asyncio.run(project.check_tip())
+"""
+
+import logging
+import os
+from asyncio import to_thread
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from harness.errors import HarnessError, Obstacle
+from harness.repo import plan_boxes
+from harness.repo.branch import Branch
+from harness.repo.checks import Checks
+from harness.repo.landing import Change, Landed, Lander
+from harness.repo.pool import Pool
+from harness.repo.remote import Remote
+from harness.repo.repository import Commit, Merge, Repository
+from harness.repo.worktree import Worktree
+from harness.secrets import Masker
+from harness.settings import Settings
+from harness.shell import Shell, Verdict, environment
+
+log = logging.getLogger(__name__)
+
+
+class Project:
+    def __init__(self, repo: Repository, board: str, settings: Settings) -> None:
+        self.repo, self.settings = repo, settings
+        self.folder = repo.top / repo.prefix
+        remote = Remote(repo, settings.remote) if settings.remote else None
+        self.branch = Branch(repo, settings.branch or f"dispatcher/{board}", remote)
+        self.checks = Checks(settings, self.branch)
+        self.pool = Pool(repo)
+        self.plan = self._from_top(self.folder / settings.plan) if settings.plan else None
+        # Commits of the user's branch that need no second look: taken in, or found not to merge.
+        self._considered: set[str] = set()
+
+    @classmethod
+    def open(cls, folder: Path, board: str, settings: Settings) -> Self | None:
+        """None unless the folder is in a git repository with a commit."""
+        repo = Repository.find(folder)
+        return cls(repo, board, settings) if repo else None
+
+    def add_files(self, paths: Iterable[Path], message: str) -> str | None:
+        """Commits files from the user's checkout onto the branch, keeping its ticks. None if nothing differs."""
+        names = [name for path in paths if (name := self._from_top(path))]
+        self._follow(self._source_commit())
+        while True:
+            with self.repo.locked():
+                tip = self.branch.sync_locked()
+                tree = tip.tree
+                for name in names:
+                    # Through git, so that line endings and filters are applied as in a commit of the user's.
+                    blob = self.repo.git("hash-object", "-w", "--", name)
+                    text = self.repo.git.run("cat-file", "blob", blob).stdout
+                    text = plan_boxes.with_ticks_of(text, self.repo.read_file(tree, name) or "")
+                    tree = self.repo.with_file(tree, name, text)
+                if tree == tip.tree:
+                    return None
+                commit = self.repo.commit(tree, [tip.commit], message).commit
+                if self.branch.advance(tip.commit, commit):
+                    return commit
+
+    async def check_tip(self, shell: Shell | None = None) -> Verdict | None:
+        """Brings the branch up to date, and runs the check on it. None if there is no check."""
+        shell = shell or Shell(environment([]), Masker(os.environ, self.folder), self.settings.check_timeout)
+        worktree, tip = await to_thread(self.take_worktree)
+        try:
+            tip = await self.prepare(worktree, tip, shell)
+            return await self.checks.on_tip(worktree, tip, shell) if self.checks.command else None
+        finally:
+            worktree.release()
+
+    def take_worktree(self, preferred: str | None = None) -> tuple[Worktree, Commit]:
+        """A worktree at the tip. The caller must release it."""
+        self.pool.rescue()
+        tip = self.branch.sync()
+        return self.pool.take(tip.commit, preferred), tip
+
+    async def prepare(self, worktree: Worktree, tip: Commit, shell: Shell, also: Iterable[str] = ()) -> Commit:
+        """Takes in the user's new commits, and `also`, and readies the worktree. Returns the tip that it is now at."""
+        source = await to_thread(self._source_commit)
+        wanted = [*also, *([source] if source and source not in self._considered else [])]
+        for commit in wanted:
+            if not await to_thread(self.repo.contains, tip.commit, commit):
+                await self._take_in(commit, worktree, shell)
+                tip = await to_thread(self.branch.sync)
+                await to_thread(worktree.place, tip.commit)
+        self._considered.update(wanted)
+        if failure := await self.checks.prepare(worktree, tip.commit, shell):
+            raise Obstacle(f"The worktree could not be set up: {failure.complaint(2000)}")
+        await self.checks.adopt(worktree, tip, shell)
+        return tip
+
+    def ticked(self, tree: str, key: str | None, title: str) -> str:
+        """The tree with the card's box ticked in the plan."""
+        if self.plan and (text := self.repo.read_file(tree, self.plan)):
+            ticked = plan_boxes.tick(text, key, title)
+            return tree if ticked == text else self.repo.with_file(tree, self.plan, ticked)
+        return tree
+
+    def without_ticks(self, work: Commit, base: Commit, message: str) -> Commit:
+        """The work, less the ticks that the command put in the plan by itself."""
+        if not (self.plan and work != base and (text := self.repo.read_file(work.tree, self.plan))):
+            return work
+        plain = plan_boxes.without_new_ticks(text, self.repo.read_file(base.tree, self.plan) or "")
+        if plain == text:
+            return work
+        tree = self.repo.with_file(work.tree, self.plan, plain)
+        return base if tree == base.tree else self.repo.commit(tree, [base.commit], message)
+
+    async def _take_in(self, commit: str, worktree: Worktree, shell: Shell) -> None:
+        if await to_thread(self._follow, commit):
+            return
+
+        def keep_ticks(onto: Commit, merge: Merge) -> Merge:
+            """A plan that the user has edited next to a tick is still theirs to edit."""
+            if self.plan and merge.conflicts == [self.plan] and (theirs := self.repo.read_file(commit, self.plan)):
+                text = plan_boxes.with_ticks_of(theirs, self.repo.read_file(onto.tree, self.plan) or "")
+                return Merge(self.repo.with_file(merge.tree, self.plan, text), [], "")
+            return merge
+
+        change = Change(
+            commit,
+            message=lambda: f"Merge {commit[:12]} into {self.branch.name}\n\n",
+            found_on=lambda tip: tip if self.repo.contains(tip, commit) else None,
+            adjust=keep_ticks,
+            keeps_history=True,
+        )
+        outcome = await Lander(self.branch, self.checks, worktree, shell, change).land()
+        if not isinstance(outcome, Landed):
+            why = "fails the check" if isinstance(outcome, Verdict) else "has conflicts"
+            log.warning("%s goes on without the commit %s, because the merge %s.", self.branch.name, commit[:12], why)
+
+    def _follow(self, commit: str | None) -> bool:
+        """A branch with nothing of its own moves on to the user's commit, just as it would have started there."""
+        with self.repo.locked():
+            tip = self.branch.sync_locked().commit
+            return bool(commit and self.repo.contains(commit, tip) and self.branch.advance(tip, commit))
+
+    def _source_commit(self) -> str | None:
+        source = self.branch.source
+        return self.repo.resolve(source) if source else None
+
+    def _from_top(self, path: Path) -> str | None:
+        """None for a file outside the repository, which no commit can hold."""
+        path = path.resolve()
+        if path.is_dir():
+            raise HarnessError(f"{path} is a folder, and not a plan.")
+        return path.relative_to(self.repo.top).as_posix() if path.is_relative_to(self.repo.top) else None

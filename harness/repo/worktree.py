@@ -1,0 +1,183 @@
+"""One worktree, while a job holds its lock: putting a commit in it, and making a commit of what is in it."""
+
+import glob
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness import state
+from harness.repo import stray_branches, submodules
+from harness.repo.git import Git, GitError
+from harness.repo.repository import COMMIT_ID, Commit, Repository
+
+SAVED = "refs/dispatcher/runs/"
+# What an interrupted command, or a killed git, leaves in a worktree's own part of the git folder.
+_UNFINISHED = ("MERGE_*", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "BISECT_*", "rebase-*", "sequencer")
+# Up to this many are named one by one, since a card may want to put its own files beside them.
+_MOST_IGNORED_FILES = 200
+
+
+class Worktree:
+    def __init__(self, repo: Repository, slot: Path, lock: int) -> None:
+        self.repo, self.slot, self._lock = repo, slot, lock
+        self.top = slot / "checkout" / (repo.top.name or "repo")
+        self.folder = self.top / repo.prefix
+        self.notes = state.read(slot / "notes")
+
+    def note(self, **notes: Any) -> None:
+        self.notes |= notes
+        state.write(self.slot / "notes", self.notes)
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+    @property
+    def git(self) -> Git:
+        # Both are named, or a command that deleted `.git` would send our resets to a repository further up.
+        options = [f"--git-dir={self._git_dir}", f"--work-tree={self.top}"]
+        if self.notes.get("ignores"):
+            options += ["-c", f"core.excludesFile={self.slot / 'ignore'}"]
+        return Git(self.top, tuple(options), (self._lock,))
+
+    def is_sound(self) -> bool:
+        back_link = self._git_dir / "gitdir"
+        if not (self.notes.get("git_dir") and self.top.is_dir() and back_link.is_file()):
+            return False
+        return (self._git_dir / back_link.read_text().removesuffix("\n")).resolve() == self.top / ".git"
+
+    def create(self) -> None:
+        self.notes = {}
+        self.note()
+        _remove(self.top.parent)
+        # Forced twice, it replaces what git remembers of an earlier worktree at this path.
+        with self.repo.locked():
+            git = replace(self.repo.git, holds=(self._lock,))
+            git("worktree", "add", "-q", "-f", "-f", "--detach", "--no-checkout", str(self.top), "HEAD")
+        self.note(git_dir=Git(self.top)("rev-parse", "--absolute-git-dir"))
+
+    def place(self, commit: str, head: str | None = None) -> None:
+        """Makes the files exactly the commit's, apart from ignored ones. With `head`, they are changes on top of it."""
+        self._mend()
+        self.git("checkout", "-q", "-f", "--detach", commit)
+        self.git("clean", "-ffdq")
+        submodules.check_out(self.git, self.repo.top)
+        if head:
+            self.set_head(head)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._head_log.unlink(missing_ok=True)
+
+    def set_head(self, commit: str) -> None:
+        self.git("update-ref", "--no-deref", "HEAD", commit)
+
+    def snapshot(self, base: Commit, run: str, message: str) -> Commit:
+        """All that the command left or committed, as one commit on `base`."""
+        self._mend()
+        tree, head = self._write_tree(), self._head() or base.commit
+        if head != base.commit:
+            # The command may have gone to another branch, which lacks the board's work. A merge keeps both.
+            tree = self.repo.merge(base.commit, self.repo.commit(tree, [head], message).commit).tree
+        if self._head_log.exists() or self._head(detached=True) is None:
+            self.set_head(head)
+            undone = stray_branches.restore(self.repo, self._head_log)
+            for number, commit in enumerate(commit for commit in undone if not self.repo.contains(head, commit)):
+                self.repo.set_ref(f"{SAVED}{run}-branch-{number + 1}", commit)
+            self._head_log.unlink(missing_ok=True)
+        return base if tree == base.tree else self.repo.commit(tree, [base.commit], message)
+
+    def save_submodules(self, base: str, run: str) -> dict[str, str]:
+        """Keeps the changes inside submodules, which cannot land. Gives the ref for each one's path."""
+        saved = {}
+        for number, (path, inner) in enumerate(submodules.changed(self.git, base), 1):
+            inner("add", "-A")
+            commit = inner("commit-tree", "-p", "HEAD", "-m", path, inner("write-tree"), env=self.repo.identity())
+            saved[path] = f"{SAVED}{run}-submodule-{number}"
+            fetching = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+            self.repo.git("-c", "protocol.file.allow=always", *fetching, str(inner.folder), f"+{commit}:{saved[path]}")
+        return saved
+
+    def copy_in(self, patterns: list[str]) -> None:
+        """Brings untracked files from the user's folder. They are copied for each card, so no edit to one lasts."""
+        source = self.repo.top / self.repo.prefix
+        names = [name for one in patterns for name in glob.glob(one, root_dir=source, recursive=True)]
+        if not names:
+            return
+        paths = [self.repo.prefix + name for name in names]
+        tracked = set(self.git.names("--literal-pathspecs", "ls-files", "-z", "--", *paths))
+        for name in names:
+            files = (source / name).rglob("*") if (source / name).is_dir() else [source / name]
+            for path in (file.relative_to(self.repo.top) for file in files if file.is_symlink() or file.is_file()):
+                # A link that a card has committed must not lead the copy out of the worktree.
+                if str(path) not in tracked and (self.top / path).parent.resolve().is_relative_to(self.top):
+                    (self.top / path).parent.mkdir(parents=True, exist_ok=True)
+                    _remove(self.top / path)
+                    shutil.copy2(self.repo.top / path, self.top / path, follow_symlinks=False)
+        self.ignore_untracked()
+
+    def ignore_untracked(self) -> None:
+        """What `copy` and `setup` made is no card's work, so this worktree ignores it even if the project does not."""
+        listing = ("ls-files", "-z", "--others", "--exclude-standard")
+        made = self.git.names(*listing)
+        if len(made) > _MOST_IGNORED_FILES:
+            made = self.git.names(*listing, "--directory", "--no-empty-directory")
+        if made:
+            ignores = [*self.notes.get("ignores", []), *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in made)]
+            default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+            own = Path(self.repo.git.ask("config", "--type=path", "core.excludesFile") or default)
+            lines = [own.read_bytes() if own.is_file() else b"", *map(os.fsencode, ignores)]
+            (self.slot / "ignore").write_bytes(b"\n".join(lines) + b"\n")
+            self.note(ignores=ignores)
+
+    def _write_tree(self) -> str:
+        added = self.git.run("add", "-A", allow=None)
+        if added.returncode or "embedded git repository" in added.stderr:
+            self._add_nested_repositories()
+        return self.git("write-tree")
+
+    def _add_nested_repositories(self) -> None:
+        """Tools that start a project often run `git init`. Git would then record a link, and none of the files."""
+        links = [row.partition("\t")[2] for row in self.git.names("ls-files", "-z", "--stage") if row[:6] == "160000"]
+        nested = set(links) - set(submodules.paths(self.git))
+        self.git("update-index", "--force-remove", "--", *(path for path in nested if any((self.top / path).iterdir())))
+        while found := [n for n in self.git.names("ls-files", "-z", "--others", "--exclude-standard") if n[-1] == "/"]:
+            for name in found:
+                _remove(self.top / name / ".git")
+        added = self.git.run("add", "-A", allow=None)
+        if added.returncode:
+            raise UnreadableWork(added.stderr)
+
+    def _head(self, detached: bool = False) -> str | None:
+        written = (self._git_dir / "HEAD").read_text().strip()
+        if COMMIT_ID.fullmatch(written):
+            return written
+        return None if detached else self.git.ask("rev-parse", "-q", "--verify", "HEAD")
+
+    def _mend(self) -> None:
+        """Only the holder of this worktree's lock runs git in it, so any lock file of git's is stale."""
+        for pattern in ("*.lock", *_UNFINISHED):
+            for leftover in self._git_dir.glob(pattern):
+                _remove(leftover)
+        _remove(self.top / ".git")
+        self.top.mkdir(parents=True, exist_ok=True)
+        (self.top / ".git").write_text(f"gitdir: {self._git_dir}\n")
+
+    @property
+    def _git_dir(self) -> Path:
+        return Path(self.notes.get("git_dir") or self.slot / "missing")
+
+    @property
+    def _head_log(self) -> Path:
+        return self._git_dir / "logs/HEAD"
+
+
+class UnreadableWork(GitError):
+    """The command left something that git cannot commit."""
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
