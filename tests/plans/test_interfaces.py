@@ -2,15 +2,14 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
-from io import StringIO
 
 import psycopg
 import pytest
-from django.core.management import CommandError, call_command
 
 from api.imports import Import, Imported, PlannedCard
-from boards.management.commands import import_cards
 from core import limits
+from dispatcher_project.commands import uploads
+from tests.commands.calling import attempt, text
 from tests.plans.test_importing import OTHER, PLAN
 
 IMPORT = "boards/main/import"
@@ -22,11 +21,11 @@ def upload(content=PLAN, **options):
 
 @pytest.fixture
 def run(owner, tmp_path):
-    def run(content, *arguments):
+    def run(content, *arguments, status=0):
         (tmp_path / "tasks.md").write_text(content, "utf-8")
-        out, err = StringIO(), StringIO()
-        call_command("import_cards", tmp_path / "tasks.md", "--board", "shop", *arguments, stdout=out, stderr=err)
-        return out.getvalue(), err.getvalue()
+        done = attempt("import_cards", tmp_path / "tasks.md", "--board", "shop", *arguments)
+        assert done.status == status, done.err
+        return done.out, done.err
 
     return run
 
@@ -49,18 +48,17 @@ def test_the_command_says_how_to_start_the_cards(run):
 
 
 def test_a_long_import_shows_progress_apart_from_its_json(run, monkeypatch):
-    monkeypatch.setattr(import_cards, "_QUIET_BYTES", 10)
+    monkeypatch.setattr(uploads, "QUIET_BYTES", 10)
     out, err = run(PLAN, "--json")
     assert json.loads(out)["created"] == 4
-    assert "Writing 4 of 4" in err
+    assert f"Sending {len(PLAN)} of {len(PLAN)}" in err
 
 
 def test_the_command_refuses_in_one_line(run):
     run(PLAN)
-    with pytest.raises(CommandError, match="--prefix"):
-        run(OTHER)
-    with pytest.raises(CommandError, match=r"missing\.md"):
-        call_command("import_cards", "missing.md", "--board", "shop")
+    assert "--prefix" in run(OTHER, status=1)[1]
+    missing = attempt("import_cards", "missing.md", "--board", "shop")
+    assert (missing.status, missing.err) == (1, "dispatcher: missing.md: No such file or directory.\n")
 
 
 def test_an_export_can_be_piped_into_an_import(remote):
@@ -72,8 +70,7 @@ def test_an_export_can_be_piped_into_an_import(remote):
 
 def test_an_export_as_one_json_value_has_the_same_cards(owner):
     owner.expect("POST", IMPORT, **upload())
-    call_command("export_cards", "--board", "main", stdout=(out := StringIO()))
-    lines = out.getvalue().splitlines()
+    lines = text("export_cards", "--board", "main").splitlines()
     assert owner.command("export_cards", "--board", "main") == list(map(json.loads, lines))
 
 
