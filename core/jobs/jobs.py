@@ -1,0 +1,89 @@
+"""The caller's side of a job: starting it, and learning how it stands."""
+
+import os
+import time
+import zlib
+from collections.abc import Callable
+from typing import IO, Any
+
+import orjson
+from django.db import connection, transaction
+
+from core import broker
+from core.errors import Refusal, TooMany
+from core.jobs import running, tasks
+from core.jobs.models import FilePart, Job
+
+#: Told the step that is under way, how much of it is done, and its size if that is known.
+Progress = Callable[[str, int, int | None], None]
+
+MOST_WAITING = 20
+_PART_BYTES = 1024 * 1024
+_LOOK_SECONDS = 0.05
+# A worker that is free starts a job in much less than this.
+_WORKER_SECONDS = 5
+
+
+def can_hand_over() -> bool:
+    """A command that serves its own calls may have no worker, and no other process can see into a transaction."""
+    return not (os.environ.get("DISPATCHER_IN_COMMAND") or connection.in_atomic_block)
+
+
+def start(kind: str, owner_id: int, actor: str, arguments: dict[str, Any], file: IO[bytes] | None = None) -> Job:
+    """`kind` is a key of `running.KINDS`."""
+    if Job.objects.filter(owner_id=owner_id, finished_at=None).count() >= MOST_WAITING:
+        raise TooMany("too_many_jobs", f"You have {MOST_WAITING} long jobs waiting. Try again when one has finished.")
+    with transaction.atomic():
+        job = Job.objects.create(kind=kind, owner_id=owner_id, actor=actor, arguments=arguments)
+        if file:
+            file.seek(0)
+            while data := file.read(_PART_BYTES):
+                FilePart.objects.create(job=job, data=zlib.compress(data, 1))
+    broker.send(tasks.run_job, job.pk)
+    return job
+
+
+def wait(job: Job) -> Any:
+    """Returns the job's result, or raises its refusal. If no worker is there to run it, the caller's process does."""
+    idle_since = time.monotonic()
+    while Job.objects.filter(pk=job.pk, finished_at=None).exists():
+        time.sleep(_LOOK_SECONDS)
+        if running.being_run():
+            idle_since = time.monotonic()
+        elif time.monotonic() > idle_since + _WORKER_SECONDS:
+            running.run(job.pk)
+            idle_since = time.monotonic()
+    job.refresh_from_db()
+    # The caller has the outcome now, and a dry run's is large.
+    Job.objects.filter(pk=job.pk).delete()
+    return outcome(job)
+
+
+def outcome(job: Job) -> Any:
+    if job.error:
+        refusal = Refusal(job.error["code"], job.error["detail"], **job.error["extra"])
+        refusal.status = job.error["status"]
+        raise refusal
+    return orjson.loads(job.result or b"null")
+
+
+def describe(job: Job) -> dict[str, Any]:
+    """Without the result."""
+    if job.finished_at:
+        state = "failed" if job.error else "done"
+    else:
+        state = "running" if job.pk in running.being_run() else "queued"
+    told = broker.attempt(lambda: broker.client().get(running.progress_key(job.pk))) if state == "running" else None
+    step, done, total = orjson.loads(told) if isinstance(told, bytes) else (None, 0, None)
+    error = job.error and {name: job.error[name] for name in ("status", "code", "detail")}
+    return {
+        "id": job.pk,
+        "kind": job.kind,
+        "board": job.arguments.get("board"),
+        "state": state,
+        "step": step,
+        "done": done,
+        "total": total,
+        "error": error,
+        "created_at": job.created_at,
+    }

@@ -1,0 +1,91 @@
+"""The worker's side of a job. Its changes and its outcome commit together, so it takes effect once or not at all."""
+
+import logging
+import zlib
+from tempfile import TemporaryFile
+from typing import Any
+
+import orjson
+from django.core.exceptions import ValidationError
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import F
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from core import broker, sql
+from core.change import OwnerBusy, may_wait
+from core.errors import Refusal, from_validation
+from core.jobs.models import FilePart, Job
+
+#: The function that does each kind of job. It takes the job, its file and a `jobs.Progress`, and returns JSON.
+KINDS = {"import": "boards.importers.uploads.run_job"}
+# A job that kills its process, by taking too much memory for example, must not do so for ever.
+MOST_STARTS = 3
+
+# The lock belongs to the connection, so PostgreSQL frees it when a worker dies.
+_LOCK = "SELECT pg_try_advisory_lock(20, %(job)s::int) AS taken"
+_UNLOCK = "SELECT pg_advisory_unlock(20, %(job)s::int) AS freed"
+_LOCKED = """
+SELECT objid::int AS job FROM pg_locks WHERE locktype = 'advisory' AND classid = 20 AND objsubid = 2
+AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+
+logger = logging.getLogger(__name__)
+
+
+def being_run() -> set[int]:
+    return {row.job for row in sql.rows(_LOCKED)}
+
+
+def progress_key(job_id: int) -> str:
+    """Progress is kept in Redis, since nobody sees what the job writes to PostgreSQL until it ends."""
+    return f"job:{job_id}:progress"
+
+
+def run(job_id: int) -> bool:
+    """Returns False if the job has to wait for another long job of its owner. It is harmless to repeat."""
+    if not sql.row(_LOCK, job=job_id).taken:
+        return True
+    unfinished = Job.objects.filter(pk=job_id, finished_at=None)
+    # Waiting would keep a worker from other owners' jobs.
+    patience = may_wait.set(False)
+    try:
+        if unfinished.update(starts=F("starts") + 1):
+            with transaction.atomic():
+                unfinished.update(**_outcome(unfinished.get()), finished_at=timezone.now())
+                FilePart.objects.filter(job=job_id).delete()
+    except OwnerBusy:
+        unfinished.update(starts=F("starts") - 1)
+        return False
+    finally:
+        may_wait.reset(patience)
+        sql.execute(_UNLOCK, job=job_id)
+    return True
+
+
+def _outcome(job: Job) -> dict[str, Any]:
+    def progress(step: str, done: int, total: int | None) -> None:
+        broker.attempt(lambda: broker.client().set(progress_key(job.pk), orjson.dumps([step, done, total]), ex=3600))
+
+    if job.starts > MOST_STARTS:
+        return _failure(f"The job was cut off {MOST_STARTS} times, perhaps for lack of memory.")
+    try:
+        with TemporaryFile() as file, transaction.atomic():
+            for data in (
+                FilePart.objects.filter(job=job).order_by("id").values_list("data", flat=True).iterator(chunk_size=4)
+            ):
+                file.write(zlib.decompress(data))
+            file.seek(0)
+            return {"result": orjson.dumps(import_string(KINDS[job.kind])(job, file, progress))}
+    except (Refusal, ValidationError) as error:
+        refusal = error if isinstance(error, Refusal) else from_validation(error)
+        return {"error": {name: getattr(refusal, name) for name in ("status", "code", "detail", "extra")}}
+    except (OwnerBusy, OperationalError, InterfaceError):
+        raise  # These pass, so the job is tried again.
+    except Exception:
+        logger.exception("Job %s failed", job.pk)
+        return _failure("The job failed. The worker's log has the cause.")
+
+
+def _failure(why: str) -> dict[str, Any]:
+    return {"error": {"status": 500, "code": "job_failed", "detail": f"{why} Nothing was changed.", "extra": {}}}
