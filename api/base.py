@@ -18,6 +18,7 @@ from agents.tokens import Caller, identify
 from api import idempotency, paging, problems
 from api.codec import JsonParser, JsonRenderer, OneFormat, respond
 from api.serializers import Fields, Nothing, Problem, Strict, read, show
+from boards.access import Right, may
 from core import limits
 from core.change import Change, change
 from core.errors import Forbidden, Invalid, NotFound
@@ -104,6 +105,7 @@ def operation(
     body: type[Strict] | None = None,
     query: type[Strict] | None = None,
     who: Who = "owner",
+    right: Right | None = None,
     status: int = 200,
     or_nothing: bool = False,
     keyed: bool = False,
@@ -113,7 +115,8 @@ def operation(
 
     The method gets the checked body and query as one dict, then the path's parts. It returns a JSON value, None for
     204, or a response. An `async` method runs on the event loop, and reaches the database only through
-    `core.threads`. `bulk` methods run on the threads for long jobs.
+    `core.threads`. `bulk` methods run on the threads for long jobs. A person needs `right`: by default, to view for
+    a GET and to manage for the rest.
     """
 
     def decorate(method: Callable[..., Any]) -> Any:
@@ -121,7 +124,7 @@ def operation(
 
         @wraps(method)
         def handle(view: ApiView, request: Request, **path: Any) -> HttpResponseBase:
-            _check_caller(view.caller, who)
+            _check_caller(view.caller, who, right or (Right.VIEW if method.__name__ == "get" else Right.MANAGE))
             given = read(query or Nothing, request.query_params) if query or request.META["QUERY_STRING"] else {}
             if request.method not in ("GET", "HEAD", "DELETE"):
                 given |= read(body or Nothing, request.data, partial=request.method == "PATCH")
@@ -145,9 +148,9 @@ def operation(
     return decorate
 
 
-def _check_caller(caller: Caller, who: Who) -> None:
+def _check_caller(caller: Caller, who: Who, right: Right) -> None:
     if not caller.owner_id and who != "admin":
         raise NotFound("owner yet; make one with add_owner")
-    kinds = {"any": True, "agent": caller.agent_id, "owner": not caller.agent_id}
+    kinds = {"any": caller.agent_id or may(caller, right), "agent": caller.agent_id, "owner": may(caller, right)}
     if not (kinds | {"admin": caller.is_admin, "operator": caller.is_operator})[who]:
         raise Forbidden(f"This call needs {_NEEDS[who]} token.")

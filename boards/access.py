@@ -1,13 +1,17 @@
-"""What a caller may see and change. For an agent, only the boards that it holds a grant on exist."""
+"""What a caller may see and change, in the API and the console alike.
 
-from typing import Any
+`visible` says which rows exist for a caller, and `may` what it can do with them.
+"""
 
-from django.db.models import QuerySet
+from enum import IntEnum
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
 
 from agents.models import Agent
 from agents.tokens import Caller
 from boards import fields
-from boards.models import Board, Card, Grant, Scope
+from boards.models import CLOSED, HANDED_IN, Board, Card, Grant, Scope, Update
 from core import sql
 from core.errors import Forbidden, Invalid, NotFound
 
@@ -20,14 +24,44 @@ AND (%(agent)s::bigint = 0 OR EXISTS (SELECT FROM boards_grant WHERE agent_id = 
 """
 
 
-def boards_of(caller: Caller) -> QuerySet[Board]:
-    boards = Board.objects.filter(owner_id=caller.owner_id)
-    return boards.filter(grants__agent_id=caller.agent_id) if caller.agent_id else boards
+Row = TypeVar("Row", bound=Model)
+# For a model with no owner of its own, the way to it.
+_WAYS_TO_OWNER = {
+    "owner": "owner_id",
+    "owner_id": "owner_id",
+    "board": "board__owner_id",
+    "card": "card__owner_id",
+    "agent": "agent__owner_id",
+    "run": "run__owner_id",
+}
 
 
-def cards_of(caller: Caller) -> QuerySet[Card]:
-    cards = Card.objects.filter(owner_id=caller.owner_id)
-    return cards.filter(board__in=boards_of(caller)) if caller.agent_id else cards
+class Right(IntEnum):
+    """What a person may do with an owner's data. Each includes those before it."""
+
+    VIEW = 1
+    #: Comment, answer, approve and reject.
+    REVIEW = 2
+    #: Change boards, cards, agents and settings.
+    MANAGE = 3
+    #: Tokens, webhooks and who else has access.
+    OWN = 4
+
+
+def may(caller: Caller, right: Right) -> bool:
+    """An owner has every right, and an agent none: its grants say what it can do."""
+    return not caller.agent_id
+
+
+def visible(caller: Caller, model: type[Row]) -> QuerySet[Row]:
+    """The rows that exist for this caller. For an agent, those are what belongs to the boards it has a grant on."""
+    names = {field.name for field in model._meta.concrete_fields}
+    way = next(way for name, way in _WAYS_TO_OWNER.items() if name in names)
+    rows = model._default_manager.filter(**{way: caller.owner_id})
+    if not caller.agent_id:
+        return rows
+    granted = Grant.objects.filter(agent_id=caller.agent_id).values("board")
+    return rows.filter(**{"id__in" if model is Board else "board__in": granted})
 
 
 def find_board(caller: Caller, slug: str) -> Board:
@@ -37,7 +71,7 @@ def find_board(caller: Caller, slug: str) -> Board:
 
 
 def find_card(caller: Caller, card_id: str) -> Card:
-    if card := cards_of(caller).select_related("board").filter(id=card_id).first():
+    if card := visible(caller, Card).select_related("board").filter(id=card_id).first():
         return card
     raise NotFound(f"card '{card_id}'")
 
@@ -66,8 +100,10 @@ def permitted_fields(caller: Caller, board: Board, wanted: dict[str, Any], card:
     if card and wanted.keys() & {"status", "assignee_id", "pinned"}:
         if card.hold:
             raise Forbidden("This card is held, so only a person can move or assign it.")
-        if card.status in ("in_review", "done", "cancelled"):
+        if card.status in HANDED_IN:
             raise Forbidden(f"This card is {card.status}, so only a person can move or assign it.")
+    if card and wanted.get("status") in CLOSED and (board.review or Update.objects.filter(run=card.last_run).exists()):
+        raise Forbidden("Closing this card would skip a person's review. Hand it in with 'complete'.")
     if "labels" in wanted and not board.agent_cards_claimable and not (card and card.claimable):
         return wanted | {"labels": [x for x in wanted["labels"] if x.strip().lower() not in fields.CLAIMABLE]}
     return wanted

@@ -10,7 +10,9 @@ from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
 from api.serializers import Fields, Strict, StrictModel, name, show
 from boards import access
-from bus import identity, lifecycle, models, repos
+from bus import identity, lifecycle, models
+from bus.repos.entries import State, state_of
+from bus.repos.git_status import git_status
 from bus.serializers import Answer
 from core.change import Change
 from core.errors import NotFound
@@ -66,7 +68,7 @@ class RepoGit(Strict):
 
 class Repo(Strict):
     path = serializers.CharField()
-    state = serializers.ChoiceField([state.value for state in repos.State])
+    state = serializers.ChoiceField([state.value for state in State])
 
 
 class RepoWithGit(Repo):
@@ -195,7 +197,7 @@ class BoardOnBus(_BusView):
             "connected": project is not None and project.connected,
             "last_seen": project and project.last_seen,
             "repos": [
-                _repo(repo) | {"git": asdict(status) if (status := repos.git_status(repo)) else None}
+                _repo(repo) | {"git": asdict(status) if (status := git_status(repo)) else None}
                 for repo in board.repos.order_by("path")
             ],
         }
@@ -214,4 +216,4 @@ class BusToken(_BusView):
 
 
 def _repo(repo: models.Repo) -> Fields:
-    return {"path": repo.path, "state": repos.state_of(repo)}
+    return {"path": repo.path, "state": state_of(repo)}

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from agents.tokens import Caller
 from boards import access
-from boards.models import Card
+from boards.models import Board, Card
 from core.errors import Invalid, NotFound
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import snapshot
@@ -26,12 +26,12 @@ def matching(
     search: str = "",
 ) -> QuerySet[Card]:
     """Cards with any of the statuses and holds, and all of the labels."""
-    cards = access.cards_of(caller)
+    cards = access.visible(caller, Card)
     if board:
         cards = cards.filter(board=access.find_board(caller, board).pk)
     if status:
         # The index of statuses starts with the board.
-        boards = list(access.boards_of(caller).values_list("id", flat=True))
+        boards = list(access.visible(caller, Board).values_list("id", flat=True))
         cards = cards.filter(board__in=boards, status__in=status)
     if label:
         cards = cards.filter(folded_labels__contains=[one.lower() for one in label])

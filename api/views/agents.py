@@ -10,7 +10,7 @@ from api.paging import PageQuery, page_of
 from api.serializers import Fields, Strict, StrictModel, name, show, text
 from boards import access
 from boards.lifecycle import agents, boards, operator_actions
-from boards.models import Scope
+from boards.models import Board, Scope
 from core import limits
 from core.errors import Invalid
 from dispatch_queue.models import Config
@@ -97,7 +97,7 @@ class _AgentView(ApiView):
 
     def profile(self, agent: models.Agent) -> Fields:
         cap = agent.max_concurrent or Config.of(agent.owner_id).max_concurrent_per_agent
-        boards = list(access.boards_of(self.caller).order_by("slug").values_list("slug", flat=True))
+        boards = list(access.visible(self.caller, Board).order_by("slug").values_list("slug", flat=True))
         return show(Profile, show(Agent, agent) | {"max_concurrent": cap, "boards": boards})
 
 
@@ -105,7 +105,7 @@ class Agents(_AgentView):
     @operation(page_of(Agent), query=PageQuery)
     def get(self, given: Fields) -> Any:
         """List agents"""
-        return self.page(models.Agent.objects.filter(owner_id=self.caller.owner_id), ["name"], given, Agent)
+        return self.page(access.visible(self.caller, models.Agent), ["name"], given, Agent)
 
     @operation(NewAgent, body=AgentToMake, status=201)
     def post(self, given: Fields) -> Any:

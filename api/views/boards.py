@@ -53,7 +53,7 @@ class Boards(ApiView):
     @operation(page_of(Board), query=PageQuery, who="any")
     def get(self, given: Fields) -> Any:
         """List boards"""
-        return self.page(access.boards_of(self.caller), ["slug"], given, Board)
+        return self.page(access.visible(self.caller, models.Board), ["slug"], given, Board)
 
     @operation(Board, body=Board, status=201)
     def post(self, given: Fields) -> Any:
@@ -94,7 +94,7 @@ class Rebalance(ApiView):
 
 class _GrantView(ApiView):
     def grants(self) -> Any:
-        return models.Grant.objects.filter(board__owner_id=self.caller.owner_id).select_related("agent", "board")
+        return access.visible(self.caller, models.Grant).select_related("agent", "board")
 
     def grant(self, grant_id: int) -> models.Grant:
         if found := self.grants().filter(id=grant_id).first():

@@ -87,7 +87,7 @@ class Comments(ApiView):
         """A card's comments, oldest first"""
         return self.page(access.find_card(self.caller, id).comments.all(), ["id"], given, Comment)
 
-    @operation(Comment, body=Comment, who="any", status=201)
+    @operation(Comment, body=Comment, who="any", right=access.Right.REVIEW, status=201)
     def post(self, given: Fields, id: str) -> Any:
         """Comment on a card"""
         return self.create(lambda change: card_calls.comment(change, self.caller, id, given["body"]))

@@ -84,21 +84,21 @@ class Rerun(_ActionView):
 
 
 class Approve(_ActionView):
-    @operation(Card)
+    @operation(Card, right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Accept a card that is in review"""
         return self.one(id, operator_actions.approve)
 
 
 class Reject(_ActionView):
-    @operation(Card, body=Rejection)
+    @operation(Card, body=Rejection, right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Send a card in review back, to the same agent first"""
         return self.one(id, lambda change, card: operator_actions.reject(change, card, given["comment"]))
 
 
 class AnswerCard(_ActionView):
-    @operation(Card, body=CardAnswer)
+    @operation(Card, body=CardAnswer, right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Answer a card's question, which lifts its hold"""
         return self.one(id, lambda change, card: questions.answer(change, card, given["answer"]))

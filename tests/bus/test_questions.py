@@ -134,9 +134,9 @@ def test_outcomes_that_do_not_fit_in_one_result_come_in_the_next(web, shop):
     asked = [web.ask("shop", f"{n}?") for n in range(9)]
     for question_id in asked:
         shop.answer(question_id, "x" * 16_384)
-    first, second = web.check(), web.check()
-    assert (first["more"], second["more"]) == (True, False)
-    assert [one["question_id"] for one in first["answers"] + second["answers"]] == asked
+    results = [web.check() for _ in asked]
+    assert [result["more"] for result in results] == [True] * 8 + [False]
+    assert [one["question_id"] for result in results for one in result["answers"]] == asked
 
 
 def test_a_question_is_over_at_its_deadline_and_the_sweep_reports_that(web, shop, person):

@@ -102,13 +102,15 @@ def test_an_offer_that_was_seen_stays(owner):
 def test_a_retry_prefers_an_agent_that_has_not_failed_the_card(owner, clock):
     ada = owner.agent("ada")
     card = owner.card("one")
-    ada.call("fail", ada.next(), reason="It broke.")
+    ada.call("fail", failed := ada.next(), reason="It broke.")
     bob = owner.agent("bob")
 
     assert (owner.dispatch(), list(owner.why(card))) == ({}, ["retry_backoff"])
     clock.skip(31)
     assert owner.dispatch() == {"one": "bob"}
-    assert bob.next()["context"]["notes"] == [{"agent": "ada", "outcome": "failed", "text": "It broke."}]
+    assert bob.next()["context"]["notes"] == [
+        {"run": failed["run"], "agent": "ada", "outcome": "failed", "text": "It broke.", "saved": None, "commit": None}
+    ]
 
 
 def test_routing_sends_cards_by_the_first_matching_rule(owner):

@@ -1,5 +1,6 @@
 import pytest
-from django.core.management import CommandError
+
+from dispatcher_project.errors import OperatorError
 
 
 @pytest.fixture
@@ -72,6 +73,6 @@ def test_score_files_as_people_save_them(owner, tmp_path, text):
     ],
 )
 def test_a_bad_score_file_names_the_cause_and_stores_nothing(owner, tmp_path, row, cause):
-    with pytest.raises(CommandError, match=cause):
+    with pytest.raises(OperatorError, match=cause):
         load(owner, tmp_path, f"model,role,score\na,ui,1\n{row}\n")
     assert owner.all("scores") == []

@@ -1,5 +1,6 @@
 import pytest
-from django.core.management import CommandError
+
+from dispatcher_project.errors import OperatorError
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def test_bulk_commands_take_keys_or_filters(owner, ada):
         ([], "filter"),
         (["--board", ""], "empty"),
     ):
-        with pytest.raises(CommandError, match=cause):
+        with pytest.raises(OperatorError, match=cause):
             owner.command("rerun", *arguments)
 
 

@@ -4,14 +4,11 @@ Database work runs on the test's own thread, inside its transaction, so no Celer
 itself. Tests of real processes use the `instance` fixture.
 """
 
-import json
 from datetime import timedelta
-from io import StringIO
 
 import httpx2
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
-from django.core.management import call_command
 from django.utils import timezone
 
 
@@ -138,9 +135,9 @@ class Owner(Api):
         return {Card.objects.get(id=offer.card_id).title: offer.agent_name for offer in offers}
 
     def command(self, *arguments):
-        out = StringIO()
-        call_command(*arguments, "--json", "--owner", self.name, stdout=out)
-        return json.loads(out.getvalue())
+        from tests.commands.calling import report
+
+        return report(*arguments, "--owner", self.name)
 
 
 class Clock:
