@@ -1,49 +1,113 @@
-"""What `link` and `unlink` do to a repo. No route of the server leads here, so only a local user sets a path."""
+"""The `dispatch` entry in a repo's .mcp.json. `link` writes it on any machine, so this needs no Django."""
 
+import hashlib
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
-from agents.owners import actor_of
-from boards.models import Board
-from bus import identity, lifecycle
-from bus.models import Project, Repo
-from bus.repos import entries, hooks
-from core.change import change
-from harness.config_files import read_json
+from harness import git
+from harness.config_files import Table, edit_json, edit_text, read_json, table_at
+from harness.errors import HarnessError
+
+FILE = ".mcp.json"
+SERVERS = "mcpServers"
+KEY = "dispatch"
+_IGNORE_NOTE = "# It holds a token, put there by `dispatcher link`.\n"
+_OUR_URL = re.compile(r"https?://[^\s?#]+/bus/(?:[\w-]+|\$\{\w+\})")
+
+
+class State(StrEnum):
+    INSTALLED = "installed"
+    STALE = "stale"
+    CONFLICT = "conflict"
+    ABSENT = "absent"
 
 
 @dataclass(frozen=True)
-class Installed:
-    #: The variable that the entry takes its token from, with that token. Empty if the file holds it.
-    export: dict[str, str]
-    #: Whether an earlier token has stopped working.
-    rotated: bool
+class Address:
+    """Where a board's project is on the bus."""
+
+    base: str
+    #: None if there is none yet, or if it was made under another SECRET_KEY.
+    token: str | None
+    #: The SHA-256 of the token that works.
+    digest: str | None
 
 
-def install(folder: Path, board: Board, actor: str, *, rotate: bool = False, with_hooks: bool = False) -> Installed:
-    # Files that would be refused are refused before a token is rotated for their sake.
-    entries.entry_in(read_json(folder / entries.FILE))
-    if with_hooks:
-        read_json(folder / hooks.FILE)
-    with change(board.owner_id, actor) as current:
-        token, rotated = None if rotate else identity.current_token(board.pk), False
+def variable_of(board: str) -> str:
+    """One for each board, so that a value exported for one repo never makes another speak as that project."""
+    return "DISPATCHER_BUS_TOKEN_" + re.sub(r"\W", "_", board).upper()
+
+
+def state_in(folder: Path, board: str, address: Address) -> State:
+    """A file that cannot be read as JSON is a conflict too: only a person can mend it."""
+    try:
+        entry = entry_in(read_json(folder / FILE))
+    except HarnessError:
+        return State.CONFLICT
+    if entry is None:
+        return State.ABSENT
+    token = entry["url"].rpartition("/")[2]
+    works = token == _placeholder(board) or hashlib.sha256(token.encode()).hexdigest() == address.digest
+    return State.INSTALLED if works and entry["url"] == address.base + token else State.STALE
+
+
+def entry_in(document: Table) -> dict[str, str] | None:
+    """Our entry, if there is one. Refuses when something else has its place."""
+    servers: Any = document.get(SERVERS)
+    if servers is None or (isinstance(servers, dict) and KEY not in servers):
+        return None
+    if not isinstance(servers, dict):
+        raise HarnessError(f'"{SERVERS}" in {FILE} is not an object. The file was left unchanged.')
+    match servers[KEY]:
+        case {"type": "http", "url": str(url), **others} if not others and _OUR_URL.fullmatch(url):
+            return servers[KEY]
+    raise HarnessError(f'{FILE} has a "{KEY}" entry of another kind. It was left unchanged: rename it first.')
+
+
+def write(folder: Path, board: str, look_up: Callable[[], Address]) -> bool:
+    """Points the entry at the board's project. Returns whether it takes the token from the environment."""
+    file = folder / FILE
+    tracked = git.is_tracked(file)
+    if not git.work_tree(file):
+        _ignore_in_advance(file)
+    elif not tracked:
+        git.exclude(file)
+
+    def put(document: Table) -> None:
+        entry_in(document)
+        # Read under the file's lock, so that of two racing rotations the later one's token stays.
+        address = look_up()
+        token = _placeholder(board) if tracked else address.token
         if token is None:
-            rotated = Project.objects.filter(board=board).exists()
-            token = lifecycle.mint_token(current, board)
-    # Under the owner's lock, so that no rotation comes between writing the entry and knowing the repo.
-    with change(board.owner_id, actor) as current:
-        lifecycle.add_repo(current, board, str(folder))
-        from_environment = entries.write(folder, board)
-    if with_hooks:
-        hooks.install(folder)
-    return Installed({entries.variable_of(board): token} if from_environment else {}, rotated)
+            raise HarnessError(f"The token of '{board}' changed meanwhile. Try again.")
+        table_at(document, SERVERS)[KEY] = {"type": "http", "url": address.base + token}
+
+    edit_json(file, put, private=not tracked)
+    return tracked
 
 
-def uninstall(folder: Path) -> None:
-    """Works on a folder that is gone, too. The token stays valid, as other repos may use it."""
-    if (folder / entries.FILE).exists():
-        entries.remove(folder)
-    hooks.remove(folder)
-    if repo := Repo.objects.filter(path=str(folder)).select_related("board__owner").first():
-        with change(repo.board.owner_id, actor_of(repo.board.owner)) as current:
-            lifecycle.remove_repo(current, repo)
+def _ignore_in_advance(file: Path) -> None:
+    """A folder outside git has no `info/exclude`, and a later `git init` and `git add` would commit the token."""
+    real = file.resolve()
+    rule = _IGNORE_NOTE + "/" + re.sub(r"([\\*?\[ ])", r"\\\1", real.name) + "\n"
+
+    def append(text: str) -> str:
+        return text if rule in text else text + ("\n" if text and not text.endswith("\n") else "") + rule
+
+    edit_text(real.with_name(".gitignore"), append)
+
+
+def remove(folder: Path) -> None:
+    def take(document: Table) -> None:
+        if entry_in(document):
+            del document[SERVERS][KEY]
+
+    edit_json(folder / FILE, take)
+
+
+def _placeholder(board: str) -> str:
+    return "${" + variable_of(board) + "}"

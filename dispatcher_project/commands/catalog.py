@@ -34,8 +34,12 @@ GROUPS = {
         "export_cards": _ours("plans.export_cards", "Write a board's cards to standard output"),
         "schedule": _ours("schedules.schedule", "Make a card at set times"),
     },
-    "Manage agents": {
+    "Manage agents and boards": {
         "add_agent": _ours("dispatching.add_agent", "Make an agent, and print its token"),
+        "agent": _ours("settings.agent", "List, change, pause and remove agents"),
+        "board": _ours("settings.board", "List, add, change and remove boards"),
+        "member": _ours("settings.member", "Let other owners into your workspace"),
+        "config": _ours("settings.config", "Show or change the dispatch settings"),
         "dispatch": _ours("dispatching.dispatch", "Switch dispatch on or off, or preview a pass"),
         "rebalance": _ours("dispatching.rebalance", "Replace a board's routing rules"),
         "cancel_tasks": _ours("dispatching.cancel_tasks", "Take an agent's cards away"),
@@ -44,6 +48,8 @@ GROUPS = {
     "On an agent's machine": {
         "work": Entry("harness.cli", "main", "Wait for cards as an agent, and run a command on each"),
         "connect": Entry("harness.cli", "main", "Set up a coding client as an agent"),
+        "link": _ours("linking.link", "Put a repo on the bus as a board's project"),
+        "unlink": _ours("linking.unlink", "Take the bus's entry and hooks out of a repo"),
     },
     "Run the server": {
         "up": Entry(

@@ -82,9 +82,12 @@ def _rule(text: str) -> Json:
 @click.option("--max-concurrent", type=int, metavar="N", help="Cards that it may have at once.")
 def add_agent(name: str, board: tuple[str, ...], manage: bool, **fields: object) -> None:
     """Make an agent, any missing board and the grants, and print its token, which is not shown again."""
-    scope = "project_tasks_manage" if manage else "project_tasks"
-    agent = connect().post("agents", name=name, boards=board, scope=scope, **given(**fields))
+    agent = connect().post("agents", name=name, boards=board, scope=scope_of(manage), **given(**fields))
     emit({"name": agent["name"], "token": agent["token"]})
+
+
+def scope_of(manage: bool) -> str:
+    return "project_tasks_manage" if manage else "project_tasks"
 
 
 @command()

@@ -1,4 +1,3 @@
-import io
 import json
 import stat
 import subprocess
@@ -7,17 +6,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from django.core.management import CommandError, call_command
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bus import identity, installing, lifecycle
 from bus.models import Link, Project, Repo
-from bus.repos import GitStatus, git_status, hooks
+from bus.repos import hooks
+from bus.repos.entries import address_of
+from bus.repos.git_status import GitStatus, git_status
 from harness.config_files import edit_json, table_at
 from tests.bus.projects import by
+from tests.commands.calling import attempt, text
 
-pytestmark = pytest.mark.usefixtures("web")
+pytestmark = pytest.mark.usefixtures("web", "in_process")
 
 OTHER = {"mcpServers": {"files": {"command": "serve", "args": ["é"]}}, "note": 1}
 
@@ -45,12 +46,8 @@ def file(repo):
 
 def command(*arguments):
     """What it printed, and whether it failed."""
-    out = io.StringIO()
-    try:
-        call_command(*map(str, arguments), "--json", stdout=out)
-    except CommandError as error:
-        return json.loads(out.getvalue() or "{}") | {"error": str(error)}
-    return json.loads(out.getvalue())
+    done = attempt(*arguments, "--json")
+    return json.loads(done.out or "{}") | ({"error": done.err} if done.status else {})
 
 
 def link(folder, *options, board="web"):
@@ -145,11 +142,11 @@ def test_foreign_content_survives(web, top, servers, indent, encoding):
     with TemporaryDirectory() as name:
         file = Path(name, ".mcp.json")
         file.write_text(json.dumps(document, indent=indent, ensure_ascii=False), encoding=encoding)
-        installing.install(file.parent, web.board, "user:ada")
+        installing.write(file.parent, "web", lambda: address_of(web.board))
         linked = json.loads(file.read_bytes())
         assert linked["mcpServers"].pop("dispatch")["url"].endswith(web.token)
         assert json.dumps(linked) == json.dumps(document)
-        installing.uninstall(file.parent)
+        installing.remove(file.parent)
         assert json.dumps(json.loads(file.read_bytes())) == json.dumps(document)
 
 
@@ -171,8 +168,7 @@ def test_a_tracked_file_gets_a_variable_in_place_of_the_token(repo, file, web):
     assert link(repo)["export"] == {"DISPATCHER_BUS_TOKEN_WEB": web.token}
     assert url_in(repo) == "http://127.0.0.1:8000/bus/${DISPATCHER_BUS_TOKEN_WEB}"
     assert state(repo) == "installed"
-    call_command("link", repo, "--board", "web", stdout=(out := io.StringIO()))
-    assert f"export DISPATCHER_BUS_TOKEN_WEB={web.token}" in out.getvalue()
+    assert f"export DISPATCHER_BUS_TOKEN_WEB={web.token}" in text("link", repo, "--board", "web")
 
 
 def test_no_token_is_written_where_git_cannot_be_kept_from_it(repo, file):

@@ -1,0 +1,181 @@
+"""Settings as NAME=VALUE: `config`, `board`, `agent` and `member`. The server checks the names and values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import orjson
+
+from dispatcher_project.commands.base import NAME, command, connect
+from dispatcher_project.commands.client import Json, given, route
+from dispatcher_project.commands.dispatching import CONFIG, scope_of
+from dispatcher_project.commands.output import emit, pairs, table
+from dispatcher_project.errors import OperatorError
+
+_LISTS = ("boards", "agents", "reviewers")
+_name = click.argument("name", type=NAME)
+_settings = click.argument("settings", nargs=-1, metavar="[NAME=VALUE]...")
+
+
+def _read(settings: Sequence[str]) -> Json:
+    fields: Json = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise OperatorError(f"A setting is NAME=VALUE, not '{setting}'.")
+        fields[name.replace("-", "_")] = _value(name, value)
+    return fields
+
+
+def _value(name: str, text: str) -> Any:
+    """The API reads numbers and truth values from text, so only null and lists need spelling out."""
+    if text == "null":
+        return None
+    return [part.strip() for part in text.split(",") if part.strip()] if name in _LISTS else text
+
+
+def _show(found: Json) -> None:
+    pairs({name: value if isinstance(value, str) else orjson.dumps(value).decode() for name, value in found.items()})
+
+
+def _edit(path: str, settings: Sequence[str]) -> None:
+    api = connect()
+    emit(api.patch(path, **_read(settings)) if settings else api.get(path), _show)
+
+
+def _list(path: str, *columns: str) -> None:
+    rows = list(connect().each(path))
+    emit(rows, lambda _: table(columns, ([row.get(name) for name in columns] for row in rows)))
+
+
+def _remove(path: str, name: str) -> None:
+    connect().delete(route(path, name))
+    emit({"removed": name}, f"Removed {name}.")
+
+
+@command()
+@_settings
+def config(settings: tuple[str, ...]) -> None:
+    """Show the dispatch settings, after changing those that are given, such as max_running=4."""
+    _edit(CONFIG, settings)
+
+
+@click.group()
+def board() -> None:
+    """List, add, change and remove boards."""
+
+
+@command("list", under=board)
+def list_boards() -> None:
+    """List boards."""
+    _list("boards", "slug", "order", "review", "name")
+
+
+@command("add", under=board)
+@_name
+@_settings
+def add_board(name: str, settings: tuple[str, ...]) -> None:
+    """Add a board."""
+    emit(connect().post("boards", **_read(settings) | {"slug": name}), _show)
+
+
+@command("edit", under=board)
+@_name
+@_settings
+def edit_board(name: str, settings: tuple[str, ...]) -> None:
+    """Show a board's settings, after changing those that are given, such as review=true reviewers=ada,bob."""
+    _edit(route("boards", name), settings)
+
+
+@command("remove", under=board)
+@_name
+@click.confirmation_option(prompt="Delete the board, with all its cards?", help="Do not ask.")
+def remove_board(name: str) -> None:
+    """Delete a board and its cards."""
+    _remove("boards", name)
+
+
+@click.group()
+def agent() -> None:
+    """List, change, pause and remove agents. `add_agent` makes one."""
+
+
+@command("list", under=agent)
+def list_agents() -> None:
+    """List agents."""
+    _list("agents", "name", "title", "reports_to", "model", "paused")
+
+
+@command("edit", under=agent)
+@_name
+@_settings
+def edit_agent(name: str, settings: tuple[str, ...]) -> None:
+    """Show an agent's settings, after changing those that are given, such as max_cost_per_day=20 reports_to=ada."""
+    _edit(route("agents", name), settings)
+
+
+@command(under=agent)
+@_name
+@click.argument("board", type=NAME)
+@click.option("--manage", is_flag=True, help="It may also create and edit cards there.")
+def grant(name: str, board: str, manage: bool) -> None:
+    """Let an agent work on a board."""
+    made = connect().post("grants", agent=name, board=board, scope=scope_of(manage))
+    emit(made, f"{name} works on {board}.")
+
+
+@command(under=agent)
+@_name
+@click.option("--reason", help="Shown in the status.")
+def pause(name: str, reason: str | None) -> None:
+    """Stop offers to an agent, until it is resumed."""
+    emit(connect().post(route("agents", name, "pause"), **given(reason=reason)), f"Paused {name}.")
+
+
+@command(under=agent)
+@_name
+def resume(name: str) -> None:
+    """End an agent's pause, and reset its breaker."""
+    emit(connect().post(route("agents", name, "resume")), f"Resumed {name}.")
+
+
+@command(under=agent)
+@_name
+def token(name: str) -> None:
+    """Replace an agent's token, and print the new one."""
+    emit(connect().post(route("agents", name, "token")))
+
+
+@command("remove", under=agent)
+@_name
+def remove_agent(name: str) -> None:
+    """Delete an agent. Its running cards go back to the pool, and those pinned to it are held."""
+    _remove("agents", name)
+
+
+@click.group()
+def member() -> None:
+    """Let other owners into your workspace. They act in it with --workspace."""
+
+
+@command("list", under=member)
+def list_members() -> None:
+    """List members."""
+    _list("members", "username", "role")
+
+
+@command("add", under=member)
+@_name
+@click.argument("role", type=click.Choice(["viewer", "reviewer", "manager"]))
+def add_member(name: str, role: str) -> None:
+    """Give an account a role here, or change its role."""
+    api, path = connect(), route("members", name)
+    made = api.patch(path, role=role) if api.find(path) else api.post("members", username=name, role=role)
+    emit(made, f"{name} is a {role}.")
+
+
+@command("remove", under=member)
+@_name
+def remove_member(name: str) -> None:
+    """End a member's access at once."""
+    _remove("members", name)
