@@ -34,7 +34,7 @@ class Delivery(models.Model):
 
     pk = models.CompositePrimaryKey("message", "receiver")
     message = models.TextField(db_collation="C")
-    # A digest of the owner, agent and URL, so that a corrected URL gets a fresh set of tries.
+    # A digest of the owner, agent, URL and secret, so that a corrected URL or secret gets a fresh set of tries.
     receiver = models.TextField(db_collation="C")
     owner_id = models.IntegerField()
     attempts = models.PositiveIntegerField()

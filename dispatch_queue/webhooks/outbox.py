@@ -4,6 +4,7 @@ The outbox is a view of the unseen offers and unsent notices, so nothing is lost
 ends by itself when its offer does.
 """
 
+import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -17,19 +18,24 @@ from dispatch_queue.webhooks.messages import Message
 from dispatch_queue.webhooks.models import Delivery
 
 #: For the whole of one try, from looking up the name to the answer's headers.
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = 15
 #: The pauses between tries. A wake is of use for minutes, and a notice for hours.
 WAKE_RETRIES = (1, 2, 4, 8, 16, 32, 64)
 NOTICE_RETRIES = (1, 5, 30, 120, 600, 3600, 6 * 3600)
 #: Calls open to one receiver at once.
 MOST_IN_FLIGHT = 16
 KEEP = timedelta(days=7)
+#: The error after which a receiver is called no more.
+GONE = "It answered 410 (gone), and gets no more calls until its URL or secret changes."
+#: Each pause is up to this much longer, so that calls which failed together do not all come back together.
+JITTER = 0.25
 _LONGEST_RETRY_AFTER = 3600
 _FAILING_AFTER_ATTEMPTS = 3
 _NOTICE_PREFIX = "ntc-"
 
 _RECEIVERS = """
-SELECT *, left(encode(sha256(convert_to(concat_ws(':', owner_id, agent_id, url), 'UTF8')), 'hex'), 32) AS receiver
+SELECT *, left(encode(sha256(convert_to(concat_ws(':', owner_id, agent_id, url, secret), 'UTF8')), 'hex'), 32)
+          AS receiver
 FROM (SELECT owner_id, id AS agent_id, name, webhook_url AS url, webhook_secret AS secret FROM agents_agent
       WHERE webhook_url <> ''
       UNION ALL SELECT owner_id, NULL, NULL, notify_url, notify_secret FROM dispatch_queue_config
@@ -52,6 +58,9 @@ SELECT m.*, h.receiver, h.owner_id, h.agent_id, h.url, h.secret FROM ({_RECEIVER
         WHERE h.agent_id IS NULL AND owner_id = h.owner_id AND sent_at IS NULL) unsent
     WHERE coalesce((SELECT (due_at <= %(now)s) IS TRUE FROM webhooks_delivery
                     WHERE message = unsent.id AND receiver = h.receiver), true)
+    AND NOT EXISTS (SELECT FROM webhooks_delivery
+                    WHERE owner_id = h.owner_id AND receiver = h.receiver AND error <> '' AND error = '{GONE}')
+    AND (SELECT is_active FROM auth_user WHERE id = h.owner_id)
     ORDER BY at, id
     LIMIT greatest(0, {MOST_IN_FLIGHT} - (SELECT count(*) FROM webhooks_delivery
                                           WHERE receiver = h.receiver AND sending AND due_at > %(now)s))) m
@@ -72,7 +81,7 @@ FROM due JOIN taken ON taken.message = due.id ORDER BY at, due.id
 _FAILING = f"""
 SELECT h.agent_id, h.name, d.error FROM ({_RECEIVERS}) h, LATERAL (
     SELECT error FROM webhooks_delivery WHERE owner_id = h.owner_id AND receiver = h.receiver AND error <> ''
-    AND attempts >= {_FAILING_AFTER_ATTEMPTS} ORDER BY tried_at DESC LIMIT 1) d
+    AND (attempts >= {_FAILING_AFTER_ATTEMPTS} OR error = '{GONE}') ORDER BY tried_at DESC LIMIT 1) d
 WHERE h.owner_id = %(owner)s::int ORDER BY h.name
 """
 
@@ -102,8 +111,10 @@ def note_delivered(message: Message) -> None:
 
 def note_failed(message: Message, error: str, retry_after: int = 0) -> None:
     pauses, due_at = WAKE_RETRIES if message.agent_id else NOTICE_RETRIES, None
-    if message.attempts <= len(pauses):
-        pause = max(pauses[message.attempts - 1], min(retry_after, _LONGEST_RETRY_AFTER))
+    if message.attempts <= len(pauses) and error != GONE:
+        pause = max(
+            pauses[message.attempts - 1] * random.uniform(1, 1 + JITTER), min(retry_after, _LONGEST_RETRY_AFTER)
+        )
         due_at = timezone.now() + timedelta(seconds=pause)
     this_try = Delivery.objects.filter(message=message.id, receiver=message.receiver, attempts=message.attempts)
     this_try.update(sending=False, due_at=due_at, error=error)
@@ -116,4 +127,4 @@ def failing(owner_id: int) -> Iterator[Item]:
 
 
 def trim(now: datetime) -> None:
-    Delivery.objects.filter(tried_at__lt=now - KEEP).delete()
+    Delivery.objects.filter(tried_at__lt=now - KEEP).exclude(error=GONE).delete()

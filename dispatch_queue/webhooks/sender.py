@@ -6,10 +6,12 @@ A receiver that hangs holds a socket and not a worker, so no number of them keep
 import asyncio
 import base64
 import logging
+import re
 import ssl
 import threading
 from collections.abc import Collection
 from functools import cache
+from http import HTTPStatus
 
 import httpx2
 
@@ -20,6 +22,7 @@ from dispatch_queue.webhooks.messages import Message
 
 # Short enough to leave time for a host's next address.
 _CONNECT_SECONDS = 4
+_DISCORD = re.compile(r"(\w+\.)?discord(app)?\.com/api(/v\d+)?/webhooks/\d+/[\w-]+/?")
 
 logger = logging.getLogger(__name__)
 _database = threads.Pool("webhooks", 1)
@@ -77,13 +80,22 @@ async def attempt(message: Message, allowed: Collection[str]) -> tuple[str, int]
         return f"It gave no proper answer ({type(error).__name__}).", 0
     if answer.is_success:
         return "", 0
+    if answer.status_code == HTTPStatus.GONE:
+        return outbox.GONE, 0
     delay = answer.headers.get("Retry-After", "")[:9]
     remark = " Redirects are not followed." if answer.is_redirect else ""
     return f"It answered {answer.status_code}.{remark}", int(delay) if delay.isdecimal() else 0
 
 
+def slack_style(url: httpx2.URL) -> httpx2.URL:
+    """Discord shows a notice's `text` only at the Slack-style form of the URL that it gives people to copy."""
+    if _DISCORD.fullmatch(f"{url.host}{url.path}"):
+        return url.copy_with(path=f"{url.path.rstrip('/')}/slack")
+    return url
+
+
 async def _post(message: Message, allowed: Collection[str]) -> httpx2.Response:
-    url, body = addresses.parse_url(message.url), message.body()
+    url, body = slack_style(addresses.parse_url(message.url)), message.body()
     headers = {"Host": url.netloc.decode(), **message.headers(body)}
     if url.userinfo:
         headers["Authorization"] = "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()

@@ -6,6 +6,7 @@ import ssl
 from dataclasses import replace
 from datetime import timedelta
 
+import httpx2
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -22,6 +23,7 @@ from dispatch_queue import attention, configuring
 from dispatch_queue.models import Config, Notice
 from dispatch_queue.webhooks import hosts, outbox, sender
 from dispatch_queue.webhooks.messages import Message, chat_text
+from dispatch_queue.webhooks.models import Delivery
 from tests.connecting.receiver import DRIP, HANG, Receiver
 
 
@@ -108,7 +110,7 @@ def agent(current, receiver):
 
 
 def offer(current, agent, count=1):
-    board = Board.objects.create(owner_id=current.owner_id, slug="web")
+    board, _ = Board.objects.get_or_create(owner_id=current.owner_id, slug="web")
     made = [cards.create_card(current, board, title="A card", labels=["claimable"]) for _ in range(count)]
     return runs.offer(current, [runs.Offer(card.id, "web", agent.id, agent.name) for card in made], 300)
 
@@ -159,9 +161,54 @@ def test_retries_back_off_and_then_stop(current, agent):
         before = timezone.now()
         outbox.note_failed(message, "It answered 500.")
         assert outbox.take(current.owner_id, before + timedelta(seconds=pause - 0.1)) == []
-        [message] = due(current, pause)
+        [message] = due(current, pause * (1 + outbox.JITTER))
     outbox.note_failed(message, "It answered 500.")
     assert due(current, 9999) == []
+
+
+def test_calls_that_failed_together_are_not_retried_together(current, agent):
+    offer(current, agent, 16)
+    for message in due(current):
+        Delivery.objects.filter(message=message.id).update(attempts=7)
+        outbox.note_failed(replace(message, attempts=7), "It answered 500.")
+    times = Delivery.objects.values_list("due_at", flat=True)
+    assert max(times) - min(times) > timedelta(seconds=3)
+
+
+def test_a_receiver_that_is_gone_is_called_no_more_until_its_secret_changes(current, agent):
+    with Receiver(410) as gone:
+        error, _ = attempt(gone.url, gone.host)
+    offer(current, agent)
+    outbox.note_failed(due(current)[0], error)
+    offer(current, agent)
+    assert due(current, 9999) == []
+    assert "410" in next(outbox.failing(current.owner_id)).detail
+    Agent.objects.update(webhook_secret=agents.new_webhook_secret())
+    assert len(due(current)) == 2
+
+
+def test_a_deactivated_owners_receivers_are_told_nothing(current, agent, receiver):
+    configuring.configure(current, notify_url=receiver.url)
+    Notice.objects.create(owner_id=current.owner_id, key="k", item={"detail": "Help."})
+    offer(current, agent)
+    User.objects.update(is_active=False)
+    assert due(current) == outbox.owners_due(timezone.now()) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "called"),
+    [
+        ("discord.com/api/webhooks/12/a-b_C", "discord.com/api/webhooks/12/a-b_C/slack"),
+        (
+            "ptb.discord.com/api/v10/webhooks/12/a/?thread_id=3",
+            "ptb.discord.com/api/v10/webhooks/12/a/slack?thread_id=3",
+        ),
+        ("discord.com/api/webhooks/12/a/slack", "discord.com/api/webhooks/12/a/slack"),
+        ("example.com/api/webhooks/12/a", "example.com/api/webhooks/12/a"),
+    ],
+)
+def test_discords_url_is_turned_into_its_slack_form(given, called):
+    assert sender.slack_style(httpx2.URL(f"https://{given}")) == f"https://{called}"
 
 
 def test_a_retry_waits_as_long_as_the_receiver_asked(current, agent):
