@@ -27,7 +27,8 @@ def declared_length(scope: Scope) -> int:
 
 
 def too_large(most: int) -> TooLarge:
-    return TooLarge(f"The request is over the limit of {most // 2**20} MB.")
+    size = f"{most // 2**20} MB" if most >= 2**20 else f"{most // 1024} KB for a caller who has not signed in"
+    return TooLarge(f"The request is over the limit of {size}.")
 
 
 async def read_body(
@@ -56,6 +57,16 @@ async def read_body(
         body.write(message.get("body", b""))
         more = message.get("more_body", False)
     raise too_large(most)
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """For handing on a request whose body has been read."""
+    unread: list[MutableMapping[str, Any]] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> MutableMapping[str, Any]:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
 async def send_response(send: Send, response: Any) -> None:

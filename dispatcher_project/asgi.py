@@ -26,12 +26,13 @@ get_resolver().url_patterns  # noqa: B018
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "http":
+        threads.serving.set(None)  # A request can inherit the context of an earlier one on its connection.
         await MOUNTS.get(scope["path"][1:].partition("/")[0], asgi_handler.serve)(scope, receive, send)
     elif scope["type"] == "lifespan":
-        await _live(receive, send)
+        await _lifespan(receive, send)
 
 
-async def _live(receive: Receive, send: Send) -> None:
+async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
     # A thread that holds an owner's lock needs the interpreter back after every statement.
     sys.setswitchinterval(0.0005)

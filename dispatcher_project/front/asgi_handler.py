@@ -10,14 +10,17 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import Resolver404, ResolverMatch, resolve
 
-from agents.tokens import Caller, identify_soon
+from agents.tokens import Caller
 from api import problems
-from api.asgi import Receive, Scope, Send, header, send_response
+from api.asgi import Receive, Scope, Send, send_response
 from api.base import ApiView, Deferred
 from core import limits, threads
 from core.errors import NotFound, Unavailable
 from core.hangups import unless_hung_up
-from dispatcher_project.front import bodies
+from dispatcher_project.front import bodies, callers
+
+# Enough for the login form.
+_ANONYMOUS_BYTES = 64 * 1024
 
 
 async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,15 +38,18 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _answer(scope: Scope, receive: Receive) -> HttpResponseBase:
     if not (match := _api_route(scope)):
-        with await bodies.read(scope, receive, limits.IMPORT_BYTES) as body:
+        signed_in = await callers.note_session(scope)
+        with await bodies.read(scope, receive, limits.IMPORT_BYTES if signed_in else _ANONYMOUS_BYTES) as body:
             return await threads.pages.run(_call, _pages().get_response, scope, body)
     view_class: Any = match.func.view_class  # type: ignore[attr-defined]
     name = "get" if scope["method"] == "HEAD" else scope["method"].lower()
     method, view = getattr(view_class, name, None), partial(match.func, **match.kwargs)
-    with await bodies.read(scope, receive, view_class.max_bytes) as body:
-        if not getattr(method, "on_event_loop", False):
-            return await (threads.bulk if getattr(method, "bulk", False) else threads.api).run(_call, view, scope, body)
-        caller = await identify_soon(header(scope, b"authorization")) if view_class.authentication_classes else None
+    on_event_loop, needs_token = getattr(method, "on_event_loop", False), view_class.authentication_classes
+    caller = await callers.note_token(scope, caller_needed=on_event_loop) if needs_token else None
+    with await bodies.read(scope, receive, view_class.max_bytes if needs_token else _ANONYMOUS_BYTES) as body:
+        if not on_event_loop:
+            pool = threads.bulk if getattr(method, "bulk", False) else threads.api
+            return await pool.run(_call, view, scope, body, caller)
         response = _call(view, scope, body, caller)
     return await unless_hung_up(response.finish(), receive) if isinstance(response, Deferred) else response
 
@@ -77,4 +83,4 @@ def _call(view: Callable[..., Any], scope: Scope, body: IO[bytes], caller: Calle
         response = view(request)
         return response.render() if hasattr(response, "render") else response
     finally:
-        HttpRequest.close(request)  # only its uploads: a call that met a busy owner reads the body again
+        HttpRequest.close(request)  # This closes only the uploads: a call that met a busy owner reads the body again.

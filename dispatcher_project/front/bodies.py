@@ -1,17 +1,12 @@
 """Reads a request's body before any thread is given to it, so a slow sender holds none."""
 
-import io
-from importlib import import_module
 from tempfile import TemporaryFile
-from typing import IO, Any
-
-from django.conf import settings
-from django.contrib.auth import get_user
-from django.core.handlers.asgi import ASGIRequest
+from typing import IO
 
 from agents.tokens import identify
-from api.asgi import Receive, Scope, declared_length, read_body, too_large
+from api.asgi import Receive, Scope, declared_length, header, read_body, too_large
 from core import limits, threads
+from dispatcher_project.front.callers import signed_in_owner
 
 # Room for the multipart wrapping around a file of the largest size.
 _WRAPPING = 64 * 1024
@@ -32,8 +27,5 @@ async def read(scope: Scope, receive: Receive, most: int) -> IO[bytes]:
 
 def _admit_upload(scope: Scope) -> None:
     """Only an owner gets to fill the disk."""
-    request: Any = ASGIRequest(scope, io.BytesIO())
-    session_key = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
-    request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
-    if not get_user(request).is_authenticated and identify(request.headers.get("Authorization", "")).agent_id:
+    if not signed_in_owner(scope) and identify(header(scope, b"authorization")).agent_id:
         raise too_large(limits.REQUEST_BYTES)

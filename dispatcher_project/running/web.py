@@ -1,17 +1,21 @@
 import asyncio
 import resource
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
 
 from core import wakes
 from dispatcher_project.asgi import application
+from dispatcher_project.front.connections import LimitedConnection
 from dispatcher_project.running.ports import BACKLOG
 
 # Longer than proxies and clients keep an idle connection, so that we never close one as they reuse it.
 KEEP_ALIVE_SECONDS = 125
 OPEN_FILES = 65536
+#: The kernel drops a client that takes none of its answer for this long.
+UNREAD_SECONDS = 60
 
 
 class Server(uvicorn.Server):
@@ -27,10 +31,12 @@ class Server(uvicorn.Server):
 
 def run(listener: socket.socket) -> None:
     _allow_many_connections()
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
     config = uvicorn.Config(
         application,
         loop="uvloop",
-        http="httptools",
+        http=LimitedConnection,
         ws="none",
         lifespan="on",
         log_config=None,
