@@ -32,6 +32,8 @@ def _schema(field: Any) -> Json:
     schema: Json = {"type": next((name for kind, name in _TYPES if isinstance(field, kind)), "string")}
     if isinstance(field, serializers.ListField):
         schema["items"] = _schema(field.child)
+    elif isinstance(field, Strict):
+        schema = {"type": "object", "properties": described(type(field), {})[0]}
     elif isinstance(field, serializers.ChoiceField):
         schema["enum"] = list(field.choices)
     elif isinstance(field, serializers.CharField) and field.max_length:

@@ -6,9 +6,8 @@ interrupted would go on, and claim a card for nobody.
 
 import asyncio
 import hashlib
+import json
 from typing import Any
-
-import orjson
 
 from core import broker, wakes
 
@@ -17,7 +16,7 @@ _KEEP_SECONDS = 2
 
 
 def key_of(credentials: str, request_id: Any) -> str:
-    return "mcp-cancelled:" + hashlib.sha256(f"{credentials} {request_id}".encode(errors="replace")).hexdigest()
+    return "mcp-cancelled:" + hashlib.sha256(f"{credentials} {request_id!r}".encode(errors="replace")).hexdigest()
 
 
 async def pass_on(credentials: str, body: bytes) -> None:
@@ -25,8 +24,8 @@ async def pass_on(credentials: str, body: bytes) -> None:
     if b"cancelled" not in body:
         return
     try:
-        message = orjson.loads(body)
-    except orjson.JSONDecodeError:
+        message = json.loads(body)
+    except (ValueError, RecursionError):
         return
     match message:
         case {"method": "notifications/cancelled", "params": {"requestId": str() | int() as request_id}}:

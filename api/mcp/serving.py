@@ -5,7 +5,8 @@ It serves handshake-era and current clients, needs no lifespan events, and holds
 
 import asyncio
 import importlib
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import secrets
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,7 @@ from django.http.request import split_domain_port, validate_host
 
 from api import problems
 from api.asgi import Receive, Scope, Send, header, read_body, send_response
-from api.mcp import cancelling
+from api.mcp import batches, cancelling
 from core import limits
 from core.errors import Refusal
 
@@ -23,6 +24,7 @@ Json = dict[str, Any]
 Transport = Callable[[Scope, Receive, Send, bytes], Awaitable[None]]
 
 CALLER = "dispatcher.caller"
+_SESSION = b"mcp-session-id"
 
 
 class Refused(Refusal):
@@ -60,20 +62,29 @@ class Tool:
 
 
 def credentials(scope: Scope) -> str:
-    """What tells one caller from another, whether its token is in the path or in a header."""
-    return f"{scope['path']} {header(scope, b'authorization')}"
+    """What tells one client from another: its token, in the path or in a header, and its session's id."""
+    return f"{scope['path']} {header(scope, b'authorization')} {header(scope, _SESSION)}"
 
 
 class Endpoint:
-    """`identify(scope)` runs before each request's body is read; what it returns is the tools' `caller`."""
+    """`identify(scope)` runs before each request's body is read; what it returns is the tools' `caller`.
+
+    `reader` names the tool that gives the parts of a long result.
+    """
 
     def __init__(
-        self, name: str, instructions: str, tools: Sequence[Tool], identify: Callable[[Scope], Awaitable[Any]]
+        self,
+        name: str,
+        instructions: str,
+        tools: Sequence[Tool],
+        identify: Callable[[Scope], Awaitable[Any]],
+        reader: str = "read_more",
     ) -> None:
         self.name = name
         self.instructions = instructions
         self.tools = {tool.name: tool for tool in tools}
         self.identify = identify
+        self.reader = reader
         self._transport: Transport | None = None
         self._starting = asyncio.Lock()
 
@@ -87,12 +98,17 @@ class Endpoint:
         except Exception as error:
             await send_response(send, problems.response(error))
             return
+        if (messages := batches.messages_in(scope, body)) is not None:
+            await send_response(send, await batches.serve(self, scope, receive, messages))
+            return
+        if b'"initialize"' in body and not header(scope, _SESSION):
+            send = _with_session_id(send)
         await cancelling.pass_on(credentials(scope), body)
         transport = self._transport or await self._start()
         await transport({**scope, CALLER: caller}, receive, send, body)
 
     async def _start(self) -> Transport:
-        # The SDK takes most of a second and 50 MB to import, so only a process that is asked for MCP loads it,
+        # The SDK takes most of a second and 30 MB to import, so only a process that is asked for MCP loads it,
         # and in a thread, so that other requests go on meanwhile.
         async with self._starting:
             if self._transport is None:
@@ -104,11 +120,22 @@ class Endpoint:
         self._transport = None
 
 
+def _with_session_id(send: Send) -> Send:
+    """Nothing is stored under the id. The client sends it back, which tells its request ids from another session's."""
+
+    async def send_with_id(event: MutableMapping[str, Any]) -> None:
+        if event["type"] == "http.response.start":
+            event["headers"] = [*event["headers"], (_SESSION, secrets.token_hex(16).encode())]
+        await send(event)
+
+    return send_with_id
+
+
 def refuse_other_sites(scope: Scope) -> None:
     """Keep web pages out, including one whose name has been pointed at this machine."""
     host, _ = split_domain_port(header(scope, b"host"))
     if not validate_host(host, settings.ALLOWED_HOSTS):
         raise Refused(421, "unknown_host", "This host name is not in DISPATCHER_HOSTS.")
-    origin = header(scope, b"origin")
-    if origin and split_domain_port(origin.partition("://")[2])[0] != host:
+    own = f"{scope['scheme']}://{header(scope, b'host')}"
+    if header(scope, b"origin").lower() not in ("", own.lower(), settings.PUBLIC_URL.lower()):
         raise Refused(403, "foreign_origin", "Pages of other sites may not call this endpoint.")

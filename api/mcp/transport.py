@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -17,11 +18,11 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from api import problems
-from api.asgi import Receive, Scope, Send, header, send_response
+from api.asgi import Receive, Scope, Send, header, replaying, send_response
 from api.codec import encode, respond
-from api.mcp import cancelling
+from api.mcp import cancelling, long_results
 from api.mcp.serving import CALLER, Endpoint, Json, Tool, Transport, credentials
-from core import limits
+from core import limits, threads
 from core.hangups import unless_hung_up
 
 # The event loop holds its tasks weakly.
@@ -48,16 +49,14 @@ async def start(endpoint: Endpoint, on_end: Callable[[], None]) -> Transport:
     async def serve(scope: Scope, receive: Receive, send: Send, body: bytes) -> None:
         call = _handshake_era_call(scope, body)
         if call and (tool := endpoint.tools.get(call.params.name)):
-            result = await _call(tool, call.params, call.id, scope, receive)
+            result = await _call(endpoint, tool, call.params, call.id, scope, receive)
             content = result.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
-            await send_response(send, respond({"jsonrpc": "2.0", "id": call.id, "result": content}))
+            # Orjson takes no number above 64 bits.
+            await send_response(
+                send, respond({"jsonrpc": "2.0", "id": orjson.Fragment(json.dumps(call.id)), "result": content})
+            )
             return
-        unread = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Any:
-            return unread.pop() if unread else await receive()
-
-        await manager.handle_request(scope, replay, send)
+        await manager.handle_request(scope, replaying(body, receive), send)
 
     return serve
 
@@ -107,7 +106,7 @@ def _server(endpoint: Endpoint) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(endpoint.tools)}.")
         request = context.request
         assert request is not None
-        return await _call(tool, params, context.request_id, request.scope, request.receive)
+        return await _call(endpoint, tool, params, context.request_id, request.scope, request.receive)
 
     server: Server[Any] = Server(
         endpoint.name,
@@ -124,13 +123,16 @@ def _server(endpoint: Endpoint) -> Server[Any]:
 
 
 async def _call(
-    tool: Tool, params: types.CallToolRequestParams, request_id: Any, scope: Scope, receive: Receive
+    endpoint: Endpoint, tool: Tool, params: types.CallToolRequestParams, request_id: Any, scope: Scope, receive: Receive
 ) -> types.CallToolResult:
     left: Callable[[], Awaitable[Any]] = receive
     if tool.waits:
         left = partial(_hung_up_or_cancelled, receive, cancelling.key_of(credentials(scope), request_id))
+    caller = scope[CALLER]
+    threads.serving.set(getattr(caller, "owner_id", None))
     try:
-        return _result(await unless_hung_up(tool.run(scope[CALLER], params.arguments or {}), left))
+        result = await unless_hung_up(tool.run(caller, params.arguments or {}), left)
+        return _result(await long_results.fitted(caller, result, endpoint.reader))
     except Exception as error:
         return _result(problems.document(error), is_error=True)
 

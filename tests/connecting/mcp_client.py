@@ -6,6 +6,7 @@ import socket
 from urllib.parse import urlsplit
 
 import httpx2
+import orjson
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -38,6 +39,16 @@ def tool_request(token, tool, arguments, version=HANDSHAKE_ERA):
         "Mcp-Name": tool,
     }
     return headers, json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
+
+
+def whole(result, read):
+    """A result as it was before any cut. `read(part=...)` gives a part, and each has to fit a client's limit."""
+    parts, following = [], result.get("cut", {}).get("part")
+    while following:
+        parts.append(read(part=following))
+        following = parts[-1]["next"]
+    assert max(len(orjson.dumps(one)) for one in [result, *parts]) <= 30_000
+    return json.loads("".join(part["text"] for part in parts)) if parts else result
 
 
 def post_without_reading(url, headers, body):

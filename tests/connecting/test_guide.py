@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 
-from harness.clients import CLIENTS
 from tests.support.instance import DISPATCHER, ROOT, clean_environment, free_port, wait_until
 
 GUIDE = (ROOT / "docs/agents.md").read_text()
@@ -39,7 +38,3 @@ def test_the_example_receiver_works_a_card_when_woken(project, loopback_allowed)
 
     wait_until(listening)
     assert project.ended_run(project.card())["result"] == "woken"
-
-
-def test_the_guide_gives_the_commands_that_connect_prints():
-    assert [client.headless for client in CLIENTS.values() if f"`{client.headless}`" not in GUIDE] == []

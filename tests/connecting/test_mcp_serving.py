@@ -101,6 +101,44 @@ def test_a_call_that_skips_the_sdks_session_gets_the_same_answer(url, tool):
     )
 
 
+def message(request_id, tool="echo", **arguments):
+    return {
+        "jsonrpc": "2.0",
+        "id": request_id,
+        "method": "tools/call",
+        "params": {"name": tool, "arguments": arguments},
+    }
+
+
+def send(url, body, version="2025-03-26"):
+    return httpx2.post(url, headers=tool_request("good", "echo", {}, version)[0], json=body, trust_env=False)
+
+
+@pytest.mark.parametrize("request_id", [2**64, -(10**40), "é"])
+def test_any_id_is_given_back(url, request_id):
+    assert send(url, message(request_id)).json()["id"] == request_id
+    assert send(url, [message(request_id)]).json()[0]["id"] == request_id
+
+
+def test_the_version_that_has_batches_gets_an_answer_to_each_request_in_one(url):
+    notice = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    ping, broken = {"jsonrpc": "2.0", "id": 2, "method": "ping"}, {"id": 3}
+    echoed, pinged, refused, nested = send(url, [message(1, word="a"), notice, ping, broken, [ping]]).json()
+    assert (echoed["id"], echoed["result"]["structuredContent"]["word"]) == (1, "a")
+    assert (pinged["id"], pinged["result"]) == (2, {})
+    assert [(one["id"], one["error"]["code"]) for one in (refused, nested)] == [(3, -32600), (None, -32600)]
+    assert send(url, [notice]).status_code == 202
+    for body, version in [([], "2025-03-26"), ([ping] * 51, "2025-03-26"), ([ping], HANDSHAKE_ERA)]:
+        assert send(url, body, version).status_code == 400
+
+
+def test_hanging_up_cancels_every_tool_of_a_batch(url):
+    headers, _ = tool_request("good", "wait", {}, "2025-03-26")
+    with post_without_reading(url, headers, json.dumps([message(1, "wait"), message(2, "wait")]).encode()):
+        assert waiting.acquire(timeout=20) and waiting.acquire(timeout=20)
+    assert cancelled.acquire(timeout=20) and cancelled.acquire(timeout=20)
+
+
 def test_an_unknown_tool_is_answered_with_the_known_ones(url):
     assert "echo, refuse" in post(url, "nope").json()["error"]["message"]
 
@@ -112,7 +150,9 @@ def test_an_unknown_tool_is_answered_with_the_known_ones(url):
         ({"Host": "elsewhere.example"}, 421),
         ({"Origin": "https://elsewhere.example"}, 403),
         ({"Origin": "null"}, 403),
-        ({"Origin": "http://127.0.0.1:8000"}, 200),
+        ({"Origin": "http://127.0.0.1:3000"}, 403),
+        ({"Origin": "http://localhost:3000", "Host": "localhost:3000"}, 200),
+        ({"Origin": "http://127.0.0.1:8000"}, 200),  # The public URL.
     ],
 )
 def test_strangers_and_other_sites_are_refused(url, headers, status):

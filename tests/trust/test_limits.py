@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from core import limits, rates
-from tests.connecting.mcp_client import post_without_reading, tool_request
+from tests.connecting.mcp_client import post_without_reading, tool_request, whole
 from tests.support.cast import Api
 from tests.support.waiting import wait_until
 from tests.trust.scene import Scene
@@ -79,7 +79,11 @@ def test_a_card_may_reach_each_limit_but_not_pass_it(scene, field, most, of_size
     def create(size):
         return both_ways(scene, "cards", "create_card", {"board": scene.board, "title": "Big", field: of_size(size)})
 
-    assert [card[field] for _, card in create(most)] == [of_size(most)] * 2
+    def read(**arguments):
+        return outcome(call_tool(scene.as_agent, "/mcp", "read_more", arguments))[1]
+
+    (_, over_rest), (_, over_mcp) = create(most)
+    assert over_rest[field] == whole(over_mcp, read)[field] == of_size(most)
     for status, problem in create(most + 1):
         assert status == 400
         assert str(most) in problem["detail"].replace(",", "")
