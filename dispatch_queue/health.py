@@ -1,35 +1,49 @@
-"""Whether the database, the broker, a worker and beat all work."""
+"""Whether the database, the broker, the workers and beat all work. Each process leaves a mark in Redis that expires."""
 
 from typing import Any
 
-from celery import current_app
-from celery.signals import before_task_publish
+from celery.signals import before_task_publish, task_failure
 from django.db import Error
 
 from core import broker, sql
 
 TICK = "dispatch_queue.tasks.tick"
+WORKERS = ("worker", "webhooks", "jobs")
+#: How often a worker renews its mark.
+RENEW_SECONDS = 2
 _ALIVE_SECONDS = 5
+_FAILED_TICK = "failed-tick"
+_WRITABLE = "SELECT current_setting('transaction_read_only') = 'off' AS writable"
 
 
 def note_alive(part: str) -> None:
-    broker.attempt(lambda: broker.client().set(f"dispatcher:alive:{part}", 1, ex=_ALIVE_SECONDS))
+    broker.attempt(lambda: broker.client().set(_key(part), 1, ex=_ALIVE_SECONDS))
 
 
 @before_task_publish.connect(sender=TICK)
-def _note_beat(headers: dict[str, Any], **_: Any) -> None:
-    if not headers.get("probe"):
-        note_alive("beat")
+def _note_beat(**_: Any) -> None:
+    note_alive("beat")
+
+
+@task_failure.connect
+def _note_failed_tick(sender: Any, **_: Any) -> None:
+    if sender.name == TICK:
+        broker.attempt(lambda: broker.client().set(_key(_FAILED_TICK), 1, ex=RENEW_SECONDS))
 
 
 def check() -> dict[str, bool]:
     try:
-        database = bool(sql.row("SELECT 1 AS one"))
+        database = sql.row(_WRITABLE).writable
     except Error:
         database = False
-    marks: Any = broker.attempt(lambda: broker.client().mget("dispatcher:alive:worker", "dispatcher:alive:beat"))
-    worker, beat = map(bool, marks or (None, None))
-    if marks and not beat:
-        # Without beat's ticks, a worker has nothing to show that it is there.
-        broker.send(current_app.tasks[TICK], headers={"probe": True}, expires=_ALIVE_SECONDS)
-    return {"database": database, "broker": marks is not None, "worker": worker, "beat": beat}
+    names = (*WORKERS, "beat", _FAILED_TICK)
+    found: Any = broker.attempt(lambda: broker.client().mget(map(_key, names)))
+    marks = dict(zip(names, map(bool, found or [None] * len(names)), strict=True))
+    # A worker that runs, but cannot reach a database which we can, keeps no deadline.
+    if marks.pop(_FAILED_TICK) and database:
+        marks["worker"] = False
+    return {"database": database, "broker": found is not None, **marks}
+
+
+def _key(name: str) -> str:
+    return f"dispatcher:alive:{name}"

@@ -1,6 +1,9 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
+
+from dispatcher_project.database import adapt_to_pooler
 
 
 class ProjectConfig(AppConfig):
@@ -9,3 +12,4 @@ class ProjectConfig(AppConfig):
     def ready(self) -> None:
         # Otherwise tasks would be sent through Celery's default app, to a broker that is not ours.
         import_module("dispatcher_project.celery")
+        connection_created.connect(adapt_to_pooler)

@@ -4,6 +4,8 @@ from celery import Celery
 from django.apps import apps
 from django.conf import settings
 
+from dispatcher_project.redis_urls import broker_options
+
 # Celery's Django fix-up would reconnect to PostgreSQL around every task. It would also put the working directory
 # first on the import path, where a user's own `api` or `core` would hide ours.
 app = Celery("dispatcher", fixups=[])
@@ -13,7 +15,7 @@ app.add_defaults(
         "broker_read_url": settings.BROKER_URL,
         "broker_write_url": settings.BROKER_URL,
         # Nothing is delivered again after a crash, so Redis need not keep a copy of each message in flight.
-        "broker_transport_options": {"ack_emulation": False},
+        "broker_transport_options": {"ack_emulation": False, **broker_options(settings.REDIS_URL)},
         "broker_connection_max_retries": None,
         "task_ignore_result": True,
         "task_publish_retry": False,
@@ -22,12 +24,17 @@ app.add_defaults(
             "dispatch_queue.tasks.wake": {"queue": "wake"},
             "dispatch_queue.tasks.tidy": {"queue": "webhooks"},
             "dispatch_queue.webhooks.*": {"queue": "webhooks"},
+            "core.jobs.tasks.sweep_jobs": {"queue": "webhooks"},
+            "core.jobs.tasks.run_job": {"queue": "jobs"},
         },
         # A line a second would bury everything else in Flower.
-        "task_annotations": {"dispatch_queue.tasks.tick": {"send_events": False}},
+        "task_annotations": {
+            name: {"send_events": False} for name in ("dispatch_queue.tasks.tick", "core.jobs.tasks.sweep_jobs")
+        },
         "beat_schedule": {
             "tick": {"task": "dispatch_queue.tasks.tick", "schedule": 1.0, "options": {"expires": 5}},
             "tidy": {"task": "dispatch_queue.tasks.tidy", "schedule": 600.0, "options": {"expires": 600}},
+            "jobs": {"task": "core.jobs.tasks.sweep_jobs", "schedule": 30.0, "options": {"expires": 30}},
         },
     }
 )

@@ -4,3 +4,7 @@ class OperatorError(Exception):
 
 class InUse(OperatorError):
     """Another process runs servers on the data folder."""
+
+
+class Compromised(OperatorError):
+    """To go on would hand data to another user of the machine."""

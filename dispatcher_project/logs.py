@@ -57,7 +57,7 @@ def logging_settings(form: str, level: str) -> dict[str, Any]:
         "loggers": {
             **{name: {"level": "WARNING"} for name in CHATTY},
             "django": {"handlers": [], "level": "WARNING"},
-            # A refusal is the caller's news, not the operator's.
+            # Django logs each 4xx answer as a warning, though only the caller can act on it.
             "django.request": {"level": "ERROR"},
             # It warns whenever a worker takes over a second to describe itself, as one that is starting does.
             "flower.inspector": {"level": "ERROR"},

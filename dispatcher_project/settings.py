@@ -11,7 +11,7 @@ from dispatcher_project.database import connection_settings
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
 from dispatcher_project.logs import logging_settings
-from dispatcher_project.redis_urls import broker_url
+from dispatcher_project.redis_urls import broker_url, client_url
 
 env = environ.Env()
 env.ENVIRON = Home.find().environment()
@@ -33,7 +33,7 @@ if _public.scheme == "https":
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 FLOWER_URL = env.str("DISPATCHER_FLOWER_URL", default="http://127.0.0.1:5555")
-REDIS_URL = env.str("REDIS_URL", default="unix:///dispatcher-is-not-running")
+REDIS_URL = client_url(env.str("REDIS_URL", default="unix:///dispatcher-is-not-running"))
 BROKER_URL = broker_url(REDIS_URL)
 
 # The defaults lead nowhere: they let commands that need no server, such as makemigrations, run without one.
@@ -57,6 +57,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "audit",
+    "core.jobs",
     "agents",
     "boards",
     "boards.importers",

@@ -30,8 +30,10 @@ def reading(path: Path) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
             if manifest["format"] != FORMAT:
                 raise OperatorError(f"{path} is from a newer Dispatcher. Upgrade this one.")
             members = {MANIFEST, *(f"{table}.tsv" for table in manifest["tables"])}
-            if archive.testzip() or not members <= set(archive.namelist()):
+            described = all({"columns", "rows", "counters"} <= set(table) for table in manifest["tables"].values())
+            whole = described and {"made_at", "secret_key", "migrations"} <= set(manifest)
+            if not whole or archive.testzip() or not members <= set(archive.namelist()):
                 raise BadZipFile
-        except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
+        except (BadZipFile, zlib.error, EOFError, AttributeError, KeyError, TypeError, ValueError):
             raise OperatorError(f"{path} is not a Dispatcher backup, or is damaged.") from None
         yield archive, manifest

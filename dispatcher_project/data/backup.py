@@ -24,6 +24,13 @@ WHERE attrelid = %(table)s::regclass AND attnum > 0 AND NOT attisdropped AND att
 
 def write(path: Path) -> int:
     """Writes one consistent snapshot, holding up no writer. Returns the number of rows."""
+    try:
+        return _write(path)
+    except OSError as error:
+        raise OperatorError(f"The backup could not be written to {path}: {error.strerror}.") from None
+
+
+def _write(path: Path) -> int:
     with (
         private_file(path) as file,
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,

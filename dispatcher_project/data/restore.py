@@ -64,7 +64,10 @@ def _load_table(cursor: psycopg.Cursor[Any], table: str, described: dict[str, An
     with archive.open(f"{table}.tsv") as member, cursor.copy(statement) as rows:
         while chunk := member.read(CHUNK_BYTES):
             rows.write(chunk)
-    count = cursor.rowcount
+    if (count := cursor.rowcount) != described["rows"]:
+        raise OperatorError(
+            f"This backup is damaged, so nothing was changed: {table} has {count:,} rows of {described['rows']:,}."
+        )
     for column, last in described["counters"].items():
         cursor.execute(
             "SELECT setval(pg_get_serial_sequence(%s, %s), %s)", [Identifier(table).as_string(), column, last]

@@ -14,6 +14,9 @@ from dispatcher_project.running import options, parts
 from dispatcher_project.running.ports import listen
 from dispatcher_project.running.supervisor import Child, Supervisor
 
+# The first two cover every queue between them.
+_KINDS = {"dispatch": ["worker"], "webhooks": ["webhooks", "jobs"], "jobs": ["jobs"]}
+
 
 def main(argv: list[str]) -> int:
     chosen = _parser().parse_args(argv[1:])
@@ -42,8 +45,10 @@ def _parser() -> argparse.ArgumentParser:
     part = parser.add_subparsers(dest="part", required=True).add_parser
     part("migrate", help="bring the database up to date, after a backup if it holds data, and exit")
     options.add_web(part("web", help="the API, MCP and the console"))
-    worker = part("worker", help="passes, wakes and webhooks; run as many as you need")
-    worker.add_argument("--only", choices=["dispatch", "webhooks"], help="take only passes and wakes, or only webhooks")
+    worker = part("worker", help="passes, wakes, webhooks and long jobs; run as many as you need")
+    worker.add_argument(
+        "--only", choices=_KINDS, help="dispatch: passes and wakes; webhooks: all else; jobs: long jobs alone"
+    )
     beat = part("beat", help="the clock for polls and deadlines; a second one does no harm")
     for each in (worker, beat):
         each.add_argument("--pulse", type=Path, metavar="FILE", help="touch FILE every few seconds, for a health check")
@@ -62,4 +67,4 @@ def _children(chosen: argparse.Namespace) -> list[Child]:
         keep_pulse(chosen.pulse, of_beat=chosen.part == "beat")
     if chosen.part == "beat":
         return parts.beat()
-    return parts.workers(*{None: [], "dispatch": ["worker"], "webhooks": ["webhooks"]}[chosen.only])
+    return parts.workers(*_KINDS.get(chosen.only, []))

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from multiprocessing import current_process
 from typing import Protocol
 
+from setproctitle import setproctitle
+
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.processes import end_with_parent
 
@@ -48,6 +50,7 @@ class Fork:
     def _run(name: str, run: Callable[[], object]) -> int:
         try:
             current_process().name = name
+            setproctitle(f"dispatcher: {name}")
             os.setsid()  # Ctrl-C reaches the supervisor alone, which stops its children in order.
             end_with_parent(signal.SIGTERM)
             for number in STOP_SIGNALS:
@@ -76,6 +79,8 @@ class Child:
     grace_seconds: float = 5.0
     #: Why it keeps dying, where its own output does not say.
     failure: Callable[[], OperatorError] | None = None
+    #: Whether it runs but can no longer be reached, and so has to be restarted.
+    unreachable: Callable[[], bool] = lambda: False
     process: Process | None = None
     started_at: float = 0.0
     restart_at: float = 0.0
@@ -145,6 +150,9 @@ class Supervisor:
             raise KeyboardInterrupt
         now = time.monotonic()
         for child in self.children:
+            if child.unreachable() and child.alive:
+                logger.warning("%s can no longer be reached, and is being stopped", child.name)
+                child.send(child.stop_signal)
             if child.process and (status := child.process.poll()) is not None:
                 child.process = None
                 child.early_deaths = child.early_deaths + 1 if now - child.started_at < _SETTLED_SECONDS else 0

@@ -26,7 +26,7 @@ _WORKER_GRACE_SECONDS = 0.5
 
 
 def main(argv: list[str]) -> int:
-    chosen = _parser().parse_args(argv[1:])
+    chosen = parser().parse_args(argv[1:])
     current_process().name = "up"
     home = Home.chosen()
     if chosen.demo:
@@ -39,16 +39,16 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(
         prog="dispatcher up",
         description="Run the web server, workers, beat and Flower in the foreground, on the data in DISPATCHER_HOME. "
         "PostgreSQL and Redis are started too, unless DATABASE_URL and REDIS_URL name your own.",
     )
-    options.add_web(parser)
-    parser.add_argument("--flower-port", type=port_number, default=5555, help="Flower's port (default: %(default)s)")
-    parser.add_argument("--demo", action="store_true", help="watch example agents work, in a data folder of their own")
-    return parser
+    options.add_web(made)
+    made.add_argument("--flower-port", type=port_number, default=5555, help="Flower's port (default: %(default)s)")
+    made.add_argument("--demo", action="store_true", help="watch example agents work, in a data folder of their own")
+    return made
 
 
 def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None:
@@ -59,7 +59,12 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
         demo.erase(home)
     servers = _settle_environment(note, address(web), address(flower))
     supervisor.start(
-        [Child(each.name, each.spawn, each.stop_signal, _SERVER_GRACE_SECONDS, each.failure) for each in servers]
+        [
+            Child(
+                each.name, each.spawn, each.stop_signal, _SERVER_GRACE_SECONDS, each.failure, each.has_lost_its_socket
+            )
+            for each in servers
+        ]
     )
 
     # The servers start while Python imports.

@@ -7,13 +7,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from celery import signals
+from celery import platforms, signals
 from celery.apps.beat import Beat
 from celery.apps.worker import Worker
 from celery.beat import ScheduleEntry, Scheduler, SchedulingError
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from kombu import Connection
 
+from dispatch_queue import health
 from dispatcher_project.celery import app
 
 POOLS = {
@@ -21,6 +22,14 @@ POOLS = {
     "worker": {"queues": ["dispatch", "wake"], "pool_cls": "solo", "concurrency": 1, "prefetch_multiplier": 16},
     # Threads, so that tidying up never holds back a delivery.
     "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 4, "prefetch_multiplier": 256},
+    # A process for each job, so that the memory of a large import goes back to the system.
+    "jobs": {
+        "queues": ["jobs"],
+        "pool_cls": "prefork",
+        "concurrency": 2,
+        "prefetch_multiplier": 1,
+        "max_tasks_per_child": 1,
+    },
 }
 
 logger = logging.getLogger(__name__)
@@ -33,7 +42,7 @@ class PersistentConnection(Connection):
         return super().ensure_connection(*args, **{"interval_start": 0.5, "interval_max": 3, **options})
 
 
-class Clock(Scheduler):
+class StatelessScheduler(Scheduler):
     """Keeps no file, since what is due is in PostgreSQL."""
 
     _failing = False
@@ -57,6 +66,8 @@ class Clock(Scheduler):
 app.amqp.Connection = PersistentConnection
 app.loader.import_default_modules()
 app.connection_for_read().get_transport_cls()  # Imports it once, for all children.
+# The supervisor has named each process, and Celery would rename it.
+platforms.set_process_title = lambda *_, **__: None
 # With a receiver here, Celery leaves our logging as it is.
 signals.setup_logging.connect(lambda **_: None, weak=False)
 warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, which is the operator's choice.
@@ -64,7 +75,8 @@ warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # About 
 
 
 def run_worker(name: str) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its farewell past the log.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its shutdown notice there, and not to the log.
+    signals.heartbeat_sent.connect(lambda **_: health.note_alive(name), weak=False)
     Worker(
         app=app,
         hostname=f"{name}-{os.getppid()}@{socket.gethostname()}",
@@ -72,13 +84,13 @@ def run_worker(name: str) -> None:
         redirect_stdouts=False,
         without_mingle=True,
         without_gossip=True,
-        heartbeat_interval=10,
+        heartbeat_interval=health.RENEW_SECONDS,
         **POOLS[name],
     ).start()
 
 
 def run_beat() -> None:
-    Beat(app=app, scheduler=Clock, quiet=True, redirect_stdouts=False, socket_timeout=5).run()
+    Beat(app=app, scheduler=StatelessScheduler, quiet=True, redirect_stdouts=False, socket_timeout=5).run()
 
 
 def keep_pulse(file: Path, of_beat: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.processes import end_with_parent
+from dispatcher_project.servers import keep_socket_folder
 
 
 class Server(ABC):
@@ -19,10 +20,15 @@ class Server(ABC):
         self.folder = folder
         self.sockets = sockets
         self.log = folder / f"{self.name}.log"
+        self._has_socket = False
 
     @property
     @abstractmethod
     def url(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def socket(self) -> Path: ...
 
     @abstractmethod
     def spawn(self) -> subprocess.Popen[bytes]:
@@ -30,6 +36,12 @@ class Server(ABC):
 
     @abstractmethod
     def answers(self) -> bool: ...
+
+    def has_lost_its_socket(self) -> bool:
+        """True once for each loss. Such a server runs on, but takes no new connection until it is restarted."""
+        had_socket, self._has_socket = self._has_socket, self.socket.exists()
+        keep_socket_folder(self.sockets)
+        return had_socket and not self._has_socket
 
     def wait_until_ready(self, process: subprocess.Popen[bytes]) -> None:
         # No deadline: recovery after a crash takes as long as it takes.
@@ -48,10 +60,11 @@ class Server(ABC):
                 process.send_signal(self.stop_signal)
 
     def failure(self) -> OperatorError:
-        last_words = " ".join(self.log.read_text(errors="replace").splitlines()[-2:])
-        return OperatorError(f"{self.name} did not start: {last_words} (see {self.log})")
+        last_lines = " ".join(self.log.read_text(errors="replace").splitlines()[-2:])
+        return OperatorError(f"{self.name} did not start: {last_lines} (see {self.log})")
 
     def launch(self, command: list[Any], **options: Any) -> subprocess.Popen[bytes]:
+        self._has_socket = False
         self.log.touch(0o600)
         with self.log.open("ab") as log:
             return subprocess.Popen(

@@ -12,7 +12,7 @@ from typing import Any
 import psycopg
 
 from dispatcher_project.processes import works_in
-from dispatcher_project.servers import programs
+from dispatcher_project.servers import keep_socket_folder, programs
 from dispatcher_project.servers.base import Server
 
 CHARACTER_RULES = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
@@ -41,10 +41,15 @@ class Postgres(Server):
         return f"postgres:///postgres?host={self.sockets}/postgres&port=5432&user=dispatcher"
 
     @property
+    def socket(self) -> Path:
+        return self.sockets / "postgres" / ".s.PGSQL.5432"
+
+    @property
     def data(self) -> Path:
         return self.folder / "postgres"
 
     def spawn(self) -> subprocess.Popen[bytes]:
+        keep_socket_folder(self.sockets)
         if not self.data.exists():
             self._initialise()
         binaries = programs.postgres(major=int((self.data / "PG_VERSION").read_text()))
@@ -73,7 +78,7 @@ class Postgres(Server):
         draft.rename(self.data)
 
     def _stale_lock(self) -> dict[str, str]:
-        """PostgreSQL takes any process with the id in its lock file for a rival, even a zombie or a stranger."""
+        """PostgreSQL takes any process with the id in its lock file for a server, even a zombie or another program."""
         lock = self.data / "postmaster.pid"
         pid = lock.read_text().partition("\n")[0] if lock.exists() else ""
         if not pid.isdigit() or works_in(int(pid), self.data):

@@ -1,11 +1,12 @@
 import signal
 import subprocess
+from pathlib import Path
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from dispatcher_project.servers import programs
+from dispatcher_project.servers import keep_socket_folder, programs
 from dispatcher_project.servers.base import Server
 
 SETTINGS = {
@@ -26,9 +27,14 @@ class Redis(Server):
 
     @property
     def url(self) -> str:
-        return f"unix://{self.sockets}/redis.sock"
+        return f"unix://{self.socket}"
+
+    @property
+    def socket(self) -> Path:
+        return self.sockets / SETTINGS["unixsocket"]
 
     def spawn(self) -> subprocess.Popen[bytes]:
+        keep_socket_folder(self.sockets)
         arguments = [word for name, value in SETTINGS.items() for word in (f"--{name}", value)]
         return self.launch([programs.redis_server(), *arguments], cwd=self.sockets)
 

@@ -79,6 +79,12 @@ def test_an_external_database_takes_a_backup_and_keeps_its_data_unless_asked(sav
     assert "already holds data" in refusal(target, "restore", saved.file)
     orphans = altered(saved.file, tmp_path / "bad.zip", lambda _, tables: tables.update({"auth_user.tsv": b""}))
     assert "nothing was changed" in refusal(target, "restore", orphans, "--overwrite")
+
+    def lose_rows(_, tables):
+        tables["audit_entry.tsv"] = b"".join(tables["audit_entry.tsv"].splitlines(keepends=True)[::2])
+
+    halved = altered(saved.file, tmp_path / "halved.zip", lose_rows)
+    assert "nothing was changed: audit_entry has" in refusal(target, "restore", halved, "--overwrite")
     assert contents(url) == later
 
     shutil.rmtree(target.home / "backups")

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from dispatcher_project.database import connection_settings
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.logs import JsonLines, TextLines
-from dispatcher_project.redis_urls import broker_url
+from dispatcher_project.redis_urls import broker_url, client_url
 from tests.ops.helpers import refusal
 from tests.support.instance import DISPATCHER, ROOT, Instance
 
@@ -77,7 +77,24 @@ def test_the_pins_follow_pyproject(file):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = project["dependencies"] + (project["optional-dependencies"]["dev"] if "dev" in file else [])
     pins = [Requirement(line) for line in (ROOT / file).read_text().splitlines() if not line.startswith("#")]
-    versions = {pin.name: str(pin.specifier).removeprefix("==") for pin in pins}
     for each in map(Requirement, wanted):
-        assert each.specifier.contains(versions.get(canonicalize_name(each.name), "0")), f"Run bin/lock for {each}."
+        versions = [str(pin.specifier).removeprefix("==") for pin in pins if pin.name == canonicalize_name(each.name)]
+        assert any(map(each.specifier.contains, versions)), f"Run bin/lock for {each}."
         assert {bound.operator for bound in each.specifier} == {">=", "<"}
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("redis://h?password=a%40b&db=2&protocol=3", {"password": "a@b", "virtual_host": "2"}),
+        ("redis://ada:s@[::1]:7000/4?socket_timeout=9", {"userid": "ada", "hostname": "::1", "port": 7000}),
+    ],
+)
+def test_celery_reaches_the_same_redis_as_redis_py(url, expected):
+    assert Connection(broker_url(client_url(url))).info().items() >= expected.items()
+
+
+@pytest.mark.parametrize("option", ["no_such_option=1", "health_check_interval=soon"])
+def test_a_redis_option_that_cannot_be_used_is_named(option):
+    with pytest.raises(OperatorError, match=option.partition("=")[0]):
+        client_url(f"redis://localhost?{option}")

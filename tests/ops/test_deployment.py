@@ -85,7 +85,7 @@ def test_the_compose_services_work_together_behind_a_tls_proxy(deployment):
             assert sorted(card for each in working for card in each.result()) == sorted(made)
 
         flower = {"auth": ("admin", deployment.variables["FLOWER_PASSWORD"]), "trust_env": False, "timeout": 30}
-        wait_until(lambda: len(httpx2.get(f"{deployment.flower_url}/api/workers?refresh=1", **flower).json()) == 4)
+        wait_until(lambda: len(httpx2.get(f"{deployment.flower_url}/api/workers?refresh=1", **flower).json()) == 6)
 
         browser = deployment.client()
         assert browser.get("/admin/login/").headers["Location"] == "https://dispatcher.test/admin/login/"

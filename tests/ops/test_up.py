@@ -47,12 +47,12 @@ def test_the_printed_password_signs_in(up):
     assert f"{up.url}/admin/" in up.output
 
 
-def test_flower_needs_the_printed_login_and_sees_both_workers(up):
+def test_flower_needs_the_printed_login_and_sees_every_worker(up):
     url = f"{up.flower_url}/api/workers?refresh=1"
     assert ":".join(up.flower_login) in up.output
     with httpx2.Client(trust_env=False, timeout=30) as client:
         assert client.get(url).status_code == client.get(url, auth=("admin", "admin")).status_code == 401
-        wait_until(lambda: len(client.get(url, auth=up.flower_login).json()) == 2)
+        wait_until(lambda: len(client.get(url, auth=up.flower_login).json()) == 3)
 
 
 def test_secrets_and_sockets_are_this_users_alone(up):

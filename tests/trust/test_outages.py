@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
+from dispatch_queue import health
 from tests.support.waiting import wait_until
 from tests.trust import breaking
 from tests.trust.scene import Scene
@@ -72,7 +73,7 @@ def test_without_redis_writes_succeed_and_waiting_callers_get_their_work(scene, 
     calls = start_waiting(scene, background)
     with away(scene.instance, "redis"):
         give_work(scene, calls)
-        assert not_working(scene) == ["broker", "worker", "beat"]
+        assert not_working(scene) == ["broker", *health.WORKERS, "beat"]
 
 
 def test_without_redis_a_lease_still_runs_out(scene):
@@ -85,6 +86,13 @@ def test_without_redis_a_lease_still_runs_out(scene):
             return scene.owner.api.get(f"/api/cards/{card}/runs").json()["results"][0]["state"] == "expired"
 
         wait_until(expired, PATIENCE)
+
+
+@pytest.mark.parametrize("name", [*health.WORKERS[1:], "beat"])
+def test_readyz_names_the_one_part_that_is_down(scene, name):
+    with breaking.down(scene.instance, name):
+        breaking.flush_redis(scene.instance)
+        wait_until(lambda: not_working(scene) == [name], PATIENCE, every=0.3)
 
 
 def test_without_a_worker_readyz_names_it_and_an_agent_that_asks_gets_its_work(scene):
