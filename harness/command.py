@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Self
 
 from harness.clients.adapter import Adapter, Launch
+from harness.clients.antigravity import Antigravity
 from harness.clients.claude_code import ClaudeCode
 from harness.clients.codex import Codex
 from harness.clients.configs import BUS_NAME
 from harness.clients.conversation import Conversation, Limits
+from harness.clients.cursor import Cursor
+from harness.clients.gemini import Gemini
 from harness.clients.outcomes import REASON_CHARACTERS, RESULT_CHARACTERS, WORK_OUTCOMES, Turn, split_outcome
 from harness.config_files import ConfigError, read_json
 from harness.errors import HarnessError
@@ -24,11 +27,11 @@ from harness.secrets import Masker
 
 __all__ = ["ADAPTERS", "OUT_OF_QUOTA", "Command", "Limits", "Turn"]
 
-ADAPTERS: dict[str, type[Adapter]] = {adapter.name: adapter for adapter in (ClaudeCode, Codex)}
+ADAPTERS: dict[str, type[Adapter]] = {one.name: one for one in (ClaudeCode, Codex, Gemini, Antigravity, Cursor)}
 OUT_OF_QUOTA = 75  # EX_TEMPFAIL in sysexits.h
 # Where `quota_text` is looked for. Earlier output may merely be talking about quotas.
 LAST_WORDS_CHARACTERS = 1_000
-LOGIN_CHECK_SECONDS = 30
+CHECK_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,17 @@ class Command:
         return cls([os.path.abspath(program), *argv[1:]], adapter, verbose, quota_text)
 
     async def preflight(self) -> None:
-        """Raises HarnessError, with the cure, if a coding client says that it is logged out. It calls no model."""
+        """Raises HarnessError, with the cure, if a client is logged out or its sandbox fails. It calls no model."""
         if self.client is None:
             return
-        adapter = self.client(Launch(*self._program_and_flags(), os.environ, Path()))
-        if check := adapter.login_check():
-            try:
-                process = await run(check, Path.cwd(), os.environ, timeout=LOGIN_CHECK_SECONDS)
-            except OSError as error:
-                raise HarnessError(f"{adapter.title} does not start: {error}") from error
-            if adapter.is_logged_out(process.output.decode(errors="replace")):
-                raise HarnessError(f"{adapter.title} is not logged in. Run: {adapter.how_to_log_in}")
+        adapter = self.client(Launch(*self._program_and_flags(), os.environ, Path.cwd()))
+        if (login := await _check(adapter.login_check())) and adapter.is_logged_out(_said_by(login)):
+            raise HarnessError(f"{adapter.title} is not logged in. Run: {adapter.how_to_log_in}")
+        if (sandbox := await _check(adapter.sandbox_check())) and sandbox.exit_code and "bwrap" in _said_by(sandbox):
+            raise HarnessError(
+                f"{adapter.title}'s sandbox cannot start here, so it could run no command:\n{_said_by(sandbox)}\n"
+                "It needs unprivileged user namespaces, which containers and AppArmor often forbid."
+            )
 
     async def turn(
         self,
@@ -104,12 +107,12 @@ class Command:
             launch = Launch(
                 *self._program_and_flags(),
                 env,
-                Path(),
+                folder,
                 allow=allow,
                 read_only=read_only,
                 bus_url=_bus_url(project, env),
             )
-            conversation = Conversation(self.client, launch, folder, limits, outcomes, masker, lines, stop)
+            conversation = Conversation(self.client, launch, limits, outcomes, masker, lines, stop)
             turn = await conversation.turn(prompt, session, follow_up)
             out_of_quota = turn.outcome in ("failed", "blocked") and not turn.said and self._says_quota(turn.text)
             return replace(turn, outcome="quota") if out_of_quota else turn
@@ -151,6 +154,17 @@ class Command:
         """The client's flags start after its name, which a wrapper such as `npx` may come before."""
         end = next((n for n, word in enumerate(self.argv, 1) if _adapter_of(word) is self.client), 1)
         return self.argv[:end], self.argv[end:]
+
+
+async def _check(argv: list[str] | None) -> Process | None:
+    try:
+        return await run(argv, Path.cwd(), os.environ, timeout=CHECK_SECONDS) if argv else None
+    except OSError as error:
+        raise HarnessError(f"Could not start the command: {error}") from error
+
+
+def _said_by(process: Process) -> str:
+    return process.output.decode(errors="replace").strip()
 
 
 def _adapter_of(program: str) -> type[Adapter] | None:

@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import tempfile
+import tomllib
 import uuid
 from collections import UserString
 from collections.abc import Callable, Iterator, MutableMapping
@@ -31,6 +32,14 @@ def read_json(path: Path) -> Table:
         raise ConfigError(f"{path} was left unchanged: {error}") from error
 
 
+def read_toml(path: Path) -> Table:
+    """As `read_json`."""
+    try:
+        return tomllib.loads(_read(path))
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} was left unchanged: {error}") from error
+
+
 def edit_json(path: Path, change: Change, *, private: bool = False) -> bool:
     """Let `change` alter the file's top-level object. Returns whether the file was written."""
 
@@ -44,8 +53,6 @@ def edit_json(path: Path, change: Change, *, private: bool = False) -> bool:
 
 def edit_toml(path: Path, change: Change, *, private: bool = False) -> bool:
     """As `edit_json`. Comments and layout survive."""
-    import tomllib
-
     import tomlkit
 
     def rewrite(text: str) -> str:

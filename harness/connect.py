@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import sys
 from argparse import Namespace
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from harness import git
 from harness.clients import CLIENTS, SERVER_NAME, Client
-from harness.config_files import ConfigError, Table, edit_json, edit_toml, table_at
-from harness.server import Server, Unreachable
+from harness.config_files import ConfigError, Table, edit_json, edit_toml, read_json, read_toml, table_at
+from harness.errors import HarnessError
+from harness.server import Json, Refused, Server, Unreachable
 
 # Left over from an earlier entry, these would send the old token or reach the old server.
 CONNECTION_FIELDS = ("command", "args", "env", "cwd", "httpUrl", "headers", "http_headers", "bearer_token_env_var")
@@ -22,6 +24,8 @@ def connect(options: Namespace, token: str) -> int:
     server = Server(options.url, token)
     agent = asyncio.run(_agent_name(server))
     path = _config_path(client)
+    if not getattr(options, "replace", False) and (other := _other_identity(client, path, server.url, token)):
+        _confirm(f"{client.title} is set up as {other}, in {path}.", agent or "this agent")
     in_git = not options.token_from_env and git.would_commit(path)
     save_token = not (options.token_from_env or in_git)
     credentials = {client.headers_key: {"Authorization": f"Bearer {token}"}} if save_token else client.token_from_env
@@ -68,6 +72,41 @@ async def _agent_name(server: Server) -> str | None:
         except Unreachable as error:
             print(f"Warning: the address and token are unchecked. {error}", file=sys.stderr)
             return None
+
+
+def _other_identity(client: Client, path: Path, url: str, token: str) -> str | None:
+    """Who the client is now, if that is another agent. Every session of the client would change with it."""
+    try:
+        entry = (read_toml if path.suffix == ".toml" else read_json)(path)[client.servers_key][SERVER_NAME]
+        headers = {name.lower(): value for name, value in entry[client.headers_key].items()}
+        old_url, old_token = entry["url"], headers["authorization"].removeprefix("Bearer ")
+    except (ConfigError, LookupError, TypeError, AttributeError):
+        return None
+    if old_token == token or not re.fullmatch(r"dsa_[\w-]+", old_token, re.ASCII):
+        return None
+    if old_url != f"{url}/mcp":
+        return f"an agent of {old_url}"
+
+    async def whose(token: str) -> Json:
+        async with Server(url, token) as server:
+            return await server.me()
+
+    try:
+        old, new = asyncio.run(whose(old_token)), asyncio.run(whose(token))
+    except Refused:
+        # The old token was rotated or revoked, so nothing that works is lost.
+        return None
+    except Unreachable:
+        return "an agent with another token"
+    return None if (old["name"], old["boards"]) == (new["name"], new["boards"]) else str(old["name"])
+
+
+def _confirm(situation: str, agent: str) -> None:
+    if not sys.stdin.isatty():
+        raise HarnessError(f"{situation} To make it {agent}, add --replace.")
+    print(f"{situation} Make it {agent} instead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise HarnessError("Nothing was changed.")
 
 
 def _config_path(client: Client) -> Path:

@@ -145,12 +145,16 @@ def _as_text(output: bytes | bytearray | str) -> str:
     return _TERMINAL_CODES.sub("", data.decode(errors="replace")).replace("\0", "\ufffd")
 
 
-def _env_files(folder: Path) -> Iterator[Path]:
+def _env_files(folder: Path | str, depth: int = 2) -> Iterator[Path]:
     """Those of the folder, and of the packages up to two levels below it."""
-    for pattern in (".env*", "*.env", "[!.]*/.env*", "[!.]*/[!.]*/.env*"):
-        for file in folder.glob(pattern):
-            if file.is_file() and "node_modules" not in file.parts and not _SAMPLE_FILE.search(file.name):
-                yield file
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            name = entry.name
+            if name.startswith(".env") or name.endswith(".env"):
+                if entry.is_file() and not _SAMPLE_FILE.search(name):
+                    yield Path(entry)
+            elif depth and name[0] != "." and name != "node_modules" and entry.is_dir(follow_symlinks=False):
+                yield from _env_files(entry.path, depth - 1)
 
 
 def _looks_random(value: str) -> bool:

@@ -43,6 +43,9 @@ def is_news(repo: str, listener: str, latest: str) -> bool:
 
 
 def reply(repo: str, event: dict[str, Any]) -> dict[str, Any] | None:
+    # In a harness's run, a blocked Stop would replace the card's result, and a notice would lead away from the card.
+    if os.environ.get("DISPATCHER_RUN"):
+        return None
     name = event["hook_event_name"]
     waiting = pending(repo)
     questions, answers = int(waiting["count"]), int(waiting["answers"])

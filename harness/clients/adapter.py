@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from functools import reduce
@@ -23,7 +24,7 @@ class Launch:
     program: Sequence[str]  # with any wrapper before it, such as `npx`
     flags: Sequence[str]  # the user's own
     env: Mapping[str, str]
-    scratch: Path  # a private folder, removed after the turn
+    folder: Path
     session: str | None = None
     # What the client had counted by the end of the session's last turn.
     counted: float = 0
@@ -57,6 +58,9 @@ class Adapter:
         self.trouble: str | None = None
         self.resets_at: datetime | None = None
         self.requests: dict[object, Usage] = {}
+        # Removes the files that were written for this start.
+        self.cleanup = ExitStack()
+        self._unshown = ""
 
     def argv(self) -> list[str]:
         raise NotImplementedError
@@ -75,8 +79,17 @@ class Adapter:
         """A command that costs nothing, and fails if the client is logged out."""
         return None
 
+    def sandbox_check(self) -> list[str] | None:
+        """A command that fails if the client's sandbox cannot start on this machine."""
+        return None
+
     def is_logged_out(self, check_output: str) -> bool:
         return "not logged in" in check_output.lower()
+
+    @property
+    def lost_session(self) -> bool:
+        """Asked to resume a session that is gone, Codex starts a new one, which knows nothing of the card."""
+        return bool(self.launch.session and self.session and self.session != self.launch.session)
 
     def usage(self) -> Usage:
         return reduce(Usage.plus, self.requests.values(), Usage())
@@ -105,9 +118,10 @@ class Adapter:
     def unless_given(self, flag: str, *values: str, or_any_of: Sequence[str] = ()) -> list[str]:
         return [] if self.has(flag, *or_any_of) else [flag, *values]
 
-    def scratch_file(self, name: str, text: str) -> str:
-        (file := self.launch.scratch / name).write_text(text)
-        return str(file)
+    def whole_lines(self, delta: str) -> str:
+        """For text that comes in pieces: what can be shown so far. A piece may end in the middle of a secret."""
+        whole, _, self._unshown = (self._unshown + delta).rpartition("\n")
+        return whole
 
     def home(self, variable: str, default: str) -> Path:
         return Path(self.env.get(variable) or Path(self.env.get("HOME") or Path.home(), default))
@@ -121,7 +135,7 @@ def allowed_commands(checks: Sequence[str]) -> list[str]:
 
 def tool_call(name: object, arguments: object) -> str:
     if isinstance(arguments, dict):
-        for key in ("command", "file_path", "path", "pattern", "url"):
+        for key in ("command", "CommandLine", "TargetFile", "file_path", "path", "pattern", "url"):
             if isinstance(arguments.get(key), str):
                 return f"> {name}: {arguments[key]}"
     return f"> {name}: {json.dumps(arguments, ensure_ascii=False)}" if arguments else f"> {name}"

@@ -1,8 +1,10 @@
 """Claude Code, through `claude -p --output-format stream-json`."""
 
 import json
+import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from harness.clients.adapter import Adapter, Event, allowed_commands, tool_call, tool_output
 from harness.clients.configs import BUS_NAME, SERVER_NAME
@@ -27,6 +29,7 @@ class ClaudeCode(Adapter):
 
     _reported: Usage | None = None
     _error_code = ""
+    _streaming: Event = {}
 
     def argv(self) -> list[str]:
         launch = self.launch
@@ -42,16 +45,24 @@ class ClaudeCode(Adapter):
             *self.unless_given("-p", or_any_of=["--print"]),
             *self.unless_given("--verbose"),
             *("--output-format", "stream-json"),
+            # Only these events count a message's output, and show that a long one is still being written.
+            *self.unless_given("--include-partial-messages"),
+            # Otherwise the model is told to take and report cards, even with the tools for that denied.
+            *self.unless_given("--settings", json.dumps({"deniedMcpServers": [{"serverName": SERVER_NAME}]})),
             *self.unless_given("--permission-mode", mode, or_any_of=["--dangerously-skip-permissions"]),
         ]
         if launch.budget is not None:
             ours += self.unless_given("--max-budget-usd", f"{launch.budget:.6f}")
         if launch.session:
             self.take("--session-id", "--resume", "-r")
+            self.take("--continue", "-c", "--fork-session", valued=False)
             ours += ["--resume", launch.session]
         if launch.bus_url:
             servers = {"mcpServers": {BUS_NAME: {"type": "http", "url": launch.bus_url}}}
-            ours += ["--mcp-config", self.scratch_file("mcp.json", json.dumps(servers))]
+            # The address holds a token, which every user of the machine could read on a command line.
+            file = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()), "mcp.json")
+            file.write_text(json.dumps(servers))
+            ours += ["--mcp-config", str(file)]
             allowed.append(f"mcp__{BUS_NAME}")
         if allowed:
             ours += ["--allowedTools", *allowed]
@@ -73,6 +84,10 @@ class ClaudeCode(Adapter):
                 yield f"Trying the model again: {event.get('error')}"
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
                 self.resets_at = datetime.fromtimestamp(moment, UTC)
+            case {"type": "stream_event", "event": {"type": "message_start", "message": dict(message)}}:
+                self._streaming = message
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(used)}}:
+                self._count({**self._streaming, "usage": {**self._streaming["usage"], **used}})
             case {"type": "assistant", "error": str(code)}:
                 self._error_code = code
             case {"type": "assistant", "message": dict(message)}:
@@ -93,8 +108,12 @@ class ClaudeCode(Adapter):
     def _count(self, message: Event) -> None:
         used = message.get("usage") or {}
         tokens = (count(used, *_INPUT), count(used, "output_tokens"), count(used, _INPUT[1]), count(used, _INPUT[2]))
-        # Each block of a message repeats its usage.
-        self.requests[message.get("id")] = Request(str(message.get("model")), *tokens).priced()
+        usage = Request(str(message.get("model")), *tokens).priced()
+        # Each block of a message repeats its usage so far.
+        if usage.tokens > self.requests.get(message["id"], Usage()).tokens:
+            self.requests[message["id"]] = usage
+        # If it is stopped, it gives no total, but still goes on from that total when it is resumed.
+        self.counted = self.launch.counted + (super().usage().cost or 0)
 
     def _conclude(self, result: Event) -> None:
         self.finished, self.error, self.trouble = True, None, None
@@ -106,9 +125,10 @@ class ClaudeCode(Adapter):
             self.fail(message, _TROUBLES.get(self._error_code))
         if isinstance(total := result.get("total_cost_usd"), int | float):
             tokens = count(result.get("usage") or {}, *_INPUT, "output_tokens")
-            # The dollars run on over a resumed session.
-            before = self.launch.counted if total >= self.launch.counted else 0
-            self._reported, self.counted = Usage(max(tokens, super().usage().tokens), total - before), total
+            seen = super().usage()
+            # The dollars run on over a resumed session, unless it was killed before it could save them.
+            cost = total - self.launch.counted if total > self.launch.counted else seen.cost or 0
+            self._reported, self.counted = Usage(max(tokens, seen.tokens), cost), total
 
     def usage(self) -> Usage:
         return self._reported or super().usage()

@@ -1,7 +1,7 @@
 """Codex, through `codex exec --json`."""
 
 import json
-import tomllib
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,6 +9,7 @@ from harness.clients.adapter import Adapter, Event, Launch, tool_call, tool_outp
 from harness.clients.configs import BUS_NAME, SERVER_NAME
 from harness.clients.transcripts import Transcript
 from harness.clients.usage import Request, count
+from harness.config_files import ConfigError, Table, read_toml
 
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 _CHOOSE_SANDBOX = ("-s", "--full-auto", "--approve-for-me", *_NO_SANDBOX)
@@ -24,9 +25,9 @@ class Codex(Adapter):
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
         self._home = self.home("CODEX_HOME", ".codex")
-        self._config: Event = {}
-        with suppress(OSError, ValueError):
-            self._config = tomllib.loads((self._home / "config.toml").read_text())
+        self._config: Table = {}
+        with suppress(ConfigError):
+            self._config = read_toml(self._home / "config.toml")
         self._transcript = self._follow(launch.session, from_start=False) if launch.session else None
         self._model = ""
 
@@ -44,9 +45,19 @@ class Codex(Adapter):
         if SERVER_NAME not in self._config.get("mcp_servers", {}):
             settings.append(f'mcp_servers.{SERVER_NAME}.url="http://dispatcher.invalid"')
         if launch.bus_url:
-            settings.append(f"mcp_servers.{BUS_NAME}.url={json.dumps(launch.bus_url)}")
-            settings.append(f'mcp_servers.{BUS_NAME}.default_tools_approval_mode="approve"')
+            # Every user of the machine can read a command line, so the token goes by the environment.
+            address, _, self.env["DISPATCHER_BUS_TOKEN"] = launch.bus_url.rpartition("/")
+            settings += [
+                f"mcp_servers.{BUS_NAME}.url={json.dumps(f'{address}/-')}",
+                f'mcp_servers.{BUS_NAME}.bearer_token_env_var="DISPATCHER_BUS_TOKEN"',
+                f'mcp_servers.{BUS_NAME}.default_tools_approval_mode="approve"',
+            ]
+        if not (self.has("--approve-for-me") or "approvals_reviewer" in self._config):
+            # Nobody is there to ask, so a command that wants to leave the sandbox is refused.
+            settings.append('approval_policy="never"')
         ours = ["--json", *self.unless_given("--skip-git-repo-check")]
+        # A resumed session would otherwise work in its old folder, which may be another card's by now.
+        ours += self.unless_given("--cd", str(launch.folder), or_any_of=["-C"])
         if launch.read_only or not any("sandbox_mode=" in flag for flag in self.flags):
             mode = "read-only" if launch.read_only else "workspace-write"
             ours += self.unless_given("--sandbox", mode, or_any_of=_CHOOSE_SANDBOX)
@@ -61,6 +72,10 @@ class Codex(Adapter):
         if elsewhere or self._config.get("model_provider", "openai") != "openai" or self.env.get("CODEX_API_KEY"):
             return None
         return [*self.launch.program, "login", "status"]
+
+    def sandbox_check(self) -> list[str] | None:
+        unsandboxed = self.has(*_NO_SANDBOX) or "danger-full-access" in " ".join(self.flags)
+        return [*self.launch.program, "sandbox", "--", "true"] if sys.platform == "linux" and not unsandboxed else None
 
     def read(self, event: Event) -> Iterator[str]:
         match event:

@@ -5,8 +5,6 @@ from typing import NamedTuple
 SERVER_NAME = "dispatcher"
 # The entry that `dispatcher link` puts in a project's .mcp.json.
 BUS_NAME = "dispatch"
-# For clients that want a prompt as an argument, and join their standard input to it.
-_POINTER = "'Do the piped card.'"
 
 
 class Client(NamedTuple):
@@ -19,8 +17,7 @@ class Client(NamedTuple):
     headers_key: str
     # The fields that make the client read the token from its environment.
     token_from_env: dict[str, object]
-    # Reads the prompt on stdin, and may edit files in its folder. The harness reports for it, so it is kept from
-    # Dispatcher's own tools: Cursor and Gemini refuse unapproved MCP tools when headless.
+    # The command for `dispatcher work`. The client's adapter adds the flags.
     headless: str
 
 
@@ -33,7 +30,7 @@ CLIENTS = {
         fixed_fields={"type": "http"},
         headers_key="headers",
         token_from_env={"headers": {"Authorization": "Bearer ${DISPATCHER_TOKEN}"}},
-        headless=f"claude -p --permission-mode acceptEdits --disallowedTools mcp__{SERVER_NAME}",
+        headless="claude",
     ),
     "codex": Client(
         title="Codex",
@@ -43,7 +40,7 @@ CLIENTS = {
         fixed_fields={},
         headers_key="http_headers",
         token_from_env={"bearer_token_env_var": "DISPATCHER_TOKEN"},
-        headless=f"codex exec --sandbox workspace-write -c mcp_servers.{SERVER_NAME}.enabled=false -",
+        headless="codex",
     ),
     "cursor": Client(
         title="Cursor",
@@ -53,7 +50,7 @@ CLIENTS = {
         fixed_fields={},
         headers_key="headers",
         token_from_env={"headers": {"Authorization": "Bearer ${env:DISPATCHER_TOKEN}"}},
-        headless=f"agent -p --trust {_POINTER}",
+        headless="agent",
     ),
     "gemini": Client(
         title="Gemini CLI",
@@ -63,6 +60,6 @@ CLIENTS = {
         fixed_fields={"type": "http"},
         headers_key="headers",
         token_from_env={"headers": {"Authorization": "Bearer ${DISPATCHER_TOKEN}"}},
-        headless=f"gemini --skip-trust --approval-mode auto_edit -p {_POINTER}",
+        headless="gemini",
     ),
 }

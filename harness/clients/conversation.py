@@ -2,12 +2,10 @@
 
 import asyncio
 import json
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from harness.clients.adapter import Adapter, Launch
 from harness.clients.outcomes import REASON_CHARACTERS, RESULT_CHARACTERS, Turn, reminder, split_outcome
@@ -67,7 +65,6 @@ class Events:
 class Conversation:
     client: type[Adapter]
     launch: Launch
-    folder: Path
     limits: Limits
     outcomes: Sequence[str]
     masker: Masker
@@ -80,9 +77,11 @@ class Conversation:
 
     async def turn(self, prompt: str, session: str | None, follow_up: str | None) -> Turn:
         with suppress(ValueError, TypeError):
-            client, session_id, counted = json.loads(session or "")
+            client, session_id, counted, folder = json.loads(session or "")
             if client == self.client.name:
                 self.launch = replace(self.launch, session=session_id, counted=counted)
+            if folder != str(self.launch.folder):
+                follow_up = f"Your work has moved from {folder} to {self.launch.folder}.\n\n{follow_up or prompt}"
         turn = await self._ask(follow_up or prompt, prompt)
         if turn.outcome == "unsaid":
             again = await self._ask(reminder(self.outcomes), f"{prompt}\n{reminder(self.outcomes)}")
@@ -91,7 +90,8 @@ class Conversation:
             text = turn.text or f"{self.client.title} ended twice without an answer. What should it do?"
             turn = replace(turn, outcome="question", text=text)
         if self.launch.session:
-            turn = replace(turn, session=json.dumps([self.client.name, self.launch.session, self.launch.counted]))
+            kept = [self.client.name, self.launch.session, self.launch.counted, str(self.launch.folder)]
+            turn = replace(turn, session=json.dumps(kept))
         limit = RESULT_CHARACTERS if turn.outcome in ("done", "split") else REASON_CHARACTERS
         self.masker.refresh()
         text = self.masker.tail(turn.text, limit)
@@ -115,20 +115,22 @@ class Conversation:
         budget = None if self.limits.budget is None else self.limits.budget - (self._used.cost or 0)
         if cut_short := self._limit_reached(Usage()):
             return cut_short
-        with tempfile.TemporaryDirectory(prefix="dispatcher-") as scratch:
-            adapter = self.client(replace(self.launch, scratch=Path(scratch), budget=budget))
-            events = Events(adapter, self.lines)
-            async with running(
-                adapter.argv(), self.folder, adapter.env, adapter.stdin(prompt), False, events.feed
-            ) as it:
-                cut_short = await self._watch(it, events)
+        adapter = self.client(replace(self.launch, budget=budget))
+        events = Events(adapter, self.lines)
+        with adapter.cleanup:
+            argv, stdin = adapter.argv(), adapter.stdin(prompt)
+            async with running(argv, self.launch.folder, adapter.env, stdin, on_output=events.feed) as process:
+                cut_short = await self._watch(process, events)
         events.feed(1, b"\n")
         self.lines.close()
         adapter.poll()
         self._used = self._used.plus(adapter.usage())
-        if adapter.session:
+        if adapter.lost_session or (self.launch.session and not adapter.session and not cut_short):
+            return Turn("unstarted", "The session is gone.")
+        # Until the model has answered, the session may not hold the prompt.
+        if adapter.session and adapter.began:
             self.launch = replace(self.launch, session=adapter.session, counted=adapter.counted)
-        return cut_short or self._ending(adapter, it)
+        return cut_short or self._ending(adapter, process)
 
     async def _watch(self, process: Process, events: Events) -> Turn | None:
         """Returns once the client has ended, or with the reason to stop it."""
@@ -136,6 +138,8 @@ class Conversation:
         while not await process.wait(POLL_SECONDS, self.stop):
             quiet = time.monotonic() - events.heard_at
             adapter.poll()
+            if adapter.lost_session:
+                break
             if adapter.finished:
                 if quiet > LINGER_SECONDS or self.stop.is_set():
                     break

@@ -41,5 +41,10 @@ class Request(NamedTuple):
         return Usage(self.input + self.output, cost)
 
 
+def model_id(display_name: str) -> str:
+    """Turns a name such as "Gemini 3.1 Pro (High)" into the form that prices are listed by."""
+    return "-".join(display_name.partition("(")[0].lower().split())
+
+
 def count(fields: Mapping[str, object], *names: str) -> int:
     return sum(value for name in names if isinstance(value := fields.get(name), int))

@@ -55,7 +55,7 @@ class Model(ThreadingHTTPServer):
     def environment(self, home):
         """All that the clients may see: a home of their own, this API, and no telemetry, updates or long retries."""
         home = Path(home)
-        for folder in (".codex", ".gemini"):
+        for folder in (".codex", ".gemini", "tmp"):
             (home / folder).mkdir(parents=True, exist_ok=True)
         (home / ".codex/config.toml").write_text(
             f"""model = "gpt-5.1-codex"
@@ -85,6 +85,7 @@ stream_max_retries = 0
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(home),
             "LANG": "C.UTF-8",
+            "TMPDIR": str(home / "tmp"),
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": API_KEY,
             "ANTHROPIC_MODEL": "claude-sonnet-4-5",

@@ -3,7 +3,9 @@
 import json
 import shlex
 import stat
+import sys
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 
@@ -134,3 +136,22 @@ def test_a_wrong_token_is_not_saved(project, token, monkeypatch):
     monkeypatch.setenv("DISPATCHER_TOKEN", project.owner.token)
     assert main(["connect", "cursor"]) == 1
     assert not (project.folder / ".cursor").exists()
+
+
+def test_another_agents_identity_is_replaced_only_when_the_user_agrees(project, token, monkeypatch, capsys):
+    def connect(typed=None, *options):
+        monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: bool(typed), readline=lambda: typed))
+        return main(["connect", "codex", *options]), (project.folder / FILES["codex"]).read_text()
+
+    before = connect()[1]
+    monkeypatch.setenv("DISPATCHER_TOKEN", bobs := project.agent("bob").token)
+    assert connect() == connect("\n") == (1, before)
+    assert f"set up as ada-{project.board}" in capsys.readouterr().err
+    assert bobs in connect("y\n")[1]
+
+
+def test_a_token_that_no_longer_works_is_replaced_unasked(project, token):
+    entry = {"url": f"{project.instance.url}/mcp", "headers": {"Authorization": "Bearer dsa_revoked"}}
+    path = write(project.folder / FILES["cursor"], json.dumps({"mcpServers": {"dispatcher": entry}}))
+    assert main(["connect", "cursor"]) == 0
+    assert token in path.read_text()
