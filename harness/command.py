@@ -53,6 +53,9 @@ class Command:
         if program is None:
             cure = f"Install it with: {adapter.how_to_install}" if adapter else "For shell syntax, use: sh -c '...'"
             raise HarnessError(f"There is no program called {argv[0]!r}. {cure}")
+        if client is None and Path(program).name == "agent" and "cursor" not in os.path.realpath(program).lower():
+            # Cursor's program has a name that anyone's script might have.
+            adapter = None
         # Cards run in other folders, where a relative path would mean something else.
         return cls([os.path.abspath(program), *argv[1:]], adapter, verbose, quota_text)
 

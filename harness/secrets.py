@@ -1,5 +1,6 @@
 """Finding secrets in text that is about to leave the machine."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 MASK = "[secret]"
-# Anything shorter is as likely to be an ordinary word or number, and masking it would garble results.
-SHORTEST = 8
 LINE_CHARACTERS = 4_000
 # How much of a long line is searched. It is far more than is passed on, so a secret across the cut is still whole.
 SEARCHED_BYTES = 32_768
@@ -20,7 +19,10 @@ _SECRET_NAME = re.compile(
 _HARMLESS_NAME = re.compile(
     r"^PWD$|^DISPATCHER_CARD_KEY$|^GIT_CONFIG_KEY_|PUBLIC|PUBLISHABLE"
     r"|_(FILE|PATH|DIR|SOCK|NAME|TYPE|METHOD|MODE|HEADER|HOST|DOMAIN|USER|USERNAME|PROVIDER|BACKEND|MODEL|STORE)$"
+    r"|_(TTL|EXPIRY|EXPIRES_IN|SECONDS|LIMIT|PREFIX|ALGORITHM|REGION|AUDIENCE|ISSUER)$"
 )
+# Masking a short word, a small number or a stock password would garble every result that happens to hold it.
+_ORDINARY = re.compile(r".{0,5}|\D{6,7}|\d{6,7}|\$\{.*|postgres(ql)?|password|changeme|localhost|development", re.I)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*"""
@@ -43,6 +45,7 @@ _KEY_BLOCK = re.compile(
     _KEY_START.pattern + r"(?:(?:\s|\\[rn]){0,20}[A-Za-z0-9+/=]{16,})+(?:\s{1,20}[A-Za-z0-9+/=]+$)?", re.M
 )
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{16,}|^[A-Za-z0-9+/=]+$")
+_MADE_UP = re.compile("example|xxxxxx", re.IGNORECASE)
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
@@ -54,7 +57,7 @@ class Masker:
         self._sources: dict[str, str] = dict.fromkeys(filter(None, also), "a Dispatcher token")
         self._folders = folders
         for name, value in env.items():
-            self._learn(name, value, f"the variable {name}", in_file=False)
+            self._learn(name, value, f"the value of {name}", in_file=False)
         self.refresh()
 
     def refresh(self) -> None:
@@ -62,19 +65,22 @@ class Masker:
         for file in (file for folder in self._folders for file in _env_files(folder)):
             with suppress(OSError):
                 for name, *values in _ASSIGNMENT.findall(file.read_text("utf-8-sig", errors="replace")):
-                    self._learn(name, "".join(values), f"{name} of {file.name}", in_file=True)
+                    self._learn(name, "".join(values), f"the value of {name} in {file.name}", in_file=True)
         self._longest_first = sorted(self._sources, key=len, reverse=True)
 
     def _learn(self, name: str, value: str, source: str, in_file: bool) -> None:
         found = _URL_PASSWORD.findall(value)
         harmless = _HARMLESS_NAME.search(name.upper())
-        named = _SECRET_NAME.search(name.upper()) and not os.path.exists(value)
+        named = bool(_SECRET_NAME.search(name.upper())) and not os.path.exists(value)
+        # An address is a secret only if a key is part of it.
+        named = named and ("://" not in value or _looks_random(value))
         if not harmless and (named or (in_file and _looks_random(value))):
             # Output is masked line by line, so each line of a long key must be known by itself.
             found += [line.strip() for line in re.split(r"\n|\\n", value) if not line.startswith("-----")]
         for secret in found:
-            if len(secret) >= SHORTEST and not secret.startswith("${"):
+            if not _ORDINARY.fullmatch(secret):
                 self._sources.setdefault(secret, source)
+                self._sources.setdefault(json.dumps(secret, ensure_ascii=False)[1:-1], source)
 
     def mask(self, text: str) -> str:
         for secret in self._longest_first:
@@ -90,19 +96,22 @@ class Masker:
         return Lines(self, on_line)
 
     def found_in(self, diff: str) -> list[str]:
-        """Says where a unified diff adds a known secret, without quoting it.
-
-        Key shapes do not count here: tests and docs are full of made-up keys.
-        """
+        """Says where a unified diff adds a secret, without quoting it."""
         findings: dict[str, None] = {}
         for file in re.split(r"^diff --git ", diff, flags=re.MULTILINE):
             header, _, hunks = file.partition("\n@@")
             added = "\n".join(re.findall(r"^\+(.*)", hunks, re.MULTILINE))
             path = header.rpartition("\n+++ ")[2].removeprefix("b/").strip()
-            for secret, source in self._sources.items():
+            shaped = (found[0] for shapes in (_SHAPES, _KEY_BLOCK) for found in shapes.finditer(added))
+            # A key of many lines is known by its last, as the diff's marks come between them.
+            keys = {key.split()[-1]: "what looks like a key" for key in shaped if not _MADE_UP.search(key)}
+            for secret, source in (keys | self._sources).items():
+                # A password for development is often a word that the code needs too, such as the project's name.
+                if re.fullmatch("[a-z]{1,12}", secret):
+                    continue
                 # A value that was in the file already is being moved, and is no more public than before.
                 if secret in added and hunks.count(secret) == added.count(secret):
-                    findings[f"{path} would hold the value of {source}"] = None
+                    findings[f"{path} would hold {source}"] = None
         return list(findings)
 
 

@@ -27,7 +27,6 @@ class ClaudeCode(Adapter):
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "claude auth login"
 
-    _reported: Usage | None = None
     _error_code = ""
     _streaming: Event = {}
 
@@ -91,7 +90,8 @@ class ClaudeCode(Adapter):
             case {"type": "assistant", "error": str(code)}:
                 self._error_code = code
             case {"type": "assistant", "message": dict(message)}:
-                self.began, self.finished, self._error_code = True, False, ""
+                self.began, self._error_code = True, ""
+                self.finished = self.finished and bool(event.get("parent_tool_use_id"))
                 self._count(message)
                 for block in message["content"]:
                     if block["type"] == "text":
@@ -113,7 +113,7 @@ class ClaudeCode(Adapter):
         if usage.tokens > self.requests.get(message["id"], Usage()).tokens:
             self.requests[message["id"]] = usage
         # If it is stopped, it gives no total, but still goes on from that total when it is resumed.
-        self.counted = self.launch.counted + (super().usage().cost or 0)
+        self.counted = self.launch.counted + (self.usage().cost or 0)
 
     def _conclude(self, result: Event) -> None:
         self.finished, self.error, self.trouble = True, None, None
@@ -125,10 +125,11 @@ class ClaudeCode(Adapter):
             self.fail(message, _TROUBLES.get(self._error_code))
         if isinstance(total := result.get("total_cost_usd"), int | float):
             tokens = count(result.get("usage") or {}, *_INPUT, "output_tokens")
-            seen = super().usage()
+            seen = self.usage()
             # The dollars run on over a resumed session, unless it was killed before it could save them.
             cost = total - self.launch.counted if total > self.launch.counted else seen.cost or 0
-            self._reported, self.counted = Usage(max(tokens, seen.tokens), cost), total
-
-    def usage(self) -> Usage:
-        return self._reported or super().usage()
+            # Its own figures have the last word, as they include requests that it does not show.
+            self.requests["rest"] = self.requests.get("rest", Usage()).plus(
+                Usage(max(tokens - seen.tokens, 0), cost - (seen.cost or 0))
+            )
+            self.counted = total

@@ -16,6 +16,8 @@ from harness.secrets import Lines, Masker
 POLL_SECONDS = 0.25
 # How long a client may take to exit after its last event.
 LINGER_SECONDS = 5
+# After an answer with no outcome, it may be waiting for a task that it left running, and then answer again.
+BACKGROUND_SECONDS = 120
 # An event past this size is skipped. It can only be a tool's output.
 LONGEST_EVENT_BYTES = 64 * 1024 * 1024
 # Clients retry for a while themselves, so one more start after a pause is enough to call a server error repeated.
@@ -140,9 +142,11 @@ class Conversation:
             adapter.poll()
             if adapter.lost_session:
                 break
-            if adapter.finished:
+            if adapter.finished and (adapter.error or split_outcome(adapter.answer, self.outcomes)[0]):
                 if quiet > LINGER_SECONDS or self.stop.is_set():
                     break
+            elif adapter.finished and quiet > min(BACKGROUND_SECONDS, self.limits.silence):
+                break
             elif quiet > self.limits.silence:
                 return Turn("timeout", f"{adapter.title} was silent for {self.limits.silence:g} s, and was stopped.")
             elif reached := self._limit_reached(adapter.usage()):

@@ -21,6 +21,10 @@ HOST=db.example.internal
 MODEL=claude-sonnet-4-5-20250929
 MAX_TOKENS=10000000
 USE_AUTH=true
+AUTH_URL=http://localhost:3000
+POSTGRES_PASSWORD=postgres
+ADMIN_PASSWORD=hunter2
+REDIS_PASSWORD=bookshop
 """
 SECRET = [
     "quoted välue 1",
@@ -50,7 +54,7 @@ def streamed(masker, *pieces):
     return seen
 
 
-@pytest.mark.parametrize("secret", [*SECRET, *SHAPED, "from-the-environment"])
+@pytest.mark.parametrize("secret", [*SECRET, *SHAPED, "hunter2", "bookshop", "from-the-environment"])
 def test_a_secret_is_masked_wherever_a_read_splits_it(masker, secret):
     assert masker.mask(f"a={secret};") == "a=[secret];"
     data = f"a={secret};".encode()
@@ -60,7 +64,7 @@ def test_a_secret_is_masked_wherever_a_read_splits_it(masker, secret):
 
 def test_ordinary_values_stay(masker):
     text = "db.example.internal claude-sonnet-4-5-20250929 10000000 true your-key-here /some/folder login-page "
-    text += "task-1234567890123456789012 sk-learn-is-a-library-for-models"
+    text += "postgres http://localhost:3000 task-1234567890123456789012 sk-learn-is-a-library-for-models"
     assert masker.mask(text) == text
 
 
@@ -82,6 +86,10 @@ def test_a_diff_that_adds_a_known_value_is_found_without_quoting_it(masker):
     def diff(*lines):
         return "diff --git a/a b.py b/a b.py\n--- a/a b.py\n+++ b/a b.py\t\n@@ -1 +1 @@\n" + "\n".join(lines)
 
-    assert masker.found_in(diff("+KEY = 'plain-value-2'")) == ["a b.py would hold the value of api_key of .env.local"]
-    assert masker.found_in(diff("-plain-value-2", "+gone")) == []
+    assert masker.found_in(diff("+KEY = 'plain-value-2'")) == ["a b.py would hold the value of api_key in .env.local"]
+    for key in (SHAPED[0], PRIVATE_KEY):
+        added = diff(*(f"+{line}" for line in key.splitlines()))
+        assert masker.found_in(added) == ["a b.py would hold what looks like a key"]
+    assert masker.found_in(diff("+AKIA" + "0" * 9 + "EXAMPLE")) == []
+    assert masker.found_in(diff("-plain-value-2", "+import bookshop")) == []
     assert masker.found_in(diff("-a = 'plain-value-2'", "+b = 'plain-value-2'")) == []

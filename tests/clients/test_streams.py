@@ -171,10 +171,14 @@ def test_no_default_switches_a_sandbox_off_or_shows_a_token(client, read_only, t
 
 
 def test_a_client_is_known_by_its_name_or_by_choice(tmp_path, monkeypatch):
-    for name in ("claude", "npx"):
+    for name in ("claude", "npx", "agent", "cursor-agent"):
         (tmp_path / name).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert Command.of(["claude"]).client.title == "Claude Code"
+    assert Command.of(["agent"]).client is None
+    (tmp_path / "agent").unlink()
+    (tmp_path / "agent").symlink_to("cursor-agent")
+    assert Command.of(["agent"]).client.title == "Cursor"
     assert Command.of(["claude"], "none").client is Command.of(["npx", "codex"]).client is None
     assert Command.of(["npx", "-y", "@openai/codex@1", "-m", "m"], "codex")._program_and_flags()[1] == ["-m", "m"]
     with pytest.raises(HarnessError, match="npm install -g @openai/codex"):
