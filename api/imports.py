@@ -12,14 +12,15 @@ from rest_framework.request import Request
 
 from api import problems
 from api.base import ApiView, operation
+from api.codec import respond
 from api.serializers import Fields, Problem, Strict
+from api.views.jobs import JobState
 from boards import access
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
-from boards.importers.importing import HELP, Options
-from boards.importers.reading.formats import FORMATS
-from boards.importers.reading.ordering import BOARD_ORDERS
-from boards.importers.uploads import import_upload
+from boards.importers.importing import BOARD_ORDERS, FORMATS, HELP, Options, import_plan
+from boards.importers.uploads import start_if_large
 from core import limits
+from core.jobs import jobs
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
@@ -32,6 +33,9 @@ class Upload(Strict):
     claimable = serializers.BooleanField(default=False, help_text=HELP["claimable"])
     dry_run = serializers.BooleanField(default=False, help_text=HELP["dry_run"])
     same_plan = serializers.BooleanField(default=False, help_text=HELP["same_plan"])
+    restore_deleted = serializers.BooleanField(default=False, help_text=HELP["restore_deleted"])
+    path = serializers.CharField(required=False, allow_blank=True, max_length=1000, help_text=HELP["path"])
+    map = serializers.ListField(child=serializers.CharField(max_length=500), required=False, help_text=HELP["map"])
 
 
 class PlannedCard(Strict):
@@ -44,13 +48,24 @@ class PlannedCard(Strict):
     position = serializers.IntegerField()
     wave = serializers.IntegerField(allow_null=True)
     hold = serializers.CharField(allow_blank=True)
+    hold_reason = serializers.CharField(allow_blank=True)
     assignee = serializers.CharField(allow_null=True)
+
+
+class NotUnderstood(Strict):
+    kind = serializers.CharField()
+    value = serializers.CharField()
+    cards = serializers.IntegerField(help_text="How many it holds.")
+    choices = serializers.ListField(child=serializers.CharField(), help_text="What `map` can say that it means.")
 
 
 class Imported(Strict):
     created = serializers.IntegerField()
     updated = serializers.IntegerField()
     unchanged = serializers.IntegerField()
+    held = serializers.IntegerField(help_text="Cards that were not understood, or have just left the file.")
+    unknown = NotUnderstood(many=True)
+    new_board = serializers.BooleanField()
     dependencies = serializers.IntegerField(help_text="Those that the file states, without parents and children.")
     warnings = serializers.ListField(child=serializers.CharField())
     board = serializers.CharField()
@@ -76,12 +91,22 @@ class Import(ApiView):
         with self.change():
             pass
 
+    @extend_schema(responses={200: Imported, 202: JobState, ("default", problems.MEDIA_TYPE): Problem})
     @operation(Imported, body=Upload, bulk=True)
     def post(self, given: Fields, slug: str) -> Any:
         """Import a plan or a tracker's export
-        Makes the board if needed. Stores all of the file or none of it."""
+        Makes the board if needed. Stores all of the file or none of it. With the header `Prefer: respond-async`,
+        a large file is answered with 202 and its job."""
         file = given.pop("file")
-        return import_upload(self.caller.owner_id, self.caller.actor, slug, file, Options(**given))
+        given["path"] = given.get("path") or (file.name if "." in file.name else "")
+        what = self.caller.owner_id, self.caller.actor, slug, file, Options(**given)
+        if not (job := start_if_large(*what)):
+            return import_plan(*what)
+        if "respond-async" not in self.request.headers.get("Prefer", ""):
+            return jobs.wait(job)
+        answer = respond(jobs.describe(job), 202)
+        answer["Location"] = f"/api/jobs/{job.pk}"
+        return answer
 
 
 class Export(ApiView):

@@ -37,11 +37,11 @@ def _items(text: str) -> Iterable[Item]:
     if text.lstrip().startswith(("[", "{")):
         found = (row for item in read_items(io.StringIO(text)) for row in item.children("scores") or [item])
         return (Item(row.where, {column_name(name): value for name, value in row.fields.items()}) for row in found)
-    header = find_header(text.split("\n", HEADER_WITHIN_LINES), _COLUMNS)
+    header = find_header(text.split("\n", HEADER_WITHIN_LINES), lambda name: name if name in _COLUMNS else "")
     if missing := _COLUMNS.difference(header.columns if header else ()):
         raise Invalid(f"The file needs a header with model, role and score. Missing: {', '.join(sorted(missing))}.")
     assert header
-    return read_rows(io.StringIO(text), header, ("model",))
+    return read_rows(io.StringIO(text), header, header.columns)
 
 
 def _word(item: Item, name: str) -> str:

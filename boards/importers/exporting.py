@@ -9,8 +9,9 @@ import orjson
 from django.db import connection, transaction
 
 from boards import fields
+from boards.importers.merging.three_way import NO_REASON
+from boards.importers.reading.columns import OWN as COLUMNS
 from boards.importers.reading.tables import defuse
-from boards.importers.reading.trackers.native import COLUMNS
 from boards.models import Board, Dependency
 
 EXPORT_FORMATS = ("jsonl", "csv")
@@ -42,17 +43,19 @@ def _cards(board: Board) -> Iterator[dict[str, Any]]:
     # Ids mean nothing on another board, so a card is named by its key wherever it has one.
     by_id = Dependency.objects.filter(card__board=board, ref__startswith="tsk-", blocker__key__gt="")
     keys = dict(by_id.values_list("ref", "blocker__key"))
-    size = len(fields.BLOCKED_ON)
-    rows = board.cards.order_by("position", "created_at", "id").values(*_READ, "pinned", "assignee__name")
+    rows = board.cards.order_by("position", "created_at", "id").values(
+        *_READ, "hold_reason", "pinned", "assignee__name"
+    )
     for row in rows.iterator(chunk_size=2000):
         card: dict[str, Any] = dict(row)
-        refs = [label[size:].strip() for label in row["labels"] if label.lower().startswith(fields.BLOCKED_ON)]
+        refs = [ref for label in row["labels"] if (ref := fields.ref_of(label))]
         yield card | {
             "key": row["key"] or row["id"],
-            "labels": [label for label in row["labels"] if not label.lower().startswith(fields.BLOCKED_ON)],
+            "labels": [label for label in row["labels"] if fields.ref_of(label) is None],
             "blocked_on": [keys.get(ref.lower(), ref) for ref in refs],
             "assignee": row["assignee__name"] if row["pinned"] else None,
             "hold": row["hold"] or None,
+            "hold_reason": None if row["hold_reason"] in ("", NO_REASON) else row["hold_reason"],
             "not_before": row["not_before"] and row["not_before"].isoformat(),
             "board_order": board.order,
         }

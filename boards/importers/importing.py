@@ -2,29 +2,38 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
-from django.db import transaction
+from django.db import OperationalError, transaction
+from psycopg.errors import DeadlockDetected
 
 from boards import fields
-from boards.eligibility import listed
+from boards.importers import summary
+from boards.importers.meanings import Meanings
 from boards.importers.merging import matching
+from boards.importers.merging.comparing import Comparison, compare
+from boards.importers.models import DeletedTask, ImportChoices
 from boards.importers.reading.formats import FORMATS as FORMATS
 from boards.importers.reading.formats import read_plan
+from boards.importers.reading.holds import hold_doubtful
 from boards.importers.reading.links import Links, link
-from boards.importers.reading.ordering import BOARD_ORDERS, lay_out
+from boards.importers.reading.ordering import BOARD_ORDERS as BOARD_ORDERS
+from boards.importers.reading.ordering import lay_out
 from boards.importers.records import BadPlan, Plan, Record, one_line, quoted
+from boards.importers.summary import Summary as Summary
+from boards.importers.writing import memory
+from boards.importers.writing.dropped import hold_dropped
+from boards.importers.writing.renumbering import renumber
+from boards.importers.writing.unlocked import BoardChanged, LateLock
 from boards.importers.writing.writer import BATCH, Writer
-from boards.lifecycle.boards import edit_board, ensure_board
-from boards.models import CLOSED, Board, Grant
+from boards.models import CLOSED, Board
 from core import limits, sql
 from core.change import Change, change
-from core.errors import Invalid
+from core.errors import Conflict, Invalid
 
-Summary = dict[str, Any]
 #: Told the step that is under way, how much of it is done, and its size if that is known.
 Progress = Callable[[str, int, int | None], None]
 
@@ -37,15 +46,21 @@ class Options:
     prefix: str = ""
     dry_run: bool = False
     same_plan: bool = False
+    restore_deleted: bool = False
+    path: str = ""
+    map: Sequence[str] = ()
 
 
 HELP = {
     "format": "Recognised from the content unless given.",
-    "order": "By default, plan for Markdown and priority for trackers. A board that has cards keeps its own.",
+    "order": "By default, plan for Markdown and priority for trackers. A board with open cards keeps its own.",
     "claimable": "Let the dispatcher offer these cards to agents.",
     "prefix": "Put before every key, so that a second plan can share the board.",
     "dry_run": "Show the cards and their order, and store nothing.",
     "same_plan": "The file is the board's plan, however much it was rewritten.",
+    "restore_deleted": "Bring back the file's cards that were deleted here.",
+    "path": "Where the plan is in its repository. Agents are told.",
+    "map": "What a word of the file means, as VALUE=MEANING or KIND:VALUE=MEANING. The board remembers it.",
 }
 
 _THRESHOLDS = gc.get_threshold()
@@ -68,23 +83,108 @@ def import_plan(
     """Import all of a seekable file or none of it. A dry run does the same work and then takes it back."""
     if options.order and options.order not in BOARD_ORDERS:
         raise Invalid(f"The order {quoted(options.order)} is unknown. Use one of {', '.join(BOARD_ORDERS)}.")
+    if "\0" in slug + options.prefix + options.path:
+        raise Invalid("The board, the prefix or the path has a NUL character.")
+
+    def attempt(*, lock_at_once: bool) -> Summary:
+        with change(owner_id, actor, long=True, lock_later=True) as current:
+            answer = _import(current, slug, file, options, progress, lock_at_once)
+            if options.dry_run:
+                transaction.set_rollback(True)
+        return answer
+
+    try:
+        answer = attempt(lock_at_once=False)
+    except (BoardChanged, OperationalError, Conflict) as error:
+        # Each of these can come of a change that was made while the import did not hold the lock.
+        raced = isinstance(error.__cause__, DeadlockDetected) or getattr(error, "code", "") == "key_taken"
+        if not (raced or isinstance(error, BoardChanged)):
+            raise
+        answer = attempt(lock_at_once=True)
+    if answer["created"] > BATCH and not options.dry_run:
+        # Until autovacuum came round, lists would take this board for empty, and sort all of it for each page.
+        transaction.on_commit(lambda: sql.execute("ANALYZE (SKIP_LOCKED) boards_card (owner_id, board_id, status)"))
+    return answer
+
+
+def _import(
+    current: Change, slug: str, file: IO[bytes], options: Options, progress: Progress, at_once: bool
+) -> Summary:
     progress("Reading", 0, None)
-    plan = read_plan(file, options.format)
-    links = link(plan)
+    choices = ImportChoices.objects.filter(board__owner=current.owner_id, board__slug=slug).first() or ImportChoices()
+    plan = read_plan(file, options.format, Meanings(choices.meanings, options.map))
+    links, prefix = link(plan), options.prefix.strip()
     _make_storable(plan, links, options)
+    unknown = hold_doubtful(plan)
+    name = matching.name_of(plan, prefix)
+    path = memory.add_path(plan, choices, name, one_line(options.path))
 
     progress("Comparing", 0, None)
-    with change(owner_id, actor, long=True) as current:
-        board = ensure_board(current, slug)
-        summary = _store(current, board, plan, links, options, progress)
-        progress("Checking", 0, None)
+    lock = LateLock(current, slug, at_once=at_once)
+    board = lock.board
+    found = compare(board, plan, name, same_plan=options.same_plan, restore_deleted=options.restore_deleted)
+    if found.rests_on_status or found.new_keys:
+        if not at_once:
+            raise BoardChanged  # Agents change statuses, so this comparison counts only under the lock.
+        _renumber(current, board, plan, found)
+    order = _choose_order(board, plan, found, options.order)
+    lock.set_order(BOARD_ORDERS[order])
+    lay_out(plan, links.waits, order)
+    outside = [prefix + ref for refs in links.outside.values() for ref in dict.fromkeys(refs)]
+    known = [ref.lower() for ref, match in zip(outside, matching.find(board, outside), strict=True) if match]
+
+    writer = Writer(current, board, plan, links.waits, name, order, found, _counting(progress, len(plan.records)))
+    if writer.touches_other_cards or known or (lock.has_unknown_refs and None in found.matches):
+        lock.take()
+    outcomes = writer.write()
+    for at, match in enumerate(found.matches if found.new_keys else ()):
+        outcomes[at] = "updated" if match and match.id in found.new_keys else outcomes[at]
+    counts = Counter(outcomes)
+    totals = {outcome: counts[outcome] for outcome in ("created", "updated", "unchanged")}
+    memory.store_texts(board, plan)
+
+    progress("Checking", 0, None)
+    if lock.was_empty:
+        current.settle()  # All that it checks is the import's own.
+    # A dry run that has only added cards needs no lock at all: they go after all others, and nothing waits for them.
+    if not options.dry_run or found.dropped:
+        lock.take(counts["created"])
+    held = hold_dropped(current, plan, found.dropped) + sum(bool(r.doubts and r.hold_reason) for r in plan.records)
+    memory.store_choices(current, board, choices, plan, {name: path} if path else {})
+    if options.restore_deleted:
+        DeletedTask.objects.filter(board=board, key__in=[record.key for record in plan.records]).delete()
+    if lock.is_held:
         current.settle()
-        if options.dry_run:
-            transaction.set_rollback(True)
-    if summary["created"] > BATCH and not options.dry_run:
-        # Until autovacuum came round, lists would take this board for empty, and sort all of it for each page.
-        sql.execute("ANALYZE (SKIP_LOCKED) boards_card (owner_id, board_id, status)")
-    return summary
+    if counts["created"] or counts["updated"]:
+        current.record("board.imported", {"format": plan.format, "order": order, **totals}, board=board.slug)
+
+    summary.warn_of_unknown_refs(plan, links, prefix, set(known))
+    summary.warn_of_cards(board, plan, found, outcomes)
+    return {
+        **totals,
+        "held": held,
+        "dependencies": links.stated + len(known),
+        "warnings": plan.warnings.lines(),
+        "unknown": unknown,
+        "board": board.slug,
+        "new_board": lock.is_new,
+        "format": plan.format,
+        "order": order,
+        "dry_run": options.dry_run,
+        "next_step": summary.next_step(board, dry_run=options.dry_run, claimable=options.claimable),
+        **({"cards": summary.preview(board, plan, outcomes)} if options.dry_run else {}),
+    }
+
+
+def _counting(progress: Progress, total: int) -> Callable[[int], None]:
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress("Writing", done, total)
+
+    return advance
 
 
 def _make_storable(plan: Plan, links: Links, options: Options) -> None:
@@ -118,58 +218,22 @@ def _fit_title(record: Record) -> None:
         record.body = f"{title}\n\n{record.body}".rstrip()
 
 
-def _store(current: Change, board: Board, plan: Plan, links: Links, options: Options, progress: Progress) -> Summary:
-    records = plan.records
-    has_cards = board.cards.exists()
-    name = matching.name_of(plan, options.prefix.strip())
-    matches: list[matching.Match | None] = [None] * len(records)
-    if has_cards:
-        matches = matching.find(board, [record.key for record in records], matching.kind_of(plan))
-        matching.check_same_plan(board, plan, name, matches, trusted=options.same_plan)
-
-    order = _choose_order(board, plan, matches, options.order, has_cards)
-    edit_board(current, board, order=BOARD_ORDERS[order])
-    lay_out(plan, links.waits, order)
-    done = 0
-
-    def advance(count: int) -> None:
-        nonlocal done
-        done += count
-        progress("Writing", done, len(records))
-
-    writer = Writer(current, board, plan, links.waits, name, order, matches, advance)
-    outcomes = writer.write()
-    counts = Counter(outcomes)
-    totals = {outcome: counts[outcome] for outcome in ("created", "updated", "unchanged")}
-    if counts["created"] or counts["updated"]:
-        current.record("board.imported", {"format": plan.format, "order": order, **totals}, board=board.slug)
-
-    known_outside = _warn_of_unknown_refs(board, plan, links, options.prefix.strip())
-    _warn_of_stuck_cards(board, plan, matches)
-    summary: Summary = {
-        **totals,
-        "dependencies": links.stated + known_outside,
-        "warnings": plan.warnings.lines(),
-        "board": board.slug,
-        "format": plan.format,
-        "order": order,
-        "dry_run": options.dry_run,
-        "next_step": _next_step(board, plan, options),
-    }
-    if options.dry_run:
-        summary["cards"] = _preview(board, plan, outcomes)
-    return summary
+def _renumber(current: Change, board: Board, plan: Plan, found: Comparison) -> None:
+    renumber(current, found.new_keys)
+    # The cards' snapshots now name their blockers by the new keys.
+    found.matches = matching.find(board, [match.id if match else "" for match in found.matches], matching.kind_of(plan))
 
 
-def _choose_order(board: Board, plan: Plan, matches: list[matching.Match | None], asked: str, has_cards: bool) -> str:
+def _choose_order(board: Board, plan: Plan, found: Comparison, asked: str) -> str:
+    is_in_use = board.cards.exclude(status__in=CLOSED).exists()
     if asked:
-        if has_cards and BOARD_ORDERS[asked] != board.order:
+        if is_in_use and BOARD_ORDERS[asked] != board.order:
             message = f"The board's order changes from {board.order} to {BOARD_ORDERS[asked]}, for all its cards."
             plan.warnings.add("order", message)
         return asked
-    if not has_cards and board.order == "priority":
-        return plan.order
-    remembered = next((match.snapshot.order for match in matches if match and match.snapshot), "")
+    remembered = next((match.snapshot.order for match in found.matches if match and match.snapshot), "")
+    if not is_in_use and board.order == "priority":
+        return remembered or plan.order
     meant = remembered or plan.order
     if BOARD_ORDERS[meant] == board.order:
         return meant
@@ -177,52 +241,3 @@ def _choose_order(board: Board, plan: Plan, matches: list[matching.Match | None]
     if board.order == "waves":
         return "plan" if plan.order == "plan" else "phases"
     return board.order
-
-
-def _warn_of_unknown_refs(board: Board, plan: Plan, links: Links, prefix: str) -> int:
-    """Returns how many refs outside the file do name a card of the board."""
-    refs = [(plan.records[at], prefix + ref) for at, some in links.outside.items() for ref in dict.fromkeys(some)]
-    found = matching.find(board, [ref for _, ref in refs])
-    for (record, ref), match in zip(refs, found, strict=True):
-        if not match:
-            message = f"{record.where}: {record.key} waits for {ref}, which is unknown and so does not block it."
-            plan.warnings.add("unknown refs", message)
-    return sum(map(bool, found))
-
-
-def _warn_of_stuck_cards(board: Board, plan: Plan, matches: list[matching.Match | None]) -> None:
-    for status in ("in_progress", "blocked"):
-        new = (record for record, match in zip(plan.records, matches, strict=True) if not match)
-        if keys := [record.key for record in new if record.status == status]:
-            plan.warnings.add(
-                "cards that no agent is offered",
-                f"No agent is offered a card that arrives {status}, and what follows it waits: {listed(keys)}. "
-                f"To queue them: dispatcher rerun --board {board.slug} --status {status}",
-            )
-
-
-def _next_step(board: Board, plan: Plan, options: Options) -> str:
-    if options.dry_run:
-        return "Nothing was stored. Import without --dry-run to store these cards."
-    if all(record.status in CLOSED for record in plan.records):
-        return "Every task in the file is finished, so there is nothing to start."
-    if not options.claimable and board.cards.filter(claimable=False).exclude(status__in=CLOSED).exists():
-        return "Agents are offered only claimable cards. To start these, import the file again with --claimable."
-    steps = ["dispatch is on (dispatcher dispatch --enable)"]
-    if not Grant.objects.filter(board=board).exists():
-        steps.insert(0, f"an agent has this board (dispatcher add_agent NAME --board {board.slug})")
-    return f"The cards start once {' and '.join(steps)}."
-
-
-def _preview(board: Board, plan: Plan, outcomes: list[str]) -> list[Summary]:
-    """The plan's cards as the board now has them, in the order that it would consider them."""
-    actions = {record.key.lower(): outcome for record, outcome in zip(plan.records, outcomes, strict=True)}
-    names = ("key", "title", "status", "priority", "labels", "position", "wave", "hold")
-    rows = board.cards.order_by("stage", "-priority", "position").values_list(
-        "folded_key", "id", *names, "pinned", "assignee__name"
-    )
-    return [
-        {"action": action, **dict(zip(names, values, strict=True)), "assignee": agent if pinned else None}
-        for key, card_id, *values, pinned, agent in rows
-        if (action := actions.get(key or card_id))
-    ]

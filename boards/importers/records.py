@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from boards.importers.meanings import Meanings
 from core.errors import Invalid
+
+#: A kind of `meanings.CHOICES` with the value that was not understood, or "" with a sentence.
+Doubt = tuple[str, str]
 
 
 class BadPlan(Invalid):
@@ -40,7 +44,21 @@ class Record:
     position: int | None = None
     wave: int | None = None
     hold: str = ""
+    hold_reason: str = ""
     not_before: datetime | None = None
+    context: Sequence[str] = ()  # the plan's header, then the text under each heading above the task
+    named_waits: Sequence[str] = ()  # what it waits for in words, which may be another task's title
+    doubts: Sequence[Doubt] = ()
+
+    def link(self, refs: Sequence[str], *, waits: bool) -> None:
+        if waits:
+            self.waits_for = [*self.waits_for, *refs]
+        else:
+            self.blocks = [*self.blocks, *refs]
+
+    def doubt(self, why: str, kind: str = "") -> None:
+        """Has the card held, unless it turns out to be finished."""
+        self.doubts = [*self.doubts, (kind, why)]
 
 
 class Warnings:
@@ -76,6 +94,14 @@ class Plan:
     laid_out: bool = False  # an export: its positions and waves are a board's own
     records: list[Record] = field(default_factory=list)
     warnings: Warnings = field(default_factory=Warnings)
+    meanings: Meanings = field(default_factory=Meanings)
+    partial: bool = False  # one file of many, so a task that it lacks has not left the plan
+    smallest_first: bool = False  # its tool gives the most urgent work the priority 1
+    own_columns: bool = False  # the file names its columns as our docs do
+
+    def not_understood(self, record: Record, kind: str, value: str) -> None:
+        if self.meanings.get(kind, value) != "ignore":
+            record.doubt(one_line(value.replace("\0", ""))[:200], kind)
 
 
 def one_line(text: str) -> str:

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from unfold import widgets
 
-from boards.importers.reading.formats import FORMATS
+from boards.importers.importing import FORMATS
 from console.forms.base import Choice, Line, Switch, Text
 from core import limits
 
@@ -28,6 +28,16 @@ class ImportForm(forms.Form):
         required=False, max_length=limits.KEY, help_text="Put before each key, to keep two plans apart on one board."
     )
     same_plan = Switch(help_text="This is a new version of the plan on that board, however much it has changed.")
+    restore_deleted = Switch(help_text="Bring back the file's cards that were deleted here.")
+    path = Line(
+        required=False, max_length=1000, help_text="Where the plan is in its repository, so that agents can read it."
+    )
+    map = Text(
+        label="Meanings",
+        rows=3,
+        required=False,
+        help_text="What words of the file mean, one to a line, such as Icebox=deferred. The board remembers them.",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -22,9 +22,8 @@ KINDS = {"import": "boards.importers.uploads.run_job"}
 # A job that kills its process, by taking too much memory for example, must not do so for ever.
 MOST_STARTS = 3
 
-# The lock belongs to the connection, so PostgreSQL frees it when a worker dies.
-_LOCK = "SELECT pg_try_advisory_lock(20, %(job)s::int) AS taken"
-_UNLOCK = "SELECT pg_advisory_unlock(20, %(job)s::int) AS freed"
+# PostgreSQL frees the lock when a worker dies.
+_LOCK = "SELECT pg_try_advisory_xact_lock(20, %(job)s::int) AS taken"
 _LOCKED = """
 SELECT objid::int AS job FROM pg_locks WHERE locktype = 'advisory' AND classid = 20 AND objsubid = 2
 AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -44,22 +43,25 @@ def progress_key(job_id: int) -> str:
 
 def run(job_id: int) -> bool:
     """Returns False if the job has to wait for another long job of its owner. It is harmless to repeat."""
-    if not sql.row(_LOCK, job=job_id).taken:
-        return True
     unfinished = Job.objects.filter(pk=job_id, finished_at=None)
+    # The count commits first, so that it outlives a process that the job kills.
+    with transaction.atomic():
+        if not (sql.row(_LOCK, job=job_id).taken and unfinished.update(starts=F("starts") + 1)):
+            return True
     # Waiting would keep a worker from other owners' jobs.
     patience = may_wait.set(False)
     try:
-        if unfinished.update(starts=F("starts") + 1):
-            with transaction.atomic():
-                unfinished.update(**_outcome(unfinished.get()), finished_at=timezone.now())
+        with transaction.atomic():
+            if not sql.row(_LOCK, job=job_id).taken:
+                raise OwnerBusy
+            if job := unfinished.first():
+                unfinished.update(**_outcome(job), finished_at=timezone.now())
                 FilePart.objects.filter(job=job_id).delete()
     except OwnerBusy:
         unfinished.update(starts=F("starts") - 1)
         return False
     finally:
         may_wait.reset(patience)
-        sql.execute(_UNLOCK, job=job_id)
     return True
 
 

@@ -2,7 +2,9 @@ import io
 import json
 import textwrap
 
+from boards.importers.meanings import Meanings
 from boards.importers.reading.formats import read_plan
+from boards.importers.reading.holds import hold_doubtful
 from boards.importers.reading.links import link
 from boards.importers.reading.ordering import lay_out
 
@@ -20,9 +22,10 @@ def json_lines(*objects):
 class Read:
     """A file read, linked and laid out, with no database."""
 
-    def __init__(self, content, order=None, format=""):
-        self.plan = read_plan(as_file(content), format)
+    def __init__(self, content, order=None, format="", map=()):
+        self.plan = read_plan(as_file(content), format, Meanings(given=map))
         self.links = link(self.plan)
+        self.unknown = [(one["kind"], one["value"]) for one in hold_doubtful(self.plan)]
         lay_out(self.plan, self.links.waits, order or self.plan.order)
         records = self.plan.records
         self.by_key = {record.key: record for record in records}
@@ -32,6 +35,7 @@ class Read:
             for record, targets in zip(records, self.links.waits, strict=True)
             if targets
         }
+        self.held = [record.key for record in records if record.hold]
         self.warnings = "\n".join(self.plan.warnings.lines())
 
     def __getitem__(self, key):

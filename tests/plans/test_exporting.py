@@ -61,3 +61,14 @@ def test_an_export_can_be_edited_and_brought_back(busy):
 def test_no_cell_of_the_csv_starts_a_formula(busy):
     cells = [cell for row in csv.reader(io.StringIO(busy.export("csv").decode(), newline="")) for cell in row]
     assert [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))] == ["-3"]
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_an_open_question_is_copied_but_an_old_export_does_not_ask_it_again(busy, format):
+    busy.edit("T003", hold="question", hold_reason="Which linter?\nruff, or none?")
+    exported = busy.export(format)
+    busy.load(exported, board="copy", claimable=True)
+    assert busy.export(format, "copy") == exported and b"Which linter?" in exported
+    busy.edit("T003", hold="", hold_reason="")
+    busy.load(exported)
+    assert busy["T003"].hold == ""

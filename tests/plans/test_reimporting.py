@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from boards.lifecycle import cards
 from tests.plans.test_importing import OTHER, PLAN, warnings
 
 
@@ -97,3 +98,69 @@ def test_however_two_plans_are_edited_each_runs_in_its_files_order(desk, order):
         stages = {card.key: card.stage for card in desk.cards()}
         assert len(set(stages.values())) == len(stages)
         assert sorted(numbers, key=lambda n: stages[f"{prefix}T{n}"]) == numbers
+
+
+def numbered(*titles):
+    return "".join(f"- [ ] T00{number} {title}\n" for number, title in enumerate(titles, 1))
+
+
+def test_progress_follows_a_task_to_its_new_number(desk):
+    desk.load(numbered("Dig", "Sow", "Water the beds", "Reap (depends on T003)"))
+    for key in ("T001", "T002", "T003"):
+        desk.edit(key, status="done")
+    watered = desk["T003"].id
+    desk.add(key="mine", title="Mine", labels=["blocked-on:T004"])
+    regenerated = numbered("Dig", "Sow", "Weed", "Water all the beds", "Reap (depends on T004)")
+    assert desk.counts(regenerated) == (1, 2, 2)
+    assert [(card.key, card.status) for card in desk.cards()[2:5]] == [
+        ("T003", "todo"),
+        ("T004", "done"),
+        ("T005", "todo"),
+    ]
+    assert (desk["T004"].id, desk["T005"].open_blockers) == (watered, 0)
+    assert (desk["mine"].labels, desk["mine"].open_blockers) == (["blocked-on:T005"], 1)
+    assert desk.counts(regenerated) == (0, 0, 5)
+
+
+def test_a_new_task_in_a_finished_ones_place_is_not_done(desk):
+    desk.load(numbered("Dig", "Sow", "Create the User model"))
+    desk.edit("T003", status="done")
+    desk.load(numbered("Dig", "Sow", "Create the Order model"))
+    assert (desk["T003"].status, desk["T003~old"].status) == ("todo", "done")
+
+
+def test_however_a_plan_is_renumbered_each_task_keeps_its_card(desk):
+    chance, titles, ids = random.Random(3), ["Dig", "Sow", "Weed", "Water", "Reap", "Sell"], {}
+    for _ in range(8):
+        chance.shuffle(titles)
+        desk.load(numbered(*titles[:5]))
+        for number, title in enumerate(titles[:5], 1):
+            card = desk[f"T00{number}"]
+            assert (card.title, card.id) == (title, ids.setdefault(title, card.id))
+            desk.edit(card.key, status="done")
+
+
+def test_a_deleted_card_stays_deleted_until_it_is_asked_for(desk):
+    desk.load(numbered("Dig", "Sow", "Reap"))
+    with desk.change() as current:
+        cards.delete_cards(current, [desk["T002"]])
+    assert "--restore-deleted" in warnings(desk.load(numbered("Dig", "Sow", "Reap")))
+    desk.load(numbered("Dig", "Weed", "Sow", "Reap"))
+    assert [card.title for card in desk.cards()] == ["Dig", "Weed", "Reap"]
+    assert desk.counts(numbered("Dig", "Weed", "Sow", "Reap"), restore_deleted=True)[0] == 1
+    assert [card.title for card in desk.cards()] == ["Dig", "Weed", "Sow", "Reap"]
+
+
+def test_an_item_that_has_left_the_file_is_held_once_and_freed_if_it_returns(desk):
+    issues = [{"number": n, "title": f"Issue {n}"} for n in (1, 2, 3)]
+    desk.load(issues)
+    assert desk.load(issues[:1])["held"] == 2
+    assert "no longer in the file" in desk["2"].hold_reason
+    desk.edit("3", hold="", hold_reason="")
+    desk.load(issues[:2])
+    assert [card.hold for card in desk.cards()] == ["", "", ""]
+
+
+def test_a_plan_gets_its_order_on_a_board_whose_cards_are_all_finished(desk):
+    desk.load("key,title,status\nA,One,done\n")
+    assert (desk.load(PLAN)["warnings"], desk.board().order, desk["T004"].wave) == ([], "waves", 3)

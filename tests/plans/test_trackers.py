@@ -12,7 +12,7 @@ Outward issue link (Blocks),Outward issue link (Cloners),Parent
 Launch,WEB-10,510,To Do,,Lowest,,,WEB-9,,,
 Old idea,WEB-9,509,Closed,Won't Do,Low,,,,,WEB-2,
 Forms,WEB-2,502,Done,Done,Highest,ui,web,,WEB-10,,501
-Site,WEB-1,501,Waiting for legal,,Medium,,,,,,
+Site,WEB-1,501,With legal,,Medium,,,,,,
 """
 
 
@@ -20,10 +20,10 @@ def test_jira_is_read_oldest_first_with_links_in_their_direction():
     plan = Read(JIRA)
     assert (plan.plan.format, plan.keys) == ("jira", ["WEB-1", "WEB-2", "WEB-9", "WEB-10"])
     assert plan.waits == {"WEB-1": ["WEB-2"], "WEB-10": ["WEB-2", "WEB-9"]}
-    assert plan.each("status") == ["todo", "done", "cancelled", "todo"]
+    assert plan.each("status") == ["backlog", "done", "cancelled", "todo"]
     assert plan.each("priority") == [2, 4, 1, 0]
     assert (plan["WEB-2"].labels, plan.links.stated) == (["ui", "web"], 2)
-    assert "'Waiting for legal' is read as todo" in plan.warnings
+    assert "Held: WEB-1. The status 'With legal' is not understood" in plan.warnings
 
 
 def test_linear_has_word_priorities_short_rows_and_cancelled_work():
@@ -115,7 +115,6 @@ def test_our_own_csv_takes_common_column_names_and_names_the_ones_it_skips():
         ("key,title\nA,One\nB,Two,three\n", "line 3: this row has more cells"),
         ('key,title\nA,One\nB,"Two\nC,Three\n', "line 3: this row is not valid CSV"),
         ("key,status\nA,todo\n", "line 1: the header has no title"),
-        ("key,title,status\nA,One,soonish\n", "line 2: the status 'soonish'"),
         ("key,title,priority\nA,One,1.234\n", "line 2: priority is '1.234'"),
         ("key,title,not_before\nA,One,01/02/2030\n", "line 2: '01/02/2030' is not a time"),
         (JIRA + "Total\n", "line 6: issue key is missing"),
@@ -128,6 +127,7 @@ def test_our_own_csv_takes_common_column_names_and_names_the_ones_it_skips():
         ("key,title\nA,One\nB,Café\n".encode("latin-1"), "line 3: this is not UTF-8"),
         ("key,title\nA,One\n".encode("utf-16"), "not UTF-8"),
         ("```csv\nkey,title\nA,One\n```\n", "code fence"),
+        ("id,tur,baslik\n1,Task,Bir\n2,Bug,Iki\n", "column:NAME=title"),
         ("Just some words.\n", "No tasks were found"),
         ("", "No tasks were found"),
     ],

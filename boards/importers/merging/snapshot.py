@@ -23,7 +23,7 @@ class Snapshot(NamedTuple):
     position: Sequence[int | None] = [None, None]
     wave: Sequence[int | None] = [None, None]
     context: Sequence[str] = []  # the digests of the card's `PlanText` rows
-    hold_reason: str = ""  # empty unless the import itself decided to hold the card
+    hold_reason: str = ""
 
     def stored(self) -> dict[str, Any]:
         """By name, and without the fields that have their default. `Snapshot(**stored)` reads it."""

@@ -5,10 +5,12 @@ from typing import Any
 
 from boards.importers.merging.snapshot import Snapshot, digest
 from boards.importers.records import Record, Warnings
-from boards.models import CLOSED, WAITING, Card
+from boards.models import CLOSED, HANDED_IN, WAITING, Card
 
 _CONTENT = ("title", "body", "priority", "assignee_id", "not_before")
-_SETTLED = (*CLOSED, "in_review")
+# Only a run puts these on a card, and only a person takes them off.
+_EARNED_HOLDS = ("attempts", "question")
+NO_REASON = "It was held in the imported file."
 
 
 def snapshot_of(card: Card) -> Snapshot:
@@ -21,6 +23,7 @@ def snapshot_of(card: Card) -> Snapshot:
         labels=card.labels,
         assignee_id=card.assignee_id if card.pinned else None,
         hold=card.hold,
+        hold_reason=card.hold_reason,
         not_before=card.not_before.timestamp() if card.not_before else None,
     )
 
@@ -40,12 +43,14 @@ def merge(card: Card, record: Record, before: Snapshot, now: Snapshot, warnings:
             edits[name] = new if name == "assignee_id" else getattr(record, name)
 
     if now.status not in (before.status, card.status):
-        if _may_move(card, before.status, now.status):
+        if _may_move(card, before, now.status):
             edits["status"] = now.status
         else:
             kept.append("status")
-    if now.hold != before.hold == card.hold != "attempts" and card.status in WAITING and "status" not in kept:
-        edits |= {"hold": now.hold, "hold_reason": hold_reason(now.hold)}
+    may_hold = edits.get("status", card.status) in WAITING and now.hold != "question" and "status" not in kept
+    is_new = (now.hold, now.hold_reason) != (before.hold, before.hold_reason)
+    if is_new and _has_hold_of(card, before) and (may_hold or not now.hold) and (now.hold or card.hold):
+        edits |= {"hold": now.hold, "hold_reason": hold_reason(now)}
     elif edits.get("status") == "backlog":
         edits |= {"hold": card.hold, "hold_reason": card.hold_reason}  # a tracker's backlog is not a hold
 
@@ -54,22 +59,32 @@ def merge(card: Card, record: Record, before: Snapshot, now: Snapshot, warnings:
     if kept:
         message = f"{record.where}: {card.ref} keeps the {' and '.join(kept)} that it has here."
         warnings.add("changes of the file that were not applied", message)
-    if "title" in edits and card.status in _SETTLED and now.status not in _SETTLED:
+    if "title" in edits and card.status in HANDED_IN and now.status not in HANDED_IN:
         message = f"{record.where}: {card.ref} has a new title, but stays {card.status}. Rerun it if this is new work."
         warnings.add("finished cards with new titles", message)
     return edits
 
 
-def hold_reason(hold: str) -> str:
-    return "It was held in the imported file." if hold else ""
+def hold_reason(snapshot: Snapshot) -> str:
+    return snapshot.hold_reason or (NO_REASON if snapshot.hold else "")
 
 
-def _may_move(card: Card, old: str, new: str) -> bool:
+def _has_hold_of(card: Card, before: Snapshot) -> bool:
+    """Whether the card's hold, or its lack of one, is still the last import's doing."""
+    return card.hold == before.hold and card.hold not in _EARNED_HOLDS and card.hold_reason == hold_reason(before)
+
+
+def _may_move(card: Card, before: Snapshot, new: str) -> bool:
+    old = before.status
     if card.status in CLOSED or (card.claimed_by_id and card.status == "in_progress"):
         return False
     if new in CLOSED:
         return card.status == old or card.status in WAITING
-    return card.status == old and card.status != "in_review" and card.hold in ("", "backlog")
+    return (
+        card.status == old
+        and card.status != "in_review"
+        and (card.hold in ("", "backlog") or bool(before.hold_reason and _has_hold_of(card, before)))
+    )
 
 
 def _merge_labels(here: list[str], before: Sequence[str], now: Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """JSON documents and JSON Lines as a stream of items, whose fields are checked as they are read."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, TextIO
 
@@ -9,6 +10,7 @@ import orjson
 
 from boards.importers.records import BadPlan
 
+_NOT_SPACE = re.compile(r"\S")
 _LIST_ENTRY = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=[,;\n]|$)|([^,;\n]+)')
 
 
@@ -58,6 +60,10 @@ class Item:
                 texts.append(text)
         return texts
 
+    def lines(self, name: str) -> str:
+        """Text that may be given as a list of lines."""
+        return "\n".join(self.texts(name)) if isinstance(self.fields.get(name), list) else self.text(name)
+
     def children(self, name: str) -> list["Item"]:
         return [Item(f"{self.where}, {name} {n}", entry) for n, entry in enumerate(self.entries(name), 1)]
 
@@ -68,7 +74,7 @@ class Item:
         if isinstance(value, str):
             return split_list(value)
         if isinstance(value, dict):  # GraphQL wraps its lists
-            value = value.get("nodes", value)
+            value = value.get("nodes", value) or []
         return value if isinstance(value, list) else [value]
 
     def _scalar(self, name: str, value: Any) -> str:
@@ -85,20 +91,35 @@ def read_items(text: TextIO) -> Iterator[Item]:
     number, line = next(lines, (0, ""))
     if line.lstrip().startswith("{") and line.rstrip().endswith("}"):
         for at, entry in chain([(number, line)], lines):
-            yield Item(f"line {at}", _parse(entry, at))
+            yield from (Item(f"line {at}", value) for value in _parse(entry, at))
         return
-    document = _parse(line + text.read(), number)
-    if not isinstance(document, list):
-        yield Item(f"line {number}", document)
+    documents = _parse(line + text.read(), number)
+    if len(documents) == 1 and not isinstance(documents[0], list):
+        yield Item(f"line {number}", documents[0])
         return
-    pages = (entry if isinstance(entry, list) else [entry] for entry in document)  # gh api --slurp nests its pages
-    for at, fields in enumerate(chain.from_iterable(pages), 1):
+    for at, fields in enumerate(_flat(_flat(documents)), 1):  # gh api --slurp nests its pages
         yield Item(f"item {at}", fields)
 
 
-def _parse(text: str, first_line: int) -> Any:
+def _flat(values: Iterable[Any]) -> Iterator[Any]:
+    return chain.from_iterable(value if isinstance(value, list) else [value] for value in values)
+
+
+def _parse(text: str, first_line: int) -> list[Any]:
+    """The values in the text. `gh api --paginate` writes its pages back to back."""
     try:
-        return orjson.loads(text.rstrip())
-    except orjson.JSONDecodeError as error:
+        try:
+            return [orjson.loads(text.rstrip())]
+        except orjson.JSONDecodeError as error:
+            if "after document" not in error.msg:
+                raise
+        values, at = [], 0
+        while start := _NOT_SPACE.search(text, at):
+            at = json.JSONDecoder().raw_decode(text, start.start())[1]
+            values.append(orjson.loads(text[start.start() : at]))
+        return values
+    except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise BadPlan(f"line {line}, column {error.colno}: this is not valid JSON ({error.msg}).") from None
+    except (RecursionError, ValueError):
+        raise BadPlan(f"line {first_line}: this JSON is nested too deeply, or has too long a number.") from None

@@ -3,8 +3,10 @@
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
-from boards.fields import BLOCKED_ON
+from boards.fields import ref_of
+from boards.importers.meanings import fold
 from boards.importers.reading.graphs import cycle_in, knots, reverse
 from boards.importers.reading.ordering import topological
 from boards.importers.records import BadPlan, Plan, Record, slug
@@ -27,6 +29,7 @@ class _Index:
         self._first: dict[str, int] = {}
         self._repeats: dict[str, list[int]] = {}
         self._unpadded: dict[str, int] | None = None
+        self._records = plan.records
         unnamed = {at for at, record in enumerate(plan.records) if not record.key}
         for at, record in enumerate(plan.records):
             record.key = record.key or slug(record.title) or "task"
@@ -56,7 +59,21 @@ class _Index:
             return self._first[key]
         if self._unpadded is None:
             self._unpadded = {_unpad(known): at for known, at in self._first.items()}
-        return self._unpadded.get(_unpad(key))
+        found = self._unpadded.get(_unpad(key))
+        return self.titled(ref, near) if found is None else found
+
+    def titled(self, title: str, near: int) -> int | None:
+        """Asana and people name a task by its title. Of several, the nearest above is meant."""
+        places = self._titles.get(fold(title), [])
+        found = places[max(bisect_right(places, near - 1) - 1, 0)] if places else None
+        return None if found == near else found
+
+    @cached_property
+    def _titles(self) -> dict[str, list[int]]:
+        titles: dict[str, list[int]] = {}
+        for at, record in enumerate(self._records):
+            titles.setdefault(fold(record.title), []).append(at)
+        return titles
 
 
 def _unpad(key: str) -> str:
@@ -82,8 +99,17 @@ def _stated(plan: Plan, index: _Index) -> tuple[list[list[int]], dict[int, list[
         for ref in (*record.waits_for, *_take_dependency_labels(record)):
             if (target := index.find(ref, at)) is not None:
                 waits[at].append(target)
+            elif " " in ref and not plan.own_columns:
+                record.named_waits = [*record.named_waits, ref]
             else:
                 outside.setdefault(at, []).append(ref)
+        for name in record.named_waits:
+            whole = index.find(name, at)
+            targets = [whole] if whole is not None else [index.find(part, at) for part in re.split(r"[\s,|]+", name)]
+            if None not in targets:
+                waits[at] += [target for target in targets if target is not None and target != at]
+            else:
+                plan.not_understood(record, "dependency", name)
         for ref in record.blocks:
             if (target := index.find(ref, at)) is not None:
                 waits[target].append(at)
@@ -94,10 +120,9 @@ def _stated(plan: Plan, index: _Index) -> tuple[list[list[int]], dict[int, list[
 
 
 def _take_dependency_labels(record: Record) -> list[str]:
-    size = len(BLOCKED_ON)
-    refs = [label[size:].strip() for label in record.labels if label[:size].lower() == BLOCKED_ON]
+    refs = [ref for label in record.labels if (ref := ref_of(label)) is not None]
     if refs:
-        record.labels = [label for label in record.labels if label[:size].lower() != BLOCKED_ON]
+        record.labels = [label for label in record.labels if ref_of(label) is None]
     return list(filter(None, refs))
 
 

@@ -8,18 +8,22 @@ Span = tuple[str, ...]  # one id, or the two ends of a range
 
 _WAITS = (
     r"depends?(?: up)?(?: ?on)?|dependent on|dependenc(?:y|ies)(?: on)?|deps?|blocked by|waits? (?:for|on)"
-    r"|prerequisites?|依存"
+    r"|blocked on|waiting (?:for|on)|prerequisites?|依存|依赖|depende de|dependencias?|dependências?|bloquead[oa] por"
+    r"|dépend de|dépendances?|bloquée? par|hängt ab von|abhängig von|abhängigkeiten|blockiert (?:durch|von)"
 )
 # These words are common in ordinary sentences, so they count only before an id that cannot be a quantity.
-_LOOSELY_WAITS = r"requires?|needs|(?:^|(?<=\())after"
-_FILLER = r"(?:[\s:：*_`(\[]|only\b|both\b|the\b|completion of\b)*"
+_LOOSELY_WAITS = r"requires?|needs|(?:^|(?<=\()|(?<=done )|(?<=ed )|(?<=start )|(?<=run )|(?<=only )|(?<=: ))after"
+_FILLER = r"(?:[\s:：*_`(\[]|only\b|both\b|the\b|completion of\b|issues?\b)*"
+# An id may stand in brackets after a name for it: "requires the drawing (#1)".
+_NAME = r"(?:[^\W\d][\w /'-]{0,40}\()?"
+_ANOTHER = re.compile(rf"\)[\s,]*(?:and |, ){_NAME}")
 _NEGATION = re.compile(r"(?:\bno|\bnot|n't|\bnever|\bwithout|\blonger)\W+(?:\w+\W+)?$", re.I)
 _LINKING = re.compile(r"[\s*_`)]*(?:\([^()]*\))?\s*(?:(?:all|both|also|is|are|must (?:be )?\w+)\s+)?", re.I)
 _SEPARATOR = re.compile(r"[*_`]*(?:\s*\([^()]{0,80}\))?(?:[\s,、+&/*_`]|\band\b)+", re.I)
 _RANGE = re.compile(r"[*_`]*\s?(?:[-–—~〜]|\.{2,3}|through|thru|to)\s?[*_`]*", re.I)
 _SHORT_RANGE_END = re.compile(r"[-–](\d{1,9})\b")
 # How each verb starts. Most text has none of these, and is spared the slower patterns.
-_HINT = re.compile("dep|block|wait|prereq|requi|need|after|before|依存")
+HINT = re.compile("d[eé]p|blo[cq]|wait|prereq|requi|need|after|before|hängt|abhäng|依[存赖]")
 _LOOK_BACK = 80
 
 
@@ -32,29 +36,35 @@ class Statement(NamedTuple):
 class Statements:
     def __init__(self, id_pattern: str, *, bare_numbers: bool = False) -> None:
         self._bare_numbers = bare_numbers
-        self._id = re.compile(rf"(?<![^\W_])(?<!\d\.)(?:tasks?\s+#?)?({id_pattern})(?![^\W_]|\.\d)", re.I)
+        self._id = re.compile(
+            rf"(?<![^\W_])(?<!\d\.)(?:(?:tasks?|tareas?|tarefas?|tâches?|aufgaben?|stor(?:y|ies))\s+#?)?({id_pattern})(?![^\W_]|\.\d)",
+            re.I,
+        )
         waits = _WAITS if bare_numbers else f"{_WAITS}|{_LOOSELY_WAITS}"
         blocks = r"blocks(?=[*_]*:|\s+task|\s*$(?<=\d blocks ))" if bare_numbers else "blocks|before"
-        self._verb = re.compile(rf"(?<![^\W_])(?:({waits})|({blocks})){_FILLER}$", re.I)
+        self._verb = re.compile(rf"(?<![^\W_])(?:({waits})|({blocks})){_FILLER}{'' if bare_numbers else _NAME}$", re.I)
 
     def find(self, line: str) -> Iterator[Statement]:
-        if not _HINT.search(line.lower()):
+        if not HINT.search(line.lower()):
             return
         subjects: list[Span] = []
-        end = 0
+        end, last = 0, None
         for start, stop, spans in self._lists(line):
             gap = line[max(end, start - _LOOK_BACK) : start]
             verb = self._verb_in(gap) if self._is_reference(line, start, stop) else None
-            if verb and not _NEGATION.search(gap, max(0, verb.start() - 30), verb.start()):
+            earlier, last = last, None
+            if earlier and not verb and _ANOTHER.fullmatch(gap):
+                yield (last := earlier._replace(objects=spans))
+            elif verb and not _NEGATION.search(gap, max(0, verb.start() - 30), verb.start()):
                 linked = start - end <= _LOOK_BACK and _LINKING.fullmatch(gap, 0, verb.start())
                 if not linked:
                     subjects = []
                 if subjects or (verb[2] or "").lower() != "before":
-                    yield Statement(subjects, verb[1] is not None, spans)
+                    yield (last := Statement(subjects, verb[1] is not None, spans))
             subjects, end = ([] if verb else spans), stop
 
     def _verb_in(self, gap: str) -> re.Match[str] | None:
-        hint = _HINT.search(lowered := gap.lower())
+        hint = HINT.search(lowered := gap.lower())
         # Counted from the end, since lower case can be longer.
         return hint and self._verb.search(gap, max(0, len(gap) - len(lowered) + hint.start()))
 

@@ -3,19 +3,17 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TextIO
 
+from boards.importers.meanings import fold
 from boards.importers.reading.items import Item
-from boards.importers.reading.words import plain
 from boards.importers.records import BadPlan
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
-TITLE_COLUMNS = ("title", "summary", "task", "task_name", "name")
-_TELLING_COLUMNS = {*TITLE_COLUMNS, "key", "id", "issue_key", "status", "priority", "labels", "body", "description"}
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Cells that already start
 # with apostrophes before such a sign get one more, so that reading always takes exactly one away.
@@ -33,7 +31,7 @@ def _restore(cell: str) -> str:
 
 
 def column_name(heading: str) -> str:
-    return plain(heading).replace(" ", "_")
+    return fold(heading).replace(" ", "_")
 
 
 @dataclass(frozen=True)
@@ -43,25 +41,25 @@ class Header:
     columns: list[str]
 
 
-def find_header(lines: list[str], telling: set[str] = _TELLING_COLUMNS) -> Header | None:
-    """The row that names the most columns we know."""
+def find_header(lines: list[str], field_of: Callable[[str], str]) -> Header | None:
+    """The row that names the most fields. `field_of` gives a column's field, or "" for one that is not known."""
     best, best_score = None, 0
     for number, line in enumerate(lines[:HEADER_WITHIN_LINES], 1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             columns = [column_name(cell) for cell in cells[:5000]]
-            score = len(telling.intersection(columns))
-            if score > best_score and (score > 1 or any(name in columns for name in TITLE_COLUMNS)):
-                best, best_score = Header(number, separator, columns), score
+            fields = set(map(field_of, columns)) - {""}
+            # A row of data may have a cell such as "Task", but then it has numbers too.
+            is_titled = "title" in fields and not any(map(str.isdigit, columns))
+            if len(fields) > best_score and (len(fields) > 1 or is_titled):
+                best, best_score = Header(number, separator, columns), len(fields)
     return best
 
 
-def read_rows(text: TextIO, header: Header, titles: tuple[str, ...] = TITLE_COLUMNS) -> Iterator[Item]:
-    """Each row that has any text. Where a column repeats, as Jira's do, its cells become a list."""
+def read_rows(text: TextIO, header: Header, names: list[str]) -> Iterator[Item]:
+    """Each row that has any text, under `names`. Where a name repeats, as Jira's do, its cells become a list."""
     columns = header.columns
-    if not any(name in columns for name in titles):
-        raise BadPlan(f"line {header.line}: the header has no title or summary column.")
-    repeated = {name for name, count in Counter(columns).items() if count > 1}
+    repeated = {name for name, count in Counter(names).items() if count > 1}
     reader = csv.reader(islice(text, header.line, None), delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
         where = f"line {header.line + reader.line_num + 1}"
@@ -77,7 +75,7 @@ def read_rows(text: TextIO, header: Header, titles: tuple[str, ...] = TITLE_COLU
                 f"Put double quotes around a cell that holds {header.separator!r}."
             )
         fields: dict[str, Any] = {}
-        for name, cell in zip(columns, cells, strict=False):
+        for name, cell in zip(names, cells, strict=False):
             if not cell or cell.isspace():
                 continue
             if name in repeated:
@@ -90,6 +88,6 @@ def read_rows(text: TextIO, header: Header, titles: tuple[str, ...] = TITLE_COLU
 
 def _repeats_header(cells: list[str], columns: list[str]) -> bool:
     """Exports come in pages, and people paste them together."""
-    if len(cells) < 2 or cells[0][:2].lower() != columns[0][:2]:
+    if len(cells) < 2 or (cells[0][:2].isascii() and cells[0][:1].lower() != columns[0][:1]):
         return False
     return all(column_name(cell) == name for cell, name in zip(cells, columns, strict=False))

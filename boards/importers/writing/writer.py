@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from django.db.models import F
@@ -10,7 +11,8 @@ from django.db.models import F
 from agents.models import Agent
 from boards import fields
 from boards.importers.merging import placing
-from boards.importers.merging.matching import Match, kind_of
+from boards.importers.merging.comparing import Comparison
+from boards.importers.merging.matching import kind_of
 from boards.importers.merging.snapshot import Snapshot, digest
 from boards.importers.merging.three_way import hold_reason, merge, snapshot_of
 from boards.importers.reading.graphs import Graph
@@ -34,11 +36,12 @@ class Writer:
     waits: Graph
     name: str
     order: str
-    matches: list[Match | None]
+    found: Comparison
     advance: Callable[[int], None]
 
     def __post_init__(self) -> None:
-        self._kind = kind_of(self.plan)
+        self._kind, self.matches = kind_of(self.plan), self.found.matches
+        self._digest = cache(digest)  # Many cards share each text of a plan.
         agents = Agent.objects.filter(owner_id=self.change.owner_id).values_list("name", "id")
         self._agents = {name.lower(): agent_id for name, agent_id in agents}
         used = {"priority": (), "sequential": PLACES[:1]}.get(self.order, PLACES)
@@ -48,17 +51,32 @@ class Writer:
             else placing.append(self.board, self.matches, column)
             for column in PLACES
         }
+        #: By card id, each record of which the file says something new, with what it now says.
+        self._news: dict[str, tuple[int, Snapshot]] = {}
+        for at, match in enumerate(self.matches):
+            if match and ((snapshot := self._snapshot(at, match.snapshot)) != match.snapshot or self._moves(match.id)):
+                self._news[match.id] = at, snapshot
+        self._new = [at for at, match in enumerate(self.matches) if not match and at not in self.found.deleted]
+
+    @property
+    def touches_other_cards(self) -> bool:
+        """Whether it changes a card that is already there, or makes a new card wait for one."""
+        waits_for_old = any(self.matches[target] for at in self._new for target in self.waits[at])
+        return bool(self._news) or waits_for_old or any(fit.moves for fit in self.placings.values())
 
     def write(self) -> list[str]:
-        """Returns what became of each record: created, updated or unchanged."""
-        outcomes = ["unchanged" if match else "created" for match in self.matches]
+        """Returns what became of each record: created, updated or unchanged, or "" if its card stays deleted."""
+        outcomes = ["unchanged" if match else "" for match in self.matches]
+        self.advance(len(self.matches) - len(self._news) - len(self._new))
         self._make_room()
-        for batch in batched((at for at, match in enumerate(self.matches) if match), cards.BATCH):
-            for at in self._update(batch):
+        for ids in batched(self._news, cards.BATCH):
+            for at in self._update(ids):
                 outcomes[at] = "updated"
-            self.advance(len(batch))
+            self.advance(len(ids))
         positions = [place or 0 for _, place in self.placings["position"].places]
-        new = sorted((at for at, match in enumerate(self.matches) if not match), key=positions.__getitem__)
+        new = sorted(self._new, key=positions.__getitem__)
+        for at in new:
+            outcomes[at] = "created"
         ages = {at: age for age, at in enumerate(new)}
         if len(new) > BATCH:
             # A card stored ahead of what it waits for would have to be written twice.
@@ -88,6 +106,8 @@ class Writer:
             self.order,
             self.placings["position"].places[at],
             self.placings["wave"].places[at],
+            [self._digest(text) for text in record.context],
+            record.hold_reason,
         )
 
     def _agent_of(self, record: Record) -> int | None:
@@ -114,7 +134,7 @@ class Writer:
             "not_before": record.not_before,
             "assignee_id": snapshot.assignee_id,
             "hold": record.hold,
-            "hold_reason": hold_reason(record.hold),
+            "hold_reason": hold_reason(snapshot),
             "source": {self._kind: snapshot.stored()},
         }
 
@@ -125,18 +145,13 @@ class Writer:
         if not audit_each:
             self.change.record("cards.created", {"cards": [card.id for card in new]}, board=self.board.slug)
 
-    def _update(self, batch: list[int]) -> list[int]:
-        """Returns the records whose cards changed. Only cards of which the file says something new are even read."""
-        news = {}
-        for at in batch:
-            match = self.matches[at]
-            assert match
-            snapshot = self._snapshot(at, match.snapshot)
-            if snapshot != match.snapshot or self._moves(match.id):
-                news[match.id] = (at, match.snapshot, snapshot)
-        edits, changed = [], []
-        for card in Card.objects.filter(id__in=news).order_by("position"):
-            at, before, snapshot = news[card.id]
+    def _update(self, card_ids: list[str]) -> list[int]:
+        """Returns the records whose cards changed."""
+        edits, changed, records = [], [], []
+        for card in Card.objects.filter(id__in=card_ids).order_by("position"):
+            at, snapshot = self._news[card.id]
+            records.append(self.plan.records[at])
+            before = Snapshot(**card.source[self._kind]) if card.source and self._kind in card.source else None
             if before is None:
                 before = self._first_base(card)
                 snapshot = self._snapshot(at, before)
@@ -144,7 +159,7 @@ class Writer:
             wanted = merge(card, self.plan.records[at], before, snapshot, self.plan.warnings) | self._moves(card.id)
             changed += [at] if wanted else []
             edits.append((card, wanted | {"source": (card.source or {}) | {self._kind: snapshot.stored()}}))
-        with _naming_the_line([self.plan.records[news[card.id][0]] for card, _ in edits], [card for card, _ in edits]):
+        with _naming_the_line(records, [card for card, _ in edits]):
             cards.edit_cards(self.change, edits)
         return changed
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from itertools import islice
 
 from boards.importers.records import BadPlan
 from core.errors import TooLarge
@@ -39,26 +40,47 @@ _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 _MARKER = r"(?:[-*+•–]|(\d{1,9})[.)])"
 # As in a plan that was copied from a terminal.
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-BOX = re.compile(
-    rf"(?:{_MARKER}\s*)?\\?\[(\s{{0,3}}|\s?[xX✓✔✅~\-/>!?]\ufe0f?\s?)\\?\](?![(\[]\S*\))(\\?\*(?=\s))?\s*(.*)"
-)
+_WORD_MARKS = "(?i:done|todo|wip|blocked|skip(?:ped)?|deferred|in progress)"
+#: After a bullet, any one sign or letter is a mark, known or not. "[P]" is a tag, and "[1]" a footnote.
+MARK = rf"\s{{0,3}}|\s?(?:[^\s\[\]\\\dP]\ufe0f?|{_WORD_MARKS})\s?"
+BOX = re.compile(rf"(?:{_MARKER}\s*|(?=\\?\[[\sxX✓✔✅~\-/>!?\]]))\\?\[({MARK})\\?\](?![(\[]\S*\))(\\?\*(?=\s))?\s*(.*)")
 _BULLET = re.compile(rf"{_MARKER}\s+(.*)")
 _FENCE = re.compile(r"(?:[-*+]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
+_LANGUAGE = re.compile(r"[\w+#-]+")
+_TASK_HEADING = re.compile(r"#+ +\W*(?:Task |Story |T)\d")
 
 
 def scan(text: Iterable[str]) -> list[Line]:
+    raws = list(islice(text, MAX_LINES + 1))
+    if len(raws) > MAX_LINES:
+        raise TooLarge(f"The plan is longer than the limit of {MAX_LINES:,} lines. Import it in parts.")
+    # Writers put one fenced block inside another without lengthening the outer fence. Markdown has no such
+    # nesting, so its own reading counts where nesting leaves a block open.
+    for nesting in (True, False):
+        lines, closer, opened = _scan(raws, nesting)
+        if not closer:
+            return lines
+    if any(BOX.match(line.raw.lstrip()) or _TASK_HEADING.match(line.raw) for line in lines[opened:]):
+        raise BadPlan(f"line {opened}: this block is never closed with {closer[:9]}, and hides the tasks after it.")
+    return lines
+
+
+def _scan(raws: list[str], nesting: bool) -> tuple[list[Line], str, int]:
+    """Also returns what would close the block that is open at the end, and its first line."""
     lines: list[Line] = []
-    closer, opened = "", 0
-    for number, raw in enumerate(text, 1):
-        if number > MAX_LINES:
-            raise TooLarge(f"The plan is longer than the limit of {MAX_LINES:,} lines. Import it in parts.")
+    closer, opened, inner = "", 0, 0
+    for number, raw in enumerate(raws, 1):
         raw = _COLOUR.sub("", raw).rstrip()
         content = raw.lstrip()
         depth = len(raw[: len(raw) - len(content)].expandtabs(4))
         line = Line(number, Kind.CODE, depth, raw)
-        if closer:
-            if closer in content if closer == "-->" else content.startswith(closer) and not content.strip(closer[0]):
-                closer = ""
+        if closer == "-->":
+            closer = "" if closer in content else closer
+        elif closer:
+            if content.startswith(closer) and not content.strip(closer[0]):
+                closer, inner = (closer, inner - 1) if inner else ("", 0)
+            elif nesting and content.startswith(closer) and _LANGUAGE.fullmatch(content, len(closer)):
+                inner += 1
         elif fence := _FENCE.match(content):
             closer, opened = fence[1], number
         elif content.startswith("<!--"):
@@ -66,9 +88,7 @@ def scan(text: Iterable[str]) -> list[Line]:
         else:
             _classify(line, content)
         lines.append(line)
-    if closer and any(BOX.match(line.raw.lstrip()) for line in lines[opened:]):
-        raise BadPlan(f"line {opened}: this block is never closed with {closer[:9]}, and hides the tasks after it.")
-    return lines
+    return lines, closer, opened
 
 
 def _classify(line: Line, content: str) -> None:

@@ -45,12 +45,14 @@ def _opening(key: str, word: str = r"(?:[Tt]ask\s+)?", check: str = "") -> re.Pa
     return re.compile(rf"{_BEFORE}\[?{word}{check}(?P<key>{key})(?:[-–—](?P<last>{key}))?{_AFTER}\]?")
 
 
-_TASK_WORD = r"(?i:task)\s+#?"
+_TASK_WORD = r"(?i:task|tarea|tarefa|tâche|aufgabe)\s+#?"
 # A bare number is an id only with a dot or a colon: "3 more servers" has none.
 _NUMBERED_BOX = _opening(_NUMBER, rf"(?:{_TASK_WORD}|(?=\d+[a-z]?[.:)]))")
 
 SPEC_KIT = Style("speckit", _opening(_T_ID), _opening(_T_ID), Statements(_T_ID))
 NUMBERED = Style("kiro", _NUMBERED_BOX, _opening(_NUMBER, _TASK_WORD), Statements(_NUMBER, bare_numbers=True), True)
+_STORY = _opening(r"\d{1,9}(?:[.-]\d{1,9}[a-z]?){1,3}", r"(?i:story)\s+")
+STORY = Style("bmad", _STORY, _STORY, Statements(r"\d{1,9}(?:\.\d{1,9}[a-z]?){1,3}", bare_numbers=True))
 CODED = Style("markdown", _opening(_CODE), _opening(_CODE), Statements(f"(?-i:{_CODE})"))
 
 
@@ -63,6 +65,10 @@ def choose_style(lines: list[Line]) -> tuple[Style, frozenset[Kind]] | None:
     outer_boxes = sum(line.depth == margin for line in boxes)
 
     hits = {style: [line for line in candidates if style.match(line)] for style in (SPEC_KIT, NUMBERED, CODED)}
+    # The boxes of a BMAD story are its steps and its criteria.
+    stories = [line for line in candidates if line.kind is Kind.HEADING and STORY.match(line)]
+    if stories and (stories[0].depth == 1 or len(hits[SPEC_KIT]) + len(hits[NUMBERED]) < len(stories)):
+        return STORY, frozenset({Kind.HEADING})
     # Spec Kit plans end in checklists of FR-001 and the like, which may well outnumber the tasks.
     style = max(hits, key=lambda style: len(hits[style]) * (4 if style is SPEC_KIT else 1))
     found = hits[style]

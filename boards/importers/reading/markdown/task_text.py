@@ -1,23 +1,22 @@
-"""What one Markdown task says about itself: its title, tags, status and priority."""
+"""What one Markdown task says about itself: its title, tags and priority."""
 
 import re
 from dataclasses import dataclass, field
 
 from boards.importers.reading import words
-from boards.importers.reading.markdown.outline import Kind, Line
+from boards.importers.reading.markdown.outline import Line
 from boards.importers.reading.markdown.task_ids import Start
-from boards.importers.records import Record
+from boards.importers.records import Plan, Record
 
-_MARKS = {"x": "done", "✓": "done", "✔": "done", "✅": "done", "~": "cancelled", "-": "in_progress"}
-_MARKS |= {"/": "in_progress", ">": "deferred", "!": "blocked"}
-_TICKS = "✅✔✓☑"
+TICKS = "✅✔✓☑"
+_LATE_BOX = re.compile(r"[\s:.)*_`—–-]*\[([ xX✓✔✅~/>!?-])\](?!\()")
 _LEADING_TAG = re.compile(r"[\s:.)*_`~—–-]*(?:\\?\[([^\[\]\\]{1,2000})\\?\](?!\()|\((P)\)|(@[\w.-]+)(?=\s))")
 _TRAILING_TAG = re.compile(r"(?<=\s)\[([^\[\]]{1,40})\]$")
 _NOTE = re.compile(r"^.{41}|: .*[/.,]|:$")  # "[files: a.py, b.py]" is for the reader, and would be a useless label
 _PUNCTUATION = re.compile(r"[\s:.)—–-]{0,9}")
 _MENTION = re.compile(r"(?<![\w`/])@([\w.-]*\w)(?![\w/])")
 _FIELD = re.compile(
-    r"[*_]{0,2}(status|priority|parallel(?:izable)?|difficulty|complexity|agent|assignee|owner)[*_]{0,2}:[*_\s]*(.+)",
+    r"[*_]{0,2}(priority|parallel(?:izable)?|difficulty|complexity|agent|assignee|owner)[*_]{0,2}:[*_\s]*(.+)",
     re.I,
 )
 
@@ -37,8 +36,14 @@ class Task:
     def text(self) -> str:
         return " ".join([self.start.rest, *self.wrapped])
 
+    @property
+    def mark(self) -> str:
+        """What is in its box, which may also stand after the id. It is empty where the task has no box."""
+        late = _LATE_BOX.match(self.start.rest)
+        return late[1] if late and not self.line.mark.strip() else self.line.mark
 
-def describe(task: Task) -> Record:
+
+def describe(plan: Plan, task: Task) -> Record:
     start = task.start
     title, tags = _title_and_tags(task)
     key = f"{start.key}-{start.last}" if start.last else start.key
@@ -62,15 +67,14 @@ def describe(task: Task) -> Record:
     for name, value in fields.items():
         word = words.plain(value).partition(" ")[0]
         if name == "priority":
-            record.priority = words.priority_of(value) or record.priority
+            words.read_priority(plan, record, value.strip("`*_ "))
         elif name.startswith("parallel"):
             record.parallel |= word in ("yes", "p", "true")
         elif name in ("difficulty", "complexity") and word:
             record.labels.append(f"{name}:{word}")
-        elif name != "status":
+        else:
             names.append(value.strip("`*_ "))
     record.tags = [*record.labels, *names]
-    words.set_status(record, _status(task, fields.get("status", "")))
     return record
 
 
@@ -80,14 +84,14 @@ def _title_and_tags(task: Task) -> tuple[str, list[str]]:
     for marker in ("**", "__", "~~", "`"):  # what opened before the id closes after it, or after the title
         if marker in before:
             text = text.replace(marker, "", 1)
-    at = 0
+    at = late.end() if (late := _LATE_BOX.match(text)) else 0
     while tag := _LEADING_TAG.match(text, at):
         tags.append(tag[1] or tag[2] or tag[3])
         at = tag.end()
     if at or task.start.key:
         text = text[at:]
         text = text[_PUNCTUATION.match(text).end() :]  # type: ignore[union-attr]
-    text = text.strip(_TICKS + "\ufe0f ")
+    text = text.strip(TICKS + "\ufe0f ")
     while len(tags) < 100 and (tag := _TRAILING_TAG.search(text, max(0, len(text) - 42))):
         tags.append(tag[1])
         text = text[: tag.start()].rstrip()
@@ -98,20 +102,3 @@ def _title_and_tags(task: Task) -> tuple[str, list[str]]:
 
 def _parts(tag: str) -> list[str]:
     return [tag] if ":" in tag or len(tag) > 40 else tag.split(",")  # [US1, US2]
-
-
-def _status(task: Task, stated: str) -> str:
-    line = task.line
-    status = _MARKS.get(line.mark.strip()[:1].lower())
-    if status:
-        return status
-    if "~~" in task.start.before or (line.text.startswith("~~") and line.text.endswith("~~")):
-        return "cancelled"
-    if line.mark:
-        return "todo"
-    parts = words.plain(stated).split()
-    if status := words.status_of(" ".join(parts[:2])) or words.status_of("".join(parts[:1])):
-        return status
-    boxes = [detail.mark.strip().lower() for detail in task.details if detail.kind is Kind.BOX]
-    ticked = any(tick in line.text or tick in stated for tick in _TICKS)
-    return "done" if ticked or (boxes and all(mark == "x" for mark in boxes)) else "todo"

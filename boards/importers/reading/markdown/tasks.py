@@ -1,21 +1,22 @@
-"""Spec Kit, Kiro and OpenSpec task lists, and plain checklists. They differ mainly in their ids."""
+"""Spec Kit, Kiro and OpenSpec task lists, BMAD stories, and plain checklists. They differ mainly in their ids."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable
 
+from boards.importers.reading.markdown.context import Section, add_context
+from boards.importers.reading.markdown.dependencies import link_statements, read_waves
 from boards.importers.reading.markdown.outline import Kind, Line, scan
-from boards.importers.reading.markdown.task_ids import CODED, NUMBERED, SPEC_KIT, Start, Style, choose_style
+from boards.importers.reading.markdown.statuses import read_statuses
+from boards.importers.reading.markdown.task_ids import CODED, NUMBERED, SPEC_KIT, STORY, Start, Style, choose_style
+from boards.importers.reading.markdown.task_tables import read_tables
 from boards.importers.reading.markdown.task_text import Task, describe
-from boards.importers.reading.statements import Span
-from boards.importers.records import BadPlan, Plan, Record, natural, one_line, slug
-from core import limits
+from boards.importers.reading.words import status_of
+from boards.importers.records import BadPlan, Plan, Record, one_line, slug
+from boards.models import CLOSED
 
 MAX_NESTING = 50
-MAX_STATED = 10 * limits.DEPENDENCIES  # counted before repeats are dropped
-_PHASE_WORD = r"(?:phase|stage|milestone|wave|sprint|fase|フェーズ|阶段|階段)"
+_PHASE_WORD = r"(?:phase|stage|milestone|wave|sprint|epic|fase|フェーズ|阶段|階段)"
 _PHASE = re.compile(rf"\W{{0,9}}{_PHASE_WORD}\s*(\d+(?:\.\d+)*[a-z]?|[A-Z]{{1,4}})(?![a-z0-9])", re.I)
 _NUMBERED_HEADING = re.compile(r"(\d+(?:\.\d+)*)[.):]?\s")
 _NOT_A_WRAPPED_TITLE = re.compile(r"[*_]{1,2}[^*_]{1,60}(?::[*_]|[*_]{1,2}:)|_\w+:|---|===|[>|<]|[A-Z][\w ]{0,20}: ")
@@ -23,22 +24,49 @@ _NOT_A_WRAPPED_TITLE = re.compile(r"[*_]{1,2}[^*_]{1,60}(?::[*_]|[*_]{1,2}:)|_\w
 
 def read(plan: Plan, text: Iterable[str]) -> None:
     lines = scan(text)
+    _box_kanban_bullets(lines)
     style, carriers = choose_style(lines) or (None, frozenset({Kind.BOX}))
-    tasks, loose = _gather(lines, style, carriers)
+    tasks, sections = _gather(lines, style, carriers)
+    if not (tasks := _without_summary(tasks, sections)):
+        read_tables(plan, sections, set())
+        plan.format, plan.order = plan.format or "markdown", "plan"
+        return
     plan.order = "plan"
     plan.name = next((one_line(line.text)[:200] for line in lines if line.kind is Kind.HEADING and line.depth == 1), "")
     plan.format = plan.format or _dialect(style, tasks)
 
-    described = _join_twins(tasks)
+    if style is STORY and tasks[0].line.depth == 1:
+        plan.name, plan.partial = "", True
+
+    described = [(task, describe(plan, task)) for task in tasks]
     _mark_phases(described)
+    read_statuses(plan, described)
+    described = _join_twins(described)
+    records = [record for _, record in described]
     _link_parents(described, style)
-    _link_statements(described, loose, style or CODED)
-    plan.records = [record for _, record in described]
+    link_statements(described, sections, style or CODED)
+    read_waves(plan, records, sections)
+    add_context(described, sections)
+    read_tables(plan, sections, {text for record in records for text in (record.key, record.title)})
+    plan.records += records
+    loose = (line for section in sections for line in section.lines)
     if unticked := [line for line in loose if line.kind is Kind.BOX and not line.mark.strip()]:
         plan.warnings.add(
             "checkboxes without an id",
             f"Open checkboxes without a task id are not cards: {len(unticked):,}, from line {unticked[0].number}.",
         )
+
+
+def _box_kanban_bullets(lines: list[Line]) -> None:
+    """In a file with no boxes, the bullets under headings such as "Todo" and "Done" are its tasks."""
+    statuses = {line.number: status_of(line.text) for line in lines if line.kind is Kind.HEADING}
+    if not {"todo", "done"} <= set(statuses.values()) or any(line.kind is Kind.BOX for line in lines):
+        return
+    status = None
+    for line in lines:
+        status = statuses.get(line.number, status)
+        if status and line.kind is Kind.BULLET and line.depth < 2:
+            line.kind = Kind.BOX
 
 
 def _dialect(style: Style | None, tasks: list[Task]) -> str:
@@ -49,11 +77,11 @@ def _dialect(style: Style | None, tasks: list[Task]) -> str:
     return style.name if style else "markdown"
 
 
-def _gather(lines: list[Line], style: Style | None, carriers: frozenset[Kind]) -> tuple[list[Task], list[Line]]:
+def _gather(lines: list[Line], style: Style | None, carriers: frozenset[Kind]) -> tuple[list[Task], list[Section]]:
     """The tasks with the lines that belong to each, and the lines that belong to none."""
     starts = _starts(lines, style, carriers)
     tasks: list[Task] = []
-    loose: list[Line] = []
+    sections = [Section(())]
     around: list[Task] = []
     headings: tuple[Line, ...] = ()
     for line in lines:
@@ -73,10 +101,27 @@ def _gather(lines: list[Line], style: Style | None, carriers: frozenset[Kind]) -
         elif around:
             around[-1].details.append(line)
         elif line.kind is not Kind.HEADING:
-            loose.append(line)
+            sections[-1].lines.append(line)
         elif not (style and style.start(line)):
             headings += (line,)
-    return tasks, loose
+            sections.append(Section(headings))
+    return tasks, sections
+
+
+def _without_summary(tasks: list[Task], sections: list[Section]) -> list[Task]:
+    """A roadmap may list its phases as boxes above their details. Such a box counts only for a phase without tasks."""
+    phases = {m[1]: s for s in sections if s.headings and (m := _PHASE.match(s.headings[-1].text))}
+    filled = {heading.number for task in tasks for heading in task.headings}
+    places = []
+    for task in tasks:
+        named = None if task.start.key else _PHASE.match(task.line.text)
+        section = phases.get(named[1]) if named else None
+        if not section or section.headings[-1] in task.headings:
+            places.append((task.line.number, task))
+        elif section.headings[-1].number not in filled:
+            task.headings = section.headings
+            places.append((section.headings[-1].number, task))
+    return [task for _, task in sorted(places, key=lambda place: place[0])]
 
 
 def _starts(lines: list[Line], style: Style | None, carriers: frozenset[Kind]) -> dict[int, Start]:
@@ -107,9 +152,8 @@ def _holds(task: Task, line: Line) -> bool:
     return line.kind is Kind.BLANK or line.depth > task.line.depth or attached or in_block
 
 
-def _join_twins(tasks: list[Task]) -> list[tuple[Task, Record]]:
+def _join_twins(described: list[tuple[Task, Record]]) -> list[tuple[Task, Record]]:
     """A task may stand twice: as a heading with the details, and as a checkbox with the status."""
-    described = [(task, describe(task)) for task in tasks]
     headed: dict[str, list[tuple[Task, Record]]] = defaultdict(list)
     for task, record in reversed(described):
         if task.line.kind is Kind.HEADING:
@@ -121,11 +165,14 @@ def _join_twins(tasks: list[Task]) -> list[tuple[Task, Record]]:
             continue
         heading, twin = headed[record.key].pop()
         heading.details += [task.line, *task.details]  # either may state dependencies
-        if task.line.mark.strip():
-            twin.status, twin.hold = record.status, record.hold
+        if task.mark.strip():
+            twin.status, twin.hold, twin.doubts = record.status, record.hold, record.doubts
+        elif task.mark and twin.status in CLOSED:
+            twin.doubt(f"It is listed twice: {twin.status} at {twin.where}, and open at {record.where}.")
+            twin.status = "todo"
         twin.parallel |= record.parallel
         twin.priority = twin.priority or record.priority
-        twin.labels += record.labels
+        twin.labels += [label for label in record.labels if not label.startswith("phase:")]
         twin.tags = [*twin.tags, *record.tags]
         restated = "" if record.title in twin.title else record.title
         twin.body = "\n\n".join(filter(None, (twin.body, restated, record.body)))
@@ -168,61 +215,3 @@ def _link_parents(described: list[tuple[Task, Record]], style: Style | None) -> 
             record.parents = [key] if key else ()
         elif task.parent:
             record.inside = records.get(id(task.parent))
-
-
-def _link_statements(described: list[tuple[Task, Record]], loose: list[Line], style: Style) -> None:
-    keys = _Keys([record for _, record in described])
-    for record, line, text in _sentences(described, loose if style is SPEC_KIT else []):
-        for subjects, waits, objects in style.statements.find(text):
-            refs = keys.expand(objects, line)
-            speakers = keys.records(subjects, line) if subjects else [record] if record else []
-            if len(speakers) * len(refs) > MAX_STATED:
-                raise BadPlan(f"line {line.number}: this states more than {MAX_STATED:,} dependencies.")
-            for speaker in speakers:
-                others = [ref for ref in refs if ref.lower() != speaker.key.lower()]
-                if waits:
-                    speaker.waits_for = [*speaker.waits_for, *others]
-                else:
-                    speaker.blocks = [*speaker.blocks, *others]
-                if len(speaker.waits_for) + len(speaker.blocks) > MAX_STATED:
-                    raise BadPlan(f"line {line.number}: {speaker.key} has too many dependencies.")
-
-
-def _sentences(described: list[tuple[Task, Record]], loose: list[Line]) -> Iterator[tuple[Record | None, Line, str]]:
-    for task, record in described:
-        yield record, task.line, task.text
-        lead = ""  # a line such as "Depends on:" speaks for each bullet under it
-        for line in task.details:
-            if line.text.rstrip("*_").endswith(":"):
-                lead = line.text[-80:]
-            elif line.kind is not Kind.BULLET and line.kind is not Kind.BLANK:
-                lead = ""
-            if line.text:
-                yield record, line, f"{lead} {line.text}" if lead and line.kind is Kind.BULLET else line.text
-    yield from ((None, line, line.text) for line in loose if line.text and line.kind is not Kind.BOX)
-
-
-class _Keys:
-    """Turns "T012-T014" into the ids of the file that lie in that range."""
-
-    def __init__(self, records: list[Record]) -> None:
-        self._records = {record.key.lower(): record for record in reversed(records) if record.key}
-
-    @cached_property
-    def _sorted(self) -> list[str]:
-        return sorted((record.key for record in self._records.values()), key=natural)
-
-    def expand(self, spans: list[Span], line: Line) -> list[str]:
-        refs: list[str] = []
-        for span in spans:
-            refs.append(span[0])
-            if len(span) > 1:
-                low = bisect_right(self._sorted, natural(span[0]), key=natural)
-                high = bisect_left(self._sorted, natural(span[1]), key=natural)
-                refs += [*self._sorted[low:high], span[1]]
-            if len(refs) > limits.DEPENDENCIES:
-                raise BadPlan(f"line {line.number}: this names more than {limits.DEPENDENCIES:,} tasks.")
-        return refs
-
-    def records(self, spans: list[Span], line: Line) -> list[Record]:
-        return [self._records[ref.lower()] for ref in self.expand(spans, line) if ref.lower() in self._records]

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from boards.importers.reading import words
+from boards.importers.reading import prose, words
 from boards.importers.reading.items import Item
 from boards.importers.records import Plan, Record, oldest_first
 
 # Teams name their own statuses, but the dates say which kind each one is.
 _DATED_STATUSES = (("canceled", "cancelled"), ("completed", "done"), ("started", "in_progress"))
+#: Its own names for the fields that `--map` can name.
+NAMES = {"key": "id", "body": "description", "blocked_on": "blocked_by", "parent": "parent_issue"}
 _NUMBERED_PRIORITIES = {"0": "none", "1": "urgent", "2": "high", "3": "medium", "4": "low"}
 
 
@@ -31,5 +33,6 @@ def read(plan: Plan, items: Iterable[Item]) -> None:
         words.read_priority(plan, record, _NUMBERED_PRIORITIES.get(priority, priority))
         if item.text("archived"):
             words.archive(record)
+        prose.read(plan, record, record.body)
         plan.records.append(record)
     oldest_first(plan.records)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from boards.importers.reading import words
+from boards.importers.meanings import Meanings
+from boards.importers.reading import columns, words
 from boards.importers.reading.items import Item
 from boards.importers.records import Plan, Record, sections
 
@@ -16,6 +17,14 @@ def tags_of(document: Item) -> dict[str, Item]:
         for tag, content in document.fields.items()
         if isinstance(content, dict) and isinstance(content.get("tasks"), list)
     }
+
+
+def wrote(document: Item) -> bool:
+    """Other tools have a list of `tasks` too, with fields that this reader would pass over."""
+    tasks = [task for content in tags_of(document).values() for task in content.children("tasks")]
+    names = {name for task in tasks for name in task.fields} - {"dependencies"}
+    foreign = any(columns.field_of(name, Meanings()) in ("blocked_on", "completed") for name in names - {"completedAt"})
+    return "title" not in document.fields and {"id", "title"} <= names and "state" not in names and not foreign
 
 
 def read(plan: Plan, items: Iterable[Item]) -> None:
@@ -64,7 +73,7 @@ def _record(plan: Plan, item: Item, key: str) -> Record:
             ("", item.text("description")),
             ("Details", item.text("details")),
             ("Test strategy", item.text("testStrategy")),
-            ("Acceptance criteria", _lines(item, "acceptanceCriteria")),
+            ("Acceptance criteria", item.lines("acceptanceCriteria")),
         ),
         labels=labels + [f"complexity:{score}" for score in item.texts("complexity", "score")],
         tags=[*item.texts("assignee"), *labels],
@@ -72,7 +81,3 @@ def _record(plan: Plan, item: Item, key: str) -> Record:
     words.read_status(plan, record, item.text("status"))
     words.read_priority(plan, record, item.text("priority"))
     return record
-
-
-def _lines(item: Item, name: str) -> str:
-    return "\n".join(item.texts(name)) if isinstance(item.fields.get(name), list) else item.text(name)

@@ -1,3 +1,0 @@
-"""Moved to `reading`."""
-
-from boards.importers.reading.formats import FORMATS as FORMATS

@@ -1,0 +1,72 @@
+"""What an import tells its caller."""
+
+from typing import Any
+
+from boards.eligibility import listed
+from boards.importers.merging.comparing import Comparison
+from boards.importers.reading.links import Links
+from boards.importers.records import Plan
+from boards.models import CLOSED, WAITING, Board, Grant
+from core import sql
+
+Summary = dict[str, Any]
+
+# The config belongs to a package above this one.
+_DISPATCH_IS_ON = "SELECT enabled FROM dispatch_queue_config WHERE owner_id = %(owner)s::int"
+
+
+def warn_of_unknown_refs(plan: Plan, links: Links, prefix: str, known: set[str]) -> None:
+    for at, refs in links.outside.items():
+        record = plan.records[at]
+        for ref in (prefix + ref for ref in dict.fromkeys(refs)):
+            if ref.lower() not in known and record.status not in CLOSED:
+                message = f"{record.where}: {record.key} waits for {ref}, which is unknown and so does not block it."
+                plan.warnings.add("unknown refs", message)
+
+
+def warn_of_cards(board: Board, plan: Plan, found: Comparison, outcomes: list[str]) -> None:
+    new = [record for record, outcome in zip(plan.records, outcomes, strict=True) if outcome == "created"]
+    for status in ("in_progress", "blocked"):
+        if keys := [record.key for record in new if record.status == status]:
+            plan.warnings.add(
+                "cards that no agent is offered",
+                f"No agent is offered a card that arrives {status}, and what follows it waits: {listed(keys)}. "
+                f"To queue them: dispatcher rerun --board {board.slug} --status {status}",
+            )
+    if keys := [plan.records[at].key for at in sorted(found.deleted)]:
+        message = f"Deleted here, and so left out: {listed(keys)}. To bring them back, pass --restore-deleted."
+        plan.warnings.add("deleted cards", message)
+
+
+def next_step(board: Board, *, dry_run: bool, claimable: bool) -> str:
+    if dry_run:
+        return "Nothing was stored. Import without --dry-run to store these cards."
+    unfinished = board.cards.exclude(status__in=CLOSED)
+    if not unfinished.exists():
+        return "Every card of the board is finished, so there is nothing to start."
+    if not claimable and unfinished.filter(claimable=False).exists():
+        return "Agents are offered only claimable cards. To start these, import the file again with --claimable."
+    if not unfinished.filter(status__in=WAITING, hold="").exists():
+        return "No card can start: each unfinished one is held, blocked, under way or in review."
+    steps = []
+    if not Grant.objects.filter(board=board).exists():
+        steps.append(f"an agent has this board (dispatcher add_agent NAME --board {board.slug})")
+    if not any(row.enabled for row in sql.rows(_DISPATCH_IS_ON, owner=board.owner_id)):
+        steps.append("dispatch is on (dispatcher dispatch --enable)")
+    return (
+        f"The cards start once {' and '.join(steps)}." if steps else "Dispatch is on, so the cards start in their turn."
+    )
+
+
+def preview(board: Board, plan: Plan, outcomes: list[str]) -> list[Summary]:
+    """The plan's cards as the board now has them, in the order that it would consider them."""
+    actions = {record.key.lower(): outcome for record, outcome in zip(plan.records, outcomes, strict=True)}
+    names = ("key", "title", "status", "priority", "labels", "position", "wave", "hold", "hold_reason")
+    rows = board.cards.order_by("stage", "-priority", "position").values_list(
+        "folded_key", "id", *names, "pinned", "assignee__name"
+    )
+    return [
+        {"action": action, **dict(zip(names, values, strict=True)), "assignee": agent if pinned else None}
+        for key, card_id, *values, pinned, agent in rows
+        if (action := actions.get(key or card_id))
+    ]
