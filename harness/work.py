@@ -1,106 +1,104 @@
-"""`dispatcher work`: wait for cards, and hand each to a `Job`."""
+"""`dispatcher work`: start each agent, and keep them all going until the process is told to stop."""
 
 import asyncio
 import logging
-import math
 import os
-import shutil
 import signal
-import time
-import uuid
-from argparse import Namespace
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
 
-from harness.errors import HarnessError
+from harness.command import Command
+from harness.errors import HarnessError, Stopped
 from harness.folders import Folders
-from harness.job import Job, Setup, unless
-from harness.server import Json, Refused, Server
+from harness.jobs import evidence, history
+from harness.jobs.agent import Agent
+from harness.options import AgentSpec, Options
+from harness.secrets import Masker
+from harness.server import Json, Server
+from harness.shell import Shell, environment
+from harness.slots import Slots
+from harness.waiting import unless
 
 log = logging.getLogger(__name__)
 
-WAIT_SECONDS = 45
-# The server allows an agent 64 open waits, and the agent may have other harnesses.
-MOST_WAITS = 16
 
-
-def work(options: Namespace, token: str) -> int:
-    program = shutil.which(options.command[0])
-    if program is None:
-        raise HarnessError(f"There is no program called {options.command[0]!r}. For shell syntax, use: sh -c '...'")
-    # Cards run in other folders, where a relative path would mean something else.
-    options.command[0] = os.path.abspath(program)
-    asyncio.run(_work(options, token, Folders(options.dir)))
+def work(options: Options, specs: Sequence[AgentSpec]) -> int:
+    verbose, quota_text = options.verbose, options.quota_text
+    commands = [Command.of(spec.command, spec.client, verbose=verbose, quota_text=quota_text) for spec in specs]
+    folders = Folders(options)
+    history.forget_old_cards()
+    asyncio.run(_work(options, specs, commands, folders))
     return 0
 
 
-async def _work(options: Namespace, token: str, folders: Folders) -> None:
-    interrupted = asyncio.Event()
+async def _work(options: Options, specs: Sequence[AgentSpec], commands: list[Command], folders: Folders) -> None:
+    loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
     for signum in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # `nohup` asks for SIGHUP to be ignored.
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(signum, interrupted.set)
+            loop.add_signal_handler(signum, interrupted.set)
+    # Each job may have a thread in git, and a heartbeat needs one to look up the server's name.
+    loop.set_default_executor(ThreadPoolExecutor(2 * sum(spec.concurrency for spec in specs) + 4))
 
-    async with Server(options.url, token) as server:
-        greeting = ("PATCH", "/api/me", {"model": options.model}) if options.model else ("GET", "/api/me", None)
-        me = await unless(server.insist(*greeting), interrupted)
-        if me is None:
+    async with AsyncExitStack() as stack:
+        servers = [await stack.enter_async_context(Server(options.url, spec.token)) for spec in specs]
+        profiles = await unless(asyncio.gather(*map(_greet, servers, specs)), interrupted)
+        if profiles is None:
             return
-        folders.check(me["boards"])
-        slots = 1 if options.once else options.concurrency
-        if slots > me["max_concurrent"]:
-            log.warning("The server gives %s only %s at a time: see max_concurrent.", me["name"], me["max_concurrent"])
-        log.info("%s is waiting for cards from: %s.", me["name"], ", ".join(me["boards"]) or "no board yet")
-
-        await Shift(Setup(options, server, token, me["name"], folders, interrupted)).run(slots)
-
-
-class Shift:
-    """Slots that each work one card after another. If one breaks, the others finish their cards and take no more."""
-
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self.over = asyncio.Event()
-        self.waits = asyncio.Semaphore(MOST_WAITS)
-        self.running = 0
-        self.idle_since = time.monotonic()
-
-    async def run(self, slots: int) -> None:
-        for ending in await asyncio.gather(*(self._slot() for _ in range(slots)), return_exceptions=True):
+        folders.check(sorted({board for me in profiles for board in me["boards"]}))
+        tokens = [spec.token for spec in specs]
+        agents = [
+            Agent(me["name"], server, command, options, folders, interrupted, token, tokens)
+            for me, server, command, token in zip(profiles, servers, commands, tokens, strict=True)
+        ]
+        # One agent's trouble, such as a revoked token, does not stop the others.
+        serving = (_serve(*one, alone=len(agents) == 1) for one in zip(agents, specs, profiles, strict=True))
+        for ending in await asyncio.gather(*serving, return_exceptions=True):
             if ending is not None:
                 raise ending
 
-    async def _slot(self) -> None:
+
+async def _greet(server: Server, spec: AgentSpec) -> Json:
+    if spec.model:
+        return await server.insist("PATCH", "/api/me", {"model": spec.model})
+    return await server.insist("GET", "/api/me")
+
+
+async def _serve(agent: Agent, spec: AgentSpec, me: Json, alone: bool) -> None:
+    slots = 1 if agent.options.once else spec.concurrency
+    if slots > me["max_concurrent"]:
+        log.warning("The server gives %s only %s at a time: see max_concurrent.", agent.name, me["max_concurrent"])
+    for step in (agent.command.preflight(), *(_look_at_branch(agent, board) for board in me["boards"])):
         try:
-            while not (self.setup.interrupted.is_set() or self.over.is_set()):
-                if claim := await unless(self._next_claim(), self.setup.interrupted, self.over):
-                    self.running += 1
-                    await Job(self.setup, claim).run()
-                    self.running -= 1
-                    self.idle_since = time.monotonic()
-                    if self.setup.options.once:
-                        return
-                elif self._patience() <= 0:
-                    return
-        finally:
-            self.over.set()
+            await step
+        except HarnessError as error:
+            # If it is still so when a card comes, the agent pauses, and "needs a person" says why.
+            log.warning("%s", error)
+    log.info("%s is waiting for cards from: %s.", agent.name, ", ".join(me["boards"]) or "no board yet")
+    try:
+        await Slots(agent).run(slots)
+    except HarnessError as error:
+        if not alone:
+            log.error("%s has stopped: %s", agent.name, error)
+        raise
 
-    def _patience(self) -> float:
-        """How much longer to wait for a card."""
-        seconds = self.setup.options.idle_exit or math.inf
-        return seconds if self.running else self.idle_since + seconds - time.monotonic()
 
-    async def _next_claim(self) -> Json:
-        async with self.waits:
-            asked_at = time.monotonic()
-            wait = max(0, math.ceil(min(WAIT_SECONDS, self._patience())))
-            body = {"wait": wait, "lease_seconds": self.setup.options.lease}
-            try:
-                # With the key, a repeat gets the claim whose reply was lost, or hears that it has ended since.
-                claim = await self.setup.server.insist("POST", "/api/me/next", body, key=uuid.uuid4().hex)
-            except Refused as refusal:
-                if refusal.problem.get("code") != "run_ended":
-                    raise
-                claim = {}
-            if not claim:
-                # A server that is shutting down ends each wait at once.
-                await asyncio.sleep(asked_at + min(wait, 1) - time.monotonic())
-            return claim
+async def _look_at_branch(agent: Agent, board: str) -> None:
+    """A branch that was left failing may have been mended by hand since. Only a harness can tell the server so."""
+    folder, settings, project = agent.folders.of(board)
+    if project is None:
+        return
+    log.info("Cards of %s land on the branch %s of %s.", board, project.branch.name, project.repo.top)
+    path = f"/api/boards/{board}/branch"
+    known = await agent.server.call("GET", path)
+    if known["check"] and known["check"]["passed"] is False:
+        masker = Masker(os.environ, folder, project.repo.top, also=agent.all_tokens)
+        shell = Shell(environment(agent.all_tokens), masker, settings.check_timeout, agent.interrupted)
+        with suppress(Stopped):
+            at = datetime.now(UTC).isoformat()
+            verdict = await project.check_tip(shell)
+            commit = verdict.commit if verdict else (await asyncio.to_thread(project.branch.sync)).commit
+            tip = {"branch": project.branch.name, "commit": commit, "landed_at": at}
+            await agent.server.call("POST", path, tip | evidence.of_check(verdict))

@@ -74,9 +74,9 @@ class Checks:
         verdict = await self.prepare(worktree, commit, shell) or await shell.run(self.command, worktree.folder)
         return verdict._replace(commit=commit)
 
-    async def on_tip(self, worktree: Worktree, tip: Commit, shell: Shell, *, afresh: bool = False) -> Verdict:
+    async def on_tip(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict:
         known = state.read(self._state / "tip")
-        if known.get("of") == [self.command, tip.tree] and not afresh:
+        if known.get("of") == [self.command, tip.tree]:
             verdict = Verdict(*known["verdict"])._replace(commit=tip.commit)
             if verdict.passed or time.time() - known["at"] < FAILURE_BELIEVED_SECONDS:
                 return verdict

@@ -1,6 +1,7 @@
 """Taking one change through the merge train and onto the branch."""
 
 import asyncio
+import time
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -42,6 +43,7 @@ class Landed(NamedTuple):
     commit: str
     verdict: Verdict | None
     earlier: bool = False  # by another run
+    at: float = 0
 
 
 class Conflict(NamedTuple):
@@ -98,7 +100,7 @@ class Lander:
             if not merge.conflicts:
                 message = self.change.message()
                 candidate = self._commit(merge.tree, onto, message)
-                return _Seat(onto, ahead, train.join(candidate), candidate, message)
+                return _Seat(onto, ahead, train.join(candidate, ahead), candidate, message)
         if ahead:
             merge = self._merge(tip)
             if not merge.conflicts:
@@ -150,7 +152,7 @@ class Lander:
             if verdict:
                 self.checks.remember(landing, verdict)
             seat.member.mark_landed()
-        return Landed(landing.commit, verdict)
+            return Landed(landing.commit, verdict, at=time.time())
 
     def _merge(self, onto: Commit) -> Merge:
         return self.change.adjust(onto, self.repo.merge(onto.commit, self.change.work))

@@ -24,11 +24,16 @@ class Ahead:
     """Another member, as seen from behind. Its file stays readable after it is removed."""
 
     def __init__(self, path: Path) -> None:
+        self.number = int(path.name)
         self._file = path.open("rb", buffering=0)
 
     @property
     def commit(self) -> Commit:
         return Commit(*self._content().decode().split()[:2])
+
+    @property
+    def behind(self) -> int:
+        return int(self._content().split()[2])
 
     def state(self) -> Literal["waiting", "landed", "left"]:
         descriptor = self._file.fileno()
@@ -46,10 +51,10 @@ class Ahead:
 
 
 class Member:
-    def __init__(self, path: Path, commit: Commit) -> None:
+    def __init__(self, path: Path, commit: Commit, behind: int) -> None:
         self._file = path.open("xb", buffering=0)
         fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._file.write(" ".join(commit).encode())
+        self._file.write(f"{commit.commit} {commit.tree} {behind}".encode())
 
     def show_life(self) -> None:
         os.utime(self._file.fileno())
@@ -69,17 +74,27 @@ class Train:
         self.folder = folder
 
     def last(self) -> Ahead | None:
+        """The member to build on. One that is behind a member that left is about to leave too, and does not count."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        for number in sorted(self._numbers(), reverse=True):
-            member = Ahead(self.folder / str(number))
-            if member.state() == "waiting":
-                return member
-            member.close()
-            (self.folder / str(number)).unlink()
-        return None
+        members = [Ahead(self.folder / str(number)) for number in sorted(self._numbers())]
+        states = {member.number: member.state() for member in members}
+        watched = {member.behind for member in members if states[member.number] == "waiting"}
+        sound, last = {0}, None
+        for member in members:
+            if states[member.number] == "landed":
+                sound.add(member.number)
+            elif states[member.number] == "waiting" and member.behind in sound:
+                sound.add(member.number)
+                last = member
+        for member in members:
+            if states[member.number] != "waiting" and member.number not in watched:
+                (self.folder / str(member.number)).unlink()
+            if member is not last:
+                member.close()
+        return last
 
-    def join(self, commit: Commit) -> Member:
-        return Member(self.folder / str(max(self._numbers(), default=0) + 1), commit)
+    def join(self, commit: Commit, ahead: Ahead | None) -> Member:
+        return Member(self.folder / str(max(self._numbers(), default=0) + 1), commit, ahead.number if ahead else 0)
 
     def _numbers(self) -> list[int]:
         return [int(name) for name in os.listdir(self.folder) if name.isdecimal()]

@@ -1,0 +1,123 @@
+"""A card's work on its way to the branch: always one commit on a base, which a worktree shows as changes."""
+
+import logging
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from harness import prompt
+from harness.errors import Obstacle
+from harness.project import Project
+from harness.repo.repository import Commit
+from harness.repo.worktree import SAVED, Worktree
+from harness.secrets import Masker
+
+log = logging.getLogger(__name__)
+
+# The markers of our own merges name commits, so those that a project has in its tests or docs do not count.
+_MARKER = re.compile(r"^\+(?:<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
+
+
+class Problem(NamedTuple):
+    """Something that goes back to the command."""
+
+    summary: str
+    details: str
+    conflict: bool = False
+
+    @property
+    def request(self) -> str:
+        return prompt.repair(self.summary, self.details)
+
+
+def conflict(details: str) -> Problem:
+    summary = (
+        "This card has a merge conflict with work that has landed. Keep what both sides meant, "
+        "and remove the conflict markers."
+    )
+    return Problem(summary, details, conflict=True)
+
+
+class Draft:
+    """Its methods block."""
+
+    def __init__(self, project: Project, worktree: Worktree, base: Commit, run: str, subject: str) -> None:
+        self.project, self.repo, self.worktree = project, project.repo, worktree
+        self.base = self.work = base
+        self.run, self.subject = run, subject
+        self._open = False  # whether the worktree may hold more than `work`
+        self._conflicts: list[str] = []  # the files that were in conflict when the command got the work
+        self._handed_over = base
+        self._submodules: dict[str, str] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return self.work.tree == self.base.tree
+
+    def restore(self, refs: list[str]) -> bool:
+        """Takes up the first of these refs that this clone or its remote has. `move_to` must follow."""
+        remote = self.project.branch.remote
+        for ref in refs:
+            if commit := self.repo.resolve(ref) or (remote and remote.fetch(ref)):
+                self.work = Commit(commit, self.repo.tree_of(commit))
+                return True
+        return False
+
+    def move_to(self, tip: Commit) -> Problem | None:
+        """Puts the work on the tip, and in the worktree. Conflicts are left there as markers."""
+        merge = self.repo.merge(tip.commit, self.work.commit)
+        self.base, self.work = tip, self.repo.commit(merge.tree, [tip.commit], self.subject)
+        self.worktree.place(self.work.commit, head=tip.commit)
+        self._conflicts = merge.conflicts or self._conflicts
+        return conflict(merge.messages) if merge.conflicts else None
+
+    def open(self) -> None:
+        """The command is about to run. Should the harness be killed, the note lets the next one save its work."""
+        self._open, self._handed_over = True, self.work
+        self.worktree.note(run=self.run, base=self.base)
+
+    def close(self) -> None:
+        """Takes in what the command has left."""
+        if self._open:
+            work = self.worktree.snapshot(self.base, self.run, self.subject)
+            self.work = self.project.without_ticks(work, self.base, self.subject)
+            self._submodules = self.worktree.save_submodules(self.base.commit, self.run)
+            self._open = False
+
+    def problem(self, masker: Masker, trusted: bool) -> Problem | None:
+        """What keeps the work from being committed. A `trusted` command may settle a conflict by leaving a file be."""
+        if self._submodules:
+            kept = "\n".join(f"{path} (kept as {ref})" for path, ref in self._submodules.items())
+            return Problem("Changes inside a submodule cannot land, so these were taken out. Do without them.", kept)
+        diff = self._diff()
+        if marked := [part.partition("\n")[0] for part in diff.split("diff --git ") if _MARKER.search(part)]:
+            return conflict("\n".join(f"Markers remain in {header.rpartition(' b/')[2]}" for header in marked))
+        if self._conflicts and not trusted:
+            # A binary file, or one that the other side deleted, has no markers.
+            touched = self.repo.git.names(
+                "diff-tree", "-r", "-z", "--name-only", self._handed_over.tree, self.work.tree
+            )
+            self._conflicts = [path for path in self._conflicts if path not in touched]
+            if self._conflicts:
+                return conflict("\n".join(f"Not resolved: {path}" for path in self._conflicts))
+        if findings := masker.found_in(diff):
+            return Problem(
+                "A commit must not hold a secret. Read it from the environment instead.", "\n".join(findings)
+            )
+        return None
+
+    def save(self, masker: Masker, suffix: str = "", share: bool = False) -> str | None:
+        """Keeps the work under a ref. With `share` it goes to the remote too, for a run on another machine."""
+        self.close()
+        if self.is_empty:
+            return next(iter(self._submodules.values()), None)
+        ref, remote = SAVED + self.run + suffix, self.project.branch.remote
+        self.repo.set_ref(ref, self.work.commit)
+        if share and remote and not masker.found_in(self._diff()):
+            with suppress(Obstacle):
+                if complaint := remote.push(self.work.commit, ref, self.worktree.git):
+                    log.warning("The saved work stays on this machine. %s", complaint)
+        return ref
+
+    def _diff(self) -> str:
+        return "" if self.is_empty else self.repo.diff(self.base.tree, self.work.tree, "--text")

@@ -1,0 +1,130 @@
+"""One claimed card: keep its lease, have its work done, and report how it ended."""
+
+import logging
+import os
+import tempfile
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+from harness.errors import HarnessError, Obstacle, Stopped
+from harness.folders import Place
+from harness.jobs.agent import Agent
+from harness.jobs.claim import OBSTACLE_PAUSE_SECONDS, Claim
+from harness.jobs.endings import TEXT_FIELDS, Ending, blocked
+from harness.jobs.in_folder import work_in_folder
+from harness.jobs.in_repo import RepoWork
+from harness.jobs.worker import Worker
+from harness.live_log import LiveLog
+from harness.repo.git import GitError
+from harness.repo.worktree import UnreadableWork
+from harness.secrets import Masker
+from harness.server import Json, Refused
+from harness.shell import Shell, environment
+
+log = logging.getLogger(__name__)
+
+REASON_CHARACTERS = 10_000
+PAST_TENSE = {"complete": "completed", "fail": "failed", "release": "released", "ask": "asked a question"}
+
+
+class Job:
+    def __init__(self, agent: Agent, given: Json) -> None:
+        self.agent, self.options = agent, agent.options
+        self.claim = Claim(agent, given)
+        self.masker = Masker(os.environ, also=agent.all_tokens)
+        self.worker: Worker | None = None
+        self.saved: str | None = None
+
+    async def run(self) -> None:
+        log.info("%s started.", self.claim.name)
+        try:
+            async with self.claim.kept():
+                ending = await self._ending()
+        except (OSError, HarnessError) as error:
+            # This machine is at fault, and would take one card after another if it went on.
+            await self._report(Ending("release", f"The harness could not start its command: {error}"))
+            raise HarnessError(f"Could not start the command: {error}") from error
+        await self._report(ending)
+
+    async def _ending(self) -> Ending:
+        try:
+            return await self._work(self.agent.folders.of(self.claim.card["board"]))
+        except Stopped:
+            return Ending("release", "The harness was stopped.")
+        except UnreadableWork as error:
+            return Ending("fail", f"The command left something that git cannot commit.\n\n{error}")
+        except Obstacle as error:
+            return blocked(str(error), OBSTACLE_PAUSE_SECONDS)
+        except GitError as error:
+            return blocked(str(error), self.options.quota_pause)
+
+    async def _work(self, place: Place) -> Ending:
+        claim = self.claim
+        if claim.kind != "work":
+            raise HarnessError(f"This harness knows no claims of the kind {claim.kind!r}. Upgrade it.")
+        tops = [place.project.repo.top] if place.project and place.project.repo.prefix else []
+        self.masker = Masker(os.environ, place.folder, *tops, also=self.agent.all_tokens)
+        env = environment(self.agent.all_tokens)
+        shell = Shell(env, self.masker, place.settings.check_timeout, claim.stop, verbose=self.options.verbose)
+        async with AsyncExitStack() as stack:
+            if not self.options.no_log:
+                live = await stack.enter_async_context(LiveLog(self.agent.server, claim.id, lambda: claim.run))
+                shell = replace(shell, on_line=live.add)
+            self.worker = Worker(claim, shell, place.folder)
+            if place.project is None:
+                return await work_in_folder(self.worker, place.folder, place.settings.check or "")
+            work = RepoWork(self.worker, place.project)
+            try:
+                return await work.run()
+            finally:
+                self.saved = work.saved
+
+    async def _report(self, ending: Ending) -> None:
+        claim = self.claim
+        if ending.pause and not claim.lost:
+            await claim.pause(ending.pause._replace(reason=self.masker.mask(ending.pause.reason)))
+        try:
+            # A run that was taken away is reported too: the server refuses, but keeps its cost and its saved work.
+            told = await claim.end(ending.verb, self._body(ending))
+        except HarnessError as error:
+            if isinstance(error, Refused) and error.problem.get("code") == "too_many_questions":
+                return await self._report(Ending("fail", f"It asked more questions than a card may.\n\n{ending.text}"))
+            told = False
+            log.warning("%s stopped: %s", claim.name, claim.lost or error)
+        if told:
+            log.info("%s %s", claim.name, self._summary(ending))
+        elif ending.verb == "complete":
+            log.warning("%s: its result is saved in %s", claim.name, _saved(claim.id, ending.text))
+        if self.saved:
+            log.info("%s: its work is saved as %s.", claim.name, self.saved)
+        return None
+
+    def _body(self, ending: Ending) -> Json:
+        text = ending.text if ending.verb == "complete" else self.masker.tail(ending.text, REASON_CHARACTERS)
+        body: Json = {TEXT_FIELDS[ending.verb]: text, **(self.worker.spent if self.worker else {})}
+        if evidence := ending.evidence | ({"saved": self.saved} if self.saved else {}):
+            body["evidence"] = evidence
+        if ending.verb == "complete":
+            body |= {"review": ending.review, "seen": self.worker.seen if self.worker else 0}
+        elif ending.verb == "release":
+            # Whatever is the card's fault is a failure, and whatever is the agent's has paused it.
+            body["blameless"] = ending.pause is None
+        return body
+
+    def _summary(self, ending: Ending) -> str:
+        if ending.verb == "complete":
+            shown = ending.evidence
+            landed = f"Landed on {shown['branch']} as {shown['commit'][:12]}." if "commit" in shown else ""
+            failing = "The check fails there." * (shown.get("check", {}).get("passed") is False)
+            details = [landed, failing, ending.review and f"It goes to review: {ending.review}"]
+        else:
+            lines = self.masker.mask(ending.text).strip().splitlines()
+            details = [line[:300] if line.isprintable() else repr(line[:300]) for line in lines[:1]]
+            details += [repr(line[:200]) for line in lines[1:][-1:]]
+        return " ".join(filter(None, [f"{PAST_TENSE[ending.verb]}.", *details]))
+
+
+def _saved(card: str, result: str) -> str:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix=f"{card}-", suffix=".txt", delete=False) as file:
+        file.write(result)
+    return file.name

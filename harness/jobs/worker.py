@@ -1,0 +1,125 @@
+"""The command's turns on one card: what it is told, what it has cost, and which of people's updates it has had."""
+
+import asyncio
+import logging
+from pathlib import Path
+
+from harness import prompt
+from harness.command import Limits, Turn
+from harness.errors import Stopped
+from harness.jobs import history
+from harness.jobs.claim import Claim
+from harness.server import Json
+from harness.shell import Shell
+from harness.waiting import unless
+
+log = logging.getLogger(__name__)
+
+# Past this, a stream of comments would keep a card from ever ending. The result then goes to review.
+MOST_CORRECTIONS = 10
+# How often one kind of problem, a failing check or a conflict, goes back to the command.
+MOST_REPAIRS = 2
+
+
+class Worker:
+    def __init__(self, claim: Claim, shell: Shell, home: Path) -> None:
+        self.claim, self.shell, self.home = claim, shell, home
+        self.command, self.options = claim.agent.command, claim.agent.options
+        self.memory = history.Memory(claim.id)
+        self.spent: Json = {}  # `tokens` and `cost`, where known
+        self.seen = 0
+        self._corrections = 0
+        self._session = self._earlier_session()
+        # Whether the session is sure to hold this run's whole prompt.
+        self._briefed = False
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self.claim.updates) and self.claim.updates[-1]["n"] > self.seen
+
+    @property
+    def can_be_corrected(self) -> bool:
+        return self.command.client is not None and self._corrections < MOST_CORRECTIONS
+
+    def review(self, *reasons: str) -> str:
+        """Why a person should look at the result, if they should."""
+        unread = "A person edited the card or commented on it, and the command did not get that." * self.has_unread
+        return " ".join(filter(None, (*reasons, unread)))
+
+    async def work(self, folder: Path, situation: prompt.Situation, request: str = "") -> Turn:
+        """Runs the command until it has answered, and a client until it has also had every update."""
+        while True:
+            turn = await self._turn(folder, situation, request)
+            if turn.outcome == "stopped" and self.claim.stop.is_set():
+                raise Stopped
+            if turn.outcome != "stopped":
+                if not (self.can_be_corrected and (turn.said or turn.outcome == "question")):
+                    return turn
+                await self.claim.confirm()
+                if not self.has_unread:
+                    return turn
+                request = ""
+
+    async def _turn(self, folder: Path, situation: prompt.Situation, request: str) -> Turn:
+        claim, budget = self.claim, self.claim.context["budget"]
+        if claim.stop.is_set():
+            raise Stopped
+        if budget is not None and "cost" in self.spent and (budget := budget - self.spent["cost"]) <= 0:
+            return Turn("budget", "The agent's budget for today is used up.")
+        claim.updated.clear()
+        if self.has_unread and self.command.client:
+            log.info("%s has an edit or a comment, which goes to the agent.", claim.name)
+            self._corrections += 1
+        additions = prompt.additions(claim.updates, request)
+        self.seen = claim.updates[-1]["n"] if claim.updates else 0
+        whole = prompt.prompt_for(claim.card, claim.context, situation, budget) + additions
+        stop = asyncio.Event()
+        ending = asyncio.create_task(self._stop_when_due(stop))
+        try:
+            turn = await self.command.turn(
+                whole,
+                folder,
+                self._environment(folder, situation),
+                Limits(self.options.timeout, self.options.silence, budget),
+                session=self._session,
+                follow_up=additions if self._briefed and additions else prompt.RESUMING + whole,
+                allow=[situation.check] if situation.check else [],
+                project=self.home,
+                masker=self.shell.masker,
+                on_line=None if self.options.no_log else self.shell.on_line,
+                stop=stop,
+            )
+        finally:
+            ending.cancel()
+        for name, amount in (("tokens", turn.tokens), ("cost", turn.cost)):
+            if amount is not None:
+                self.spent[name] = self.spent.get(name, 0) + amount
+        self._briefed |= turn.outcome != "stopped"
+        if turn.session:
+            self._session = turn.session
+            self.memory.set(session=turn.session, run=claim.run)
+        return turn
+
+    async def _stop_when_due(self, stop: asyncio.Event) -> None:
+        """A client is stopped for an update at once, rather than left to spend on the wrong thing."""
+        await unless(self.claim.stop.wait(), *[self.claim.updated] * self.can_be_corrected)
+        stop.set()
+
+    def _earlier_session(self) -> str | None:
+        runs = [note["run"] for note in history.continued(self.claim.context["notes"])]
+        return self.memory.get("session") if self.command.client and self.memory.get("run") in runs else None
+
+    def _environment(self, folder: Path, situation: prompt.Situation) -> dict[str, str]:
+        agent, card = self.claim.agent, self.claim.card
+        return {
+            **situation.env,
+            **self.shell.env,
+            "PWD": str(folder),
+            "DISPATCHER_URL": agent.server.url,
+            "DISPATCHER_AGENT": agent.name,
+            "DISPATCHER_BOARD": card["board"],
+            "DISPATCHER_CARD": card["id"],
+            "DISPATCHER_CARD_KEY": card["key"] or "",
+            "DISPATCHER_RUN": self.claim.run,
+            **({"DISPATCHER_TOKEN": agent.token} if self.options.pass_token else {}),
+        }
