@@ -13,6 +13,7 @@ def _ours(place: str, summary: str) -> Entry:
 
 GROUPS = {
     "Run a plan": {
+        "run": _ours("run.command.run", "Work through a plan in this repo, and leave the result on a branch"),
         "status": _ours("status.status", "Show what is going on, and what needs a person"),
         "report": _ours("report.report", "Show what landed, what it cost and what is left"),
     },
@@ -64,6 +65,7 @@ GROUPS = {
     "Set up this machine": {
         "login": _ours("accounts.login", "Send commands to a server elsewhere"),
         "logout": _ours("accounts.logout", "Forget the saved token"),
+        "service": _ours("service.command.service", "Keep `up` or a `work` line running, also after a reboot"),
         "completion": _ours("completion.completion", "Print the completion script for a shell"),
     },
 }

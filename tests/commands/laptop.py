@@ -25,8 +25,8 @@ PROGRAM = ("--", sys.executable, "-I", "-S", "-c", AGENT)
 class Laptop:
     """A machine with an empty home folder and one repository."""
 
-    def __init__(self, folder, **env):
-        self.home, self.repo = folder / "home", folder / "My Shop"
+    def __init__(self, folder, repo="My Shop", **env):
+        self.home, self.repo = folder / "home", folder / repo
         self.home.mkdir(parents=True)
         self.repo.mkdir()
         inherited = {name: value for name, value in clean_environment().items() if not name.startswith("XDG_")}

@@ -1,0 +1,1 @@
+"""`dispatcher run`: from a plan file to a finished branch."""
