@@ -8,13 +8,13 @@ from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from harness.repo.repository import Repository
 
 from dispatcher_project.commands.client import Client, Json, route
 from dispatcher_project.commands.dispatching import CONFIG
 from dispatcher_project.commands.output import say, some
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
+from harness.repo.repository import Repository
 
 # These say nothing about a plan, so its folder's name stands in.
 _USUAL_NAMES = ("tasks", "plan", "todo")
