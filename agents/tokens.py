@@ -39,7 +39,8 @@ UPDATE agents_agent SET last_seen = %(now)s
 WHERE id = ANY(ARRAY(SELECT id FROM agents_agent WHERE id = ANY(%(agents)s::bigint[]) FOR NO KEY UPDATE SKIP LOCKED))
 """
 _RETURNED = """
-UPDATE agents_agent SET missed_offers = 0, silent = false, silent_until = NULL WHERE id = %(agent)s::bigint
+UPDATE agents_agent SET missed_offers = 0, silent = false, silent_until = NULL
+WHERE id = (SELECT id FROM agents_agent WHERE id = %(agent)s::bigint FOR NO KEY UPDATE SKIP LOCKED)
 """
 
 

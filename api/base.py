@@ -20,7 +20,7 @@ from api.codec import JsonParser, JsonRenderer, OneFormat, respond
 from api.serializers import Fields, Nothing, Problem, Strict, read, show
 from boards.access import Right, may
 from core import limits
-from core.change import Change, change
+from core.change import Change, change, is_long
 from core.errors import Forbidden, Invalid, NotFound
 
 Who = Literal["owner", "admin", "operator", "agent", "any"]
@@ -80,8 +80,9 @@ class ApiView(APIView):
             raise Invalid(f"The Idempotency-Key is over the limit of {limits.IDEMPOTENCY_KEY} characters.")
         return key and f"key:{key}"
 
-    def change(self, *, long: bool = False) -> AbstractContextManager[Change]:
-        return change(self.caller.owner_id, self.caller.actor, long=long)
+    def change(self, verb: Any = None, wanted: Fields | None = None) -> AbstractContextManager[Change]:
+        """Name the verb, and the fields that it will set, if it may need a long change."""
+        return change(self.caller.owner_id, self.caller.actor, long=is_long(verb, wanted))
 
     def create(self, make: Callable[[Change], Any]) -> Any:
         """Runs `make` in a change, unless this call's Idempotency-Key has been answered before."""

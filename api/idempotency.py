@@ -8,11 +8,10 @@ from typing import Any
 
 import orjson
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from django.dispatch import receiver
 
 from api.models import Receipt
 from core.errors import Conflict
-from dispatch_queue.retention import delete_in_batches, tidying
+from dispatch_queue.retention import delete_in_batches
 
 KEEP = timedelta(hours=24)
 _NONCE = 12
@@ -34,6 +33,5 @@ def once(token: str, key: str, request: Any, create: Callable[[], Any]) -> Any:
     return answer
 
 
-@receiver(tidying)
 def trim(now: datetime, **_: Any) -> None:
     delete_in_batches(Receipt.objects.filter(created_at__lt=now - KEEP))

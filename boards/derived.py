@@ -1,7 +1,7 @@
 """The columns that let the queue's index answer without reading labels, titles or board settings."""
 
-from boards import fields, routing
-from boards.models import UNGATED, Board, Card
+from boards import fields, ordering, routing
+from boards.models import Board, Card
 
 COLUMNS = ("folded_key", "folded_labels", "claimable", "role", "route", "stage")
 
@@ -12,7 +12,4 @@ def derive(card: Card, board: Board) -> None:
     card.claimable = not fields.CLAIMABLE.isdisjoint(labels)
     card.role = next((label[5:].strip() for label in labels if label.startswith("role:")), "")
     card.route = routing.route_of(board.routing, card.title, labels)
-    if board.order == "sequential":
-        card.stage = card.position
-    else:
-        card.stage = card.wave if board.order == "waves" and card.wave is not None else UNGATED
+    card.stage = ordering.stage_of(card, board)

@@ -1,4 +1,4 @@
-"""What keeps every agent off a card, whether it is dispatched or claimed by hand."""
+"""Why cards are not ready, in words: the rules of boards.models.readiness, and their boards' order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,8 +6,10 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+from boards import ordering
 from boards.models import CLOSED, UNGATED, WAITING, Card, Dependency
-from boards.ordering import turns_of
+from boards.models.card import name_of
+from boards.models.readiness import RULES
 
 
 class Reason(NamedTuple):
@@ -19,42 +21,40 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def to_any_claim(cards: Sequence[Card], now: datetime) -> dict[str, list[Reason]]:
-    ordered = {card.board_id for card in cards if card.stage != UNGATED}
-    turns = turns_of(ordered) if ordered else {}
-    blockers = _open_blockers([card.id for card in cards if card.open_blockers])
-
-    @cache
-    def order_waits_for(board_id: int, past_the_gate: bool) -> str:
-        turn = turns[board_id]
-        return turn.obstacle((turn.gate or 0) + 1 if past_the_gate else UNGATED)
-
-    found: dict[str, list[Reason]] = {}
-    for card in cards:
-        reasons = found[card.id] = []
-        if card.status not in WAITING:
-            reasons.append(Reason("not_waiting", f"Its status is {card.status}."))
-            continue
-        if card.hold:
-            reasons.append(Reason("held", f"It is held ({card.hold}). {card.hold_reason}".strip()))
-        if card.open_blockers:
-            reasons.append(Reason("blocked", f"It waits for {listed(blockers[card.id])}."))
-        if (turn := turns.get(card.board_id)) and not turn.admits(card.id, card.stage):
-            reasons.append(Reason("out_of_turn", order_waits_for(card.board_id, turn.is_ahead_of(card.stage))))
-        if card.not_before and card.not_before > now:
-            reasons.append(Reason("not_before", f"It may not start before {moment(card.not_before)}."))
-    return found
-
-
 def moment(at: datetime) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _open_blockers(card_ids: list[str]) -> dict[str, list[str]]:
+def reasons(cards: Sequence[Card], now: datetime, *, by_hand: bool = False) -> dict[str, list[Reason]]:
+    """By card id, what keeps every agent off it. With `by_hand`, only what also refuses a manual claim."""
+    ordered = {card.board_id for card in cards if card.stage != UNGATED}
+    progress = ordering.progress_of(ordered) if ordered else {}
+    blockers = _open_blockers([card.id for card in cards if card.open_blockers])
+    order_waits_for = cache(ordering.Progress.waits_for)
+
+    def broken(card: Card, binding: bool) -> list[Reason]:
+        return [
+            Reason(rule.code, rule.words.format(card=card, blockers=listed(blockers[card.id])).strip())
+            for rule in RULES
+            if rule.binding == binding and rule.stops(card, now)
+        ]
+
+    def of(card: Card) -> list[Reason]:
+        found = broken(card, True)
+        if card.status not in WAITING:
+            return found[:1]
+        if (board := progress.get(card.board_id)) and not board.admits(card.id, card.stage):
+            found.append(Reason("out_of_turn", order_waits_for(board, board.is_past_gate(card.stage))))
+        return found if by_hand else found + broken(card, False)
+
+    return {card.id: of(card) for card in cards}
+
+
+def _open_blockers(card_ids: list[str]) -> defaultdict[str, list[str]]:
     names = defaultdict(list)
     waits = Dependency.objects.filter(card__in=card_ids, blocker__isnull=False).exclude(blocker__status__in=CLOSED)
-    for card_id, blocker_id, key, status, hold in waits.order_by("id").values_list(
-        "card", "blocker", "blocker__key", "blocker__status", "blocker__hold"
+    for card_id, key, title, status, hold in waits.order_by("id").values_list(
+        "card", "blocker__key", "blocker__title", "blocker__status", "blocker__hold"
     ):
-        names[card_id].append(f"{key or blocker_id} ({f'held: {hold}' if hold else status})")
+        names[card_id].append(f"{name_of(key, title)} ({f'held: {hold}' if hold else status})")
     return names

@@ -1,9 +1,18 @@
-"""How far a board's order has come. A card's `stage` is its position or wave; the `gate` is the lowest unfinished."""
+"""A board's order. A card's `stage` is its position or wave, and the board's `gate` is the lowest unfinished stage.
 
-from collections.abc import Collection
-from dataclasses import dataclass
+Cards at the gate may start, and so may those that have no stage. A sequential board also runs one card at a time.
+The rule is stated here for SQL (`OPEN_STAGES`), the ORM (`in_turn`) and Python (`Progress`); a property test
+checks that they agree.
+"""
 
-from boards.models import UNGATED, Card
+from collections.abc import Collection, Iterable
+from math import inf
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from boards.models import UNGATED, Board, Card, Order
+from boards.models.card import name_of
 from core import sql
 
 # Both are expressions over a board `b`.
@@ -17,8 +26,10 @@ CASE WHEN b."order" <> 'priority' THEN (
                 ORDER BY stage LIMIT 1))
     FROM {UNFINISHED}) END
 """
-_TURNS = f"""
-SELECT b.id, {GATE} AS gate,
+#: The stages whose cards may start, given a column `gate`.
+OPEN_STAGES = f"array_remove(ARRAY[{UNGATED}, gate], NULL)"
+_PROGRESS = f"""
+SELECT b.id AS board_id, {GATE} AS gate,
        CASE WHEN b."order" = 'sequential' THEN (
            SELECT card_id FROM boards_run WHERE board_id = b.id AND ended_at IS NULL AND claimed_at IS NOT NULL LIMIT 1
        ) END AS running
@@ -32,28 +43,47 @@ WHERE b.id = %(board)s::bigint ORDER BY c.hold = '', c.status <> 'blocked', c.ke
 """
 
 
-@dataclass(frozen=True)
-class Turn:
+def stage_of(card: Card, board: Board) -> int:
+    if board.order == Order.SEQUENTIAL:
+        return card.position
+    return card.wave if board.order == Order.WAVES and card.wave is not None else UNGATED
+
+
+def most_at_once(order: str) -> float:
+    return 1 if order == Order.SEQUENTIAL else inf
+
+
+def in_turn(gates: Iterable[tuple[int, int | None]]) -> Q:
+    """Matches the cards of these boards, given as (id, gate), whose stage may start."""
+    by_board = dict(gates)
+    at_gates = (Q(board=board_id, stage=gate) for board_id, gate in by_board.items() if gate is not None)
+    return Q(Q(board__in=list(by_board), stage=UNGATED), *at_gates, _connector=Q.OR)
+
+
+class Progress(NamedTuple):
     board_id: int
     gate: int | None
     #: On a sequential board, the claimed card. It may be past the gate, if an earlier card was put back meanwhile.
     running: str | None
 
-    def is_ahead_of(self, stage: int) -> bool:
+    def is_past_gate(self, stage: int) -> bool:
         return stage != UNGATED and self.gate is not None and stage > self.gate
 
     def admits(self, card_id: str, stage: int) -> bool:
-        return not self.is_ahead_of(stage) and self.running in (None, card_id)
+        return not self.is_past_gate(stage) and self.running in (None, card_id)
 
-    def obstacle(self, stage: int) -> str:
-        """Names what keeps a card of this stage out of turn, held cards first."""
-        if not self.is_ahead_of(stage):
-            key = Card.objects.filter(id=self.running or "").values_list("key", flat=True).first()
-            return f"This board runs one card at a time, and {key or self.running} is running."
+    def waits_for(self, past_gate: bool) -> str:
+        """Names what a card that is not admitted waits for, held cards first."""
+        if not past_gate:
+            running = Card.objects.filter(id=self.running or "").values_list("key", "title").first()
+            return f"This board runs one card at a time, and {name_of(*running) if running else 'one'} is running."
         first = sql.rows(_AT_GATE, board=self.board_id, gate=self.gate, most=4)
-        names = [f"{card.key or card.id} ({f'held: {card.hold}' if card.hold else card.status})" for card in first[:3]]
+        names = [f"{name_of(c.key, c.title)} ({f'held: {c.hold}' if c.hold else c.status})" for c in first[:3]]
         return f"The board's order waits for {', '.join(names)}{' and more' if len(first) > 3 else ''}."
 
 
-def turns_of(board_ids: Collection[int]) -> dict[int, Turn]:
-    return {row.id: Turn(*row) for row in sql.rows(_TURNS, boards=list(board_ids))}
+def progress_of(board_ids: Collection[int]) -> dict[int, Progress]:
+    return {row.board_id: row for row in sql.typed(Progress, _PROGRESS, boards=list(board_ids))}
+
+
+turns_of = progress_of

@@ -29,13 +29,14 @@ def allows(rules: Sequence[Rule], route: int, agent_name: str) -> bool:
     return names is None or agent_name in names
 
 
-def clean(owner_id: int, rules: object) -> list[Rule]:
+def clean(owner_id: int, rules: object, earlier: Sequence[Rule] = ()) -> list[Rule]:
+    """The rules as they are stored. A name from the `earlier` ones may stay, though its agent has been deleted."""
     if not isinstance(rules, list) or len(rules) > limits.ROUTING_RULES:
         raise Invalid(f"Routing is a list of at most {limits.ROUTING_RULES} rules.")
     cleaned = [_clean_rule(rule) for rule in rules]
     names = {name for rule in cleaned for name in rule["agents"]}
     known = Agent.objects.filter(owner_id=owner_id, name__in=names).values_list("name", flat=True)
-    if unknown := names.difference(known):
+    if unknown := names.difference(known, *(rule["agents"] for rule in earlier)):
         raise Invalid(f"The routing names agents that do not exist: {', '.join(sorted(unknown))}.")
     return cleaned
 

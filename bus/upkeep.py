@@ -1,4 +1,4 @@
-"""The bus's part in sweeps, tidying, the owner's attention list and the deletion of a board."""
+"""The bus's part in sweeps, retention, the attention list and deletions. dispatcher_project.signals connects it."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -6,16 +6,14 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import F
-from django.dispatch import receiver
 from django.utils import timezone
 
-from boards.lifecycle.boards import board_deleting
 from boards.models import Board
 from bus.lifecycle import projects, questions
-from bus.models import OPEN, Link, Question
+from bus.models import OPEN, Link, Project, Question
 from core import sql
 from core.change import Change
-from dispatch_queue import attention, deadlines, retention
+from dispatch_queue import attention, retention
 
 KEEP_QUESTIONS = timedelta(days=30)
 
@@ -36,24 +34,23 @@ def links_at_limit(owner_id: int) -> Iterator[attention.Item]:
             f"New questions are refused until {link.window_ends_at:%Y-%m-%d %H:%M} UTC, or until you raise the limit."
         )
         key = f"link_at_limit:{link.pk}:{link.daily_limit}:{link.window_ends_at.date()}"
-        yield attention.Item("link_at_limit", key, detail, link.first.slug)
+        yield attention.Item(
+            "link_at_limit", key, detail, link.first.slug, cure="Stop the loop, or raise the link's daily limit."
+        )
 
 
-deadlines.sources.append(owners_due)
-attention.sources.append(links_at_limit)
-
-
-@receiver(deadlines.acting)
 def expire_questions(change: Change, **_: Any) -> None:
     questions.expire_due(change)
 
 
-@receiver(board_deleting)
 def take_off_the_bus(change: Change, board: Board, **_: Any) -> None:
     projects.leave(change, board)
 
 
-@receiver(retention.tidying)
+def revoke_addresses(change: Change, **_: Any) -> None:
+    Project.objects.filter(board__owner_id=change.owner_id).delete()
+
+
 def trim_questions(now: datetime, **_: Any) -> None:
     """An outcome stays, however old, while its asker has yet to hear it."""
     for owner_id in User.objects.values_list("id", flat=True):

@@ -1,8 +1,10 @@
-"""Batching without a timer: calls that arrive while their line is being served are served together next."""
+"""Batching without a timer: items that arrive while a batch of their group is being served make up its next batch."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Generic, TypeVar
+
+from django.db import InterfaceError, OperationalError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -19,7 +21,7 @@ def in_background(work: Coroutine[Any, Any, None]) -> None:
 
 
 class Batcher(Generic[Item, Answer]):
-    """`serve(line, items)` gives one answer for each item. Those that are `urgent` go first."""
+    """`serve(group, items)` gives one answer for each item, or raises and changes nothing. `urgent` items go first."""
 
     def __init__(
         self,
@@ -29,31 +31,39 @@ class Batcher(Generic[Item, Answer]):
         self._serve, self._urgent = serve, urgent
         self._waiting: dict[int, dict[asyncio.Future[Answer], Item]] = {}
 
-    def join(self, item: Item, line: int = 0) -> asyncio.Future[Answer]:
-        if line not in self._waiting:
-            self._waiting[line] = {}
-            in_background(self._empty(line))
-        place: asyncio.Future[Answer] = asyncio.Future()
-        self._waiting[line][place] = item
-        return place
+    def join(self, item: Item, group: int = 0) -> asyncio.Future[Answer]:
+        if group not in self._waiting:
+            self._waiting[group] = {}
+            in_background(self._drain(group))
+        future: asyncio.Future[Answer] = asyncio.Future()
+        self._waiting[group][future] = item
+        return future
 
-    def leave(self, place: asyncio.Future[Answer], line: int = 0) -> bool:
+    def leave(self, future: asyncio.Future[Answer], group: int = 0) -> bool:
         """False if it is too late: the item is being served, or has been."""
-        return self._waiting.get(line, {}).pop(place, None) is not None
+        return self._waiting.get(group, {}).pop(future, None) is not None
 
-    async def _empty(self, line: int) -> None:
-        waiting = self._waiting[line]
+    async def _drain(self, group: int) -> None:
+        waiting = self._waiting[group]
         try:
             while waiting:
-                places = sorted(waiting, key=lambda place: not self._urgent(waiting[place]))[:_MOST_AT_ONCE]
-                try:
-                    answers = await self._serve(line, [waiting.pop(place) for place in places])
-                    for place, answer in zip(places, answers, strict=True):
-                        if not place.done():
-                            place.set_result(answer)
-                except Exception as error:
-                    for place in places:
-                        if not place.done():
-                            place.set_exception(error)
+                futures = sorted(waiting, key=lambda future: not self._urgent(waiting[future]))[:_MOST_AT_ONCE]
+                await self._answer(group, [(future, waiting.pop(future)) for future in futures])
         finally:
-            del self._waiting[line]
+            del self._waiting[group]
+
+    async def _answer(self, group: int, batch: list[tuple[asyncio.Future[Answer], Item]]) -> None:
+        try:
+            answers = await self._serve(group, [item for _, item in batch])
+        except Exception as error:
+            # Halving finds the item at fault. A lost connection is no item's fault, and may have followed a commit.
+            if (half := len(batch) // 2) and not isinstance(error, OperationalError | InterfaceError):
+                await self._answer(group, batch[:half])
+                await self._answer(group, batch[half:])
+            for future, _ in batch:
+                if not future.done():
+                    future.set_exception(error)
+        else:
+            for (future, _), answer in zip(batch, answers, strict=True):
+                if not future.done():
+                    future.set_result(answer)

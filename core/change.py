@@ -1,7 +1,7 @@
 """The audited transaction in which every state change happens."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -61,6 +61,7 @@ FROM jsonb_array_elements(%(entries)s::jsonb) WITH ORDINALITY AS entries(e, n)
 """
 _ENTRIES_PER_WRITE = 5000
 
+Verb = TypeVar("Verb", bound=Callable[..., Any])
 Step = TypeVar("Step", bound=Callable[[], None])
 
 
@@ -77,6 +78,10 @@ class Change:
     frees_work: bool = False
     #: The agents to wake, each with the cards it has just been offered.
     offered: dict[int, list[str]] = field(default_factory=dict)
+    #: Whether one of those agents has a webhook.
+    calls_webhooks: bool = False
+    #: Whether something now needs a person, who should hear of it before the next poll.
+    needs_a_person: bool = False
     #: Keys of waits (see core.wakes) that should look again.
     wake_keys: set[str] = field(default_factory=set)
     #: How many entries of each action have been written.
@@ -116,7 +121,7 @@ class Change:
 def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = False) -> Iterator[Change]:
     """Locks the owner, and commits the block's writes together with their audit entries.
 
-    Read what you mean to change inside the block. Pass `long` for work that grows with the owner's data;
+    Read what you mean to change inside the block. `is_long` says whether a verb needs `long`;
     a long change must not start inside a short one's transaction. With `lock_later`, a long change keeps out only
     other long ones until it calls `Change.lock`, so it may write nothing before then but rows of its own.
     """
@@ -139,6 +144,26 @@ def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = 
         if long and not transaction.get_rollback():
             sql.execute(_END_LONG)
         transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)
+
+
+def long_change_if(test: Callable[[Mapping[str, Any]], object]) -> Callable[[Verb], Verb]:
+    """Marks a verb whose work grows with the owner's data, when `test` holds for the fields that it is to set."""
+
+    def mark(verb: Verb) -> Verb:
+        vars(verb)["is_long"] = test
+        return verb
+
+    return mark
+
+
+def long_change(verb: Verb) -> Verb:
+    return long_change_if(lambda _: True)(verb)
+
+
+def is_long(verb: Callable[..., Any] | None, wanted: Mapping[str, Any] | None = None) -> bool:
+    """Whether the verb needs a long change. The verb knows; its callers should not guess."""
+    test = getattr(verb, "is_long", None)
+    return bool(test and test(wanted or {}))
 
 
 def apply_fields(instance: Any, fields: dict[str, Any]) -> dict[str, list[Any]]:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 import psycopg
 from django.db import connections
-from psycopg.rows import dict_row, namedtuple_row
+from psycopg.rows import class_row, dict_row, namedtuple_row
 
+Row = TypeVar("Row")
 _MOST_CURSORS = 200
 # Django swaps in a slower loader, for time zones that we do not use.
 _TIMESTAMPS: Any = psycopg.adapters.get_loader(psycopg.postgres.types["timestamptz"].oid, psycopg.pq.Format.TEXT)
@@ -42,6 +43,11 @@ def _run(statement: str, params: dict[str, Any], read: Callable[[Any], Any], row
 
 def rows(statement: str, **params: Any) -> list[Any]:
     return _run(statement, params, psycopg.Cursor.fetchall)
+
+
+def typed(kind: type[Row], statement: str, /, **params: Any) -> list[Row]:
+    """Rows as instances of `kind`, whose fields are the statement's columns."""
+    return _run(statement, params, psycopg.Cursor.fetchall, class_row(kind))
 
 
 def row(statement: str, **params: Any) -> Any:

@@ -8,7 +8,7 @@ from agents.models import Agent
 from boards.lifecycle import runs
 from boards.lifecycle.agents import check_webhook_url, new_webhook_secret, withdraw_for_new_budget
 from boards.models import Board, Card
-from core.change import Change, apply_fields
+from core.change import Change, apply_fields, long_change, long_change_if
 from core.errors import Invalid
 from dispatch_queue.models import Config
 
@@ -19,8 +19,8 @@ def defaults() -> dict[str, Any]:
     return {name: getattr(Config(), name) for name in SETTINGS}
 
 
+@long_change_if(lambda wanted: "ageing_seconds" in wanted)
 def configure(change: Change, **wanted: Any) -> Config:
-    """Use a long change where `ageing_seconds` may change."""
     config = Config.of(change.owner_id)
     changes = apply_fields(config, wanted)
     config.clean_fields(exclude=[field.name for field in Config._meta.fields if field.name not in changes])
@@ -47,6 +47,7 @@ def configure(change: Change, **wanted: Any) -> Config:
     return config
 
 
+@long_change
 def reset(change: Change) -> None:
     """Back to the defaults, which switches dispatch off."""
     configure(change, **defaults())

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.dispatch import Signal
 
-from boards.lifecycle import retries
+from boards.lifecycle import retries, uptime
 from core import sql, wakes
 from core.change import Change
 from dispatch_queue.models import Config
@@ -23,24 +23,33 @@ _NEGLECTED = "ended_at IS NULL AND NOT seen AND started_at BETWEEN %(neglected_f
 
 # Half a tick of slack keeps a poll from slipping to the tick after the one it is due at.
 _DUE = f"""
-SELECT owner_id FROM boards_run WHERE ended_at IS NULL AND expires_at <= %(now)s OR {_NEGLECTED}
-UNION SELECT owner_id FROM boards_card WHERE due_at <= %(now)s
+SELECT owner_id FROM boards_run WHERE ended_at IS NULL AND expires_at <= {uptime.EXPIRED_BY} OR {_NEGLECTED}
+UNION SELECT owner_id FROM boards_card WHERE due_at <= %(now)s OR reserved_until <= %(now)s
 UNION SELECT owner_id FROM agents_agent WHERE resumes_at <= %(now)s
-UNION SELECT owner_id FROM dispatch_queue_config k WHERE enabled AND (
+UNION SELECT owner_id FROM dispatch_queue_config k
+WHERE (enabled OR notify_url <> '') AND (SELECT is_active FROM auth_user WHERE id = k.owner_id) AND (
     coalesce(polled_at + (poll_seconds - 0.5) * interval '1 second' <= %(now)s, true)
     OR ageing_seconds IS NOT NULL AND (
         SELECT created_at FROM boards_card WHERE owner_id = k.owner_id
         AND created_at > coalesce(aged_until, '-infinity')
         ORDER BY created_at LIMIT 1) <= %(now)s - ageing_seconds * interval '1 second')
 """
+# One statement cannot update a row twice, so a card that is both due and reserved loses its reservation a tick later.
 _ACT = f"""
-WITH cards AS (
+WITH polled AS (
+    UPDATE dispatch_queue_config SET polled_at = %(now)s WHERE owner_id = %(owner)s::int
+), cards AS (
     UPDATE boards_card SET due_at = NULL WHERE id = ANY(ARRAY(
         SELECT id FROM boards_card WHERE due_at <= %(now)s AND owner_id + 0 = %(owner)s::int LIMIT {_BATCH}))
+), reserved AS (
+    UPDATE boards_card SET reservation = '', reserved_until = NULL WHERE id = ANY(ARRAY(
+        SELECT id FROM boards_card WHERE reserved_until <= %(now)s AND owner_id + 0 = %(owner)s::int
+        AND coalesce(due_at > %(now)s, true) LIMIT {_BATCH}))
 ), agents AS (
     UPDATE agents_agent SET
         paused_by = CASE WHEN paused_until <= %(now)s THEN '' ELSE paused_by END,
         pause_reason = CASE WHEN paused_until <= %(now)s THEN '' ELSE pause_reason END,
+        blocked = blocked AND coalesce(paused_until > %(now)s, true),
         paused_until = CASE WHEN paused_until > %(now)s THEN paused_until END,
         silent = silent AND coalesce(silent_until > %(now)s, true),
         silent_until = CASE WHEN silent_until > %(now)s THEN silent_until END,
@@ -49,7 +58,8 @@ WITH cards AS (
 )
 SELECT DISTINCT agent_id FROM boards_run WHERE {_NEGLECTED} AND owner_id = %(owner)s::int
 """
-# A mark of how far ageing has come means that each card is looked at once. So closed ones age too: they may reopen.
+# `aged_until` records how far ageing has come, so each card is looked at only once. That is why closed cards are
+# marked too: they may be reopened later.
 _AGE = f"""
 WITH aged AS (
     SELECT id, created_at FROM boards_card WHERE owner_id = %(owner)s::int

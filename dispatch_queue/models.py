@@ -30,8 +30,8 @@ class Config(models.Model):
     enabled = models.BooleanField(
         default=False, help_text="Hand out cards. Switching off withdraws offers; claims stay."
     )
-    boards = _names("The boards to dispatch from. Empty: all of them.")
-    agents = _names("The agents to dispatch to. Empty: all of them.")
+    boards = _names("The boards to dispatch from. Null means all of them, and an empty list none.")
+    agents = _names("The agents to dispatch to. Null means all of them, and an empty list none.")
     max_concurrent_per_agent = models.PositiveIntegerField(
         default=1, validators=COUNT, help_text="Offers and claims that one agent may have at once."
     )

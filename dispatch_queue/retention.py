@@ -14,15 +14,16 @@ from boards import run_logs
 from boards.models import LogLine, Run
 from core import sql
 from dispatch_queue.models import Config
+from dispatch_queue.webhooks import outbox
 
 #: Sent with `now`, for apps above this one to trim their own.
-tidying = Signal()
+trimming = tidying = Signal()
 
 KEEP_OFFERS = timedelta(days=7)
 _BATCH = 5000
 
 
-def tidy(now: datetime) -> None:
+def trim(now: datetime) -> None:
     Wait.objects.filter(until__lt=now).delete()
     delete_in_batches(LogLine.objects.filter(at__lt=now - run_logs.KEEP))
     for owner_id in User.objects.values_list("id", flat=True):
@@ -32,7 +33,8 @@ def tidy(now: datetime) -> None:
         "owner", "audit_retention_days"
     ):
         delete_in_batches(Entry.objects.filter(owner_id=owner_id, at__lt=now - timedelta(days=days or 0)))
-    tidying.send(None, now=now)
+    outbox.trim(now)
+    trimming.send(None, now=now)
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:

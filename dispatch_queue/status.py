@@ -89,8 +89,8 @@ def _agents(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _state(agent: Any) -> str:
-    if agent.obstacle not in (None, "at_capacity"):
+def _state(agent: snapshot.AgentState) -> str:
+    if agent.obstacle and agent.obstacle != "at_capacity":
         return agent.obstacle
     if agent.runs:
         return "working" if agent.runs > agent.offers else "offered"

@@ -12,4 +12,5 @@ class ProjectConfig(AppConfig):
     def ready(self) -> None:
         # Otherwise tasks would be sent through Celery's default app, to a broker that is not ours.
         import_module("dispatcher_project.celery")
+        import_module("dispatcher_project.signals").connect()
         connection_created.connect(adapt_to_pooler)

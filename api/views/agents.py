@@ -140,7 +140,7 @@ class OneAgent(_AgentView):
     def delete(self, given: Fields, name: str) -> None:
         """Delete an agent
         Its running cards go back to the pool, and those pinned to it are held."""
-        with self.change(long=True) as change:
+        with self.change(agents.delete_agent) as change:
             agents.delete_agent(change, self.agent(name))
 
 
@@ -148,7 +148,7 @@ class CancelTasks(_AgentView):
     @operation(Cancelled, body=Cancelling, bulk=True)
     def post(self, given: Fields, name: str) -> Any:
         """Take away every card that an agent has claimed, is offered or is pinned to"""
-        with self.change(long=True) as change:
+        with self.change(operator_actions.cancel_tasks) as change:
             return {"cancelled": operator_actions.cancel_tasks(change, self.agent(name), **given)}
 
 

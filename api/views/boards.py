@@ -70,7 +70,7 @@ class OneBoard(ApiView):
     @operation(Board, body=Board, bulk=True)
     def patch(self, given: Fields, slug: str) -> Any:
         """Edit a board"""
-        with self.change(long=bool(given.keys() & {"order", "routing"})) as change:
+        with self.change(boards.edit_board, given) as change:
             board = access.find_board(self.caller, slug)
             if given.pop("slug", slug) != slug:
                 raise Invalid("A board's slug cannot change.")
@@ -80,7 +80,7 @@ class OneBoard(ApiView):
     @operation(bulk=True)
     def delete(self, given: Fields, slug: str) -> None:
         """Delete a board and its cards"""
-        with self.change(long=True) as change:
+        with self.change(boards.delete_board) as change:
             boards.delete_board(change, access.find_board(self.caller, slug))
 
 
@@ -88,7 +88,7 @@ class Rebalance(ApiView):
     @operation(Changed, body=Routing, bulk=True)
     def post(self, given: Fields, slug: str) -> Any:
         """Set a board's routing, and count the unfinished cards that it gives to other agents"""
-        with self.change(long=True) as change:
+        with self.change(boards.edit_board, given) as change:
             return {"changed": boards.edit_board(change, access.find_board(self.caller, slug), **given)}
 
 

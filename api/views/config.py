@@ -5,7 +5,7 @@ from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.serializers import Fields, StrictModel, show
-from core.change import change
+from core.change import change, is_long
 from core.errors import NotFound
 from dispatch_queue import configuring, models
 
@@ -48,8 +48,7 @@ class OwnConfig(ApiView):
     @operation()
     def delete(self, given: Fields, username: str = "") -> None:
         """Go back to the defaults, which switches dispatch off"""
-        owner_id = self.owner_id(username)
-        with change(owner_id, self.caller.actor, long=bool(models.Config.of(owner_id).ageing_seconds)) as current:
+        with change(self.owner_id(username), self.caller.actor, long=is_long(configuring.reset)) as current:
             configuring.reset(current)
 
     def owner_id(self, username: str) -> int:
@@ -61,8 +60,7 @@ class OwnConfig(ApiView):
 
     def save(self, owner_id: int, wanted: Fields) -> Fields:
         before = models.Config.of(owner_id)
-        ends_ageing = before.ageing_seconds not in (None, wanted.get("ageing_seconds", before.ageing_seconds))
-        with change(owner_id, self.caller.actor, long=ends_ageing) as current:
+        with change(owner_id, self.caller.actor, long=is_long(configuring.configure, wanted)) as current:
             config = configuring.configure(current, **wanted)
         return show(Config if config.notify_url in ("", before.notify_url) else SavedConfig, config)
 

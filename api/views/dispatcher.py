@@ -4,9 +4,10 @@ from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.serializers import Fields, Strict
+from boards.lifecycle.runs import Offer
 from dispatch_queue import attention, configuring, status
 from dispatch_queue.models import Config
-from dispatch_queue.scheduler import triggers
+from dispatch_queue.scheduler import passes
 
 
 class Assignment(Strict):
@@ -88,11 +89,15 @@ class Overview(Needs):
     agents = AgentStatus(many=True)
 
 
+def _assignments(offers: list[Offer]) -> Fields:
+    return {"assignments": [{"card": o.card_id, "agent": o.agent_name, "board": o.board, "why": o.why} for o in offers]}
+
+
 class Preview(ApiView):
     @operation(Assignments)
     def get(self, given: Fields) -> Any:
         """What a pass would do now, also while dispatch is off"""
-        return triggers.as_assignments(triggers.preview(self.caller.owner_id))
+        return _assignments(passes.preview(self.caller.owner_id))
 
 
 class Pass(ApiView):
@@ -100,11 +105,11 @@ class Pass(ApiView):
     def post(self, given: Fields) -> Any:
         """Run one pass now"""
         if not given:
-            offers = triggers.dispatch(self.caller.owner_id)
+            offers = passes.dispatch(self.caller.owner_id)
         else:
             with self.change() as change:
-                offers = triggers.pass_within(change, configuring.configure(change, **given))
-        return {"enabled": Config.of(self.caller.owner_id).enabled, **triggers.as_assignments(offers)}
+                offers = list(passes.run(change, configuring.configure(change, **given)).values())
+        return {"enabled": Config.of(self.caller.owner_id).enabled, **_assignments(offers)}
 
 
 class Status(ApiView):

@@ -57,7 +57,7 @@ class _ActionView(ApiView):
             return representations.card(card_id)
 
     def many(self, given: Fields, verb: Callable[[Change, Iterable[models.Card]], int]) -> Fields:
-        with self.change(long=True) as change:
+        with self.change(cards.each) as change:
             chosen = filters.chosen(self.caller, given.get("cards", ()), **given.get("filter", {}))
             return {"changed": verb(change, cards.each(chosen))}
 
@@ -66,7 +66,7 @@ class Hold(_ActionView):
     @operation(Card, body=Holding)
     def post(self, given: Fields, id: str) -> Any:
         """Stop a card, and end its run"""
-        return self.one(id, lambda change, card: operator_actions.hold(change, [card], **given))
+        return self.one(id, lambda change, card: operator_actions.hold(change, [card], replace_reason=True, **given))
 
 
 class Resume(_ActionView):

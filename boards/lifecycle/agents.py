@@ -13,7 +13,7 @@ from agents.models import Agent
 from boards.lifecycle import operator_actions, runs
 from boards.models import Card
 from core import wakes
-from core.change import Change, apply_fields
+from core.change import Change, apply_fields, long_change
 from core.errors import Conflict, Forbidden, Invalid
 
 #: Sent with `url` before it is stored. A receiver refuses it by raising.
@@ -60,6 +60,11 @@ def edit_agent(change: Change, agent: Agent, **wanted: Any) -> None:
         change.frees_work = True
 
 
+def end_all_runs(change: Change, **_: Any) -> None:
+    """For an owner who was deactivated. It costs no card an attempt."""
+    runs.end_where(change, Q(), "The owner's access was revoked.")
+
+
 def withdraw_for_new_budget(change: Change, which: Q) -> None:
     """The pass that follows makes again those offers that the new budget allows."""
     runs.end_where(change, which, "The agent's budget changed.", offers_only=True)
@@ -87,6 +92,7 @@ def pause(change: Change, agent: Agent, until: datetime | None = None, reason: s
     agent.save(update_fields=["paused_by", "paused_until", "pause_reason", "blocked"])
     change.record("agent.paused", {"agent": agent.name, "until": until, "reason": reason[:1000]})
     runs.end_where(change, Q(agent=agent), "The agent was paused.", offers_only=True)
+    change.needs_a_person |= blocked
 
 
 def resume(change: Change, agent: Agent) -> None:
@@ -100,6 +106,7 @@ def resume(change: Change, agent: Agent) -> None:
         change.frees_work = True
 
 
+@long_change
 def delete_agent(change: Change, agent: Agent) -> None:
     """Its running cards go back to the pool. Those pinned to it are held, as nobody else was meant to take them."""
     runs.end_where(change, Q(agent=agent), "The agent was deleted.")

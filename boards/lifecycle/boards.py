@@ -11,8 +11,10 @@ from boards.lifecycle import cards, rows, runs
 from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, Board, Grant, Run, Scope
 from core.batches import batched
-from core.change import Change, apply_fields
+from core.change import Change, apply_fields, long_change, long_change_if
 from core.errors import Conflict
+
+_DERIVED_FROM = {"order", "routing"}
 
 #: Sent with `change` and `board`, for apps above this one to let go of it.
 board_deleting = Signal()
@@ -34,11 +36,12 @@ def ensure_board(change: Change, slug: str) -> Board:
     return Board.objects.filter(owner_id=change.owner_id, slug=slug).first() or create_board(change, slug)
 
 
+@long_change_if(lambda wanted: wanted.keys() & _DERIVED_FROM)
 def edit_board(change: Change, board: Board, **wanted: Any) -> int:
-    """Returns how many unfinished cards went to other agents. Use a long change for routing or order."""
+    """Returns how many unfinished cards went to other agents."""
     old_rules = board.routing
     if wanted.get("routing", old_rules) != old_rules:
-        wanted["routing"] = routing.clean(change.owner_id, wanted["routing"])
+        wanted["routing"] = routing.clean(change.owner_id, wanted["routing"], old_rules)
     if not (changes := apply_fields(board, wanted)):
         return 0
     board.clean_fields(exclude=["owner"])
@@ -46,7 +49,7 @@ def edit_board(change: Change, board: Board, **wanted: Any) -> int:
     change.record("board.edited", changes, board=board.slug)
     change.frees_work = True
     deferred_checks(change, board).whole_board |= "order" in changes
-    return _derive_again(board, old_rules) if changes.keys() & {"order", "routing"} else 0
+    return _derive_again(board, old_rules) if changes.keys() & _DERIVED_FROM else 0
 
 
 def _derive_again(board: Board, old_rules: list[routing.Rule]) -> int:
@@ -64,6 +67,7 @@ def _derive_again(board: Board, old_rules: list[routing.Rule]) -> int:
     return rerouted
 
 
+@long_change
 def delete_board(change: Change, board: Board) -> None:
     board_deleting.send(Board, change=change, board=board)
     runs.end_where(change, Q(board=board), "The board was deleted.")

@@ -16,7 +16,7 @@ from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order
 from core import sql
 from core.batches import batched
-from core.change import Change, apply_fields
+from core.change import Change, apply_fields, long_change
 from core.errors import Invalid
 from core.ids import new_ids
 
@@ -101,9 +101,17 @@ def edit_cards(change: Change, edits: Iterable[tuple[Card, Fields]], action: str
 
 
 def edit_card(change: Change, card: Card, **wanted: Any) -> None:
-    edit_cards(change, [(card, wanted)])
+    """As `edit_cards`. If the key changes, the labels that name the old one follow it."""
+    edits = [(card, wanted)]
+    old, new = card.folded_key, wanted.get("key", card.key).strip() or card.id
+    if old and old != new.lower():
+        for waiting in each(Card.objects.filter(dependencies__blocker=card, dependencies__ref=old)):
+            labels = [fields.BLOCKED_ON + new if (fields.ref_of(x) or "").lower() == old else x for x in waiting.labels]
+            edits.append((waiting, {"labels": labels}))
+    edit_cards(change, edits)
 
 
+@long_change
 def each(cards: QuerySet[Card]) -> Iterable[Card]:
     """The cards that match now, read a batch at a time and without their long fields."""
     for ids in batched(list(cards.values_list("id", flat=True)), BATCH):

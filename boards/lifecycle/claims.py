@@ -4,14 +4,17 @@ from django.db.models import Q
 
 from agents.tokens import Caller
 from boards import access, eligibility
-from boards.lifecycle import runs
-from boards.models import Order, Run
+from boards.lifecycle import retries, runs
+from boards.models import Card, Order, Outcome, Run, Update
 from core.change import Change
 from core.errors import Conflict
 
 
 def claim(change: Change, agent: Caller, card_id: str, lease_seconds: int, key: str = "") -> str:
-    """Claims a card for the agent, and returns the run's id. Repeating it returns the same run."""
+    """Claims a card for the agent, and returns the run's id. Repeating it returns the same run.
+
+    The holder of a claim that has expired takes it up again this way, and the expiry then costs nothing.
+    """
     if key and (earlier := Run.objects.filter(agent_id=agent.agent_id, idempotency_key=key).first()):
         if not runs.belongs(earlier, agent, card_id):
             raise Conflict("idempotency_key_reused", "This Idempotency-Key was used to claim another card.")
@@ -24,16 +27,27 @@ def claim(change: Change, agent: Caller, card_id: str, lease_seconds: int, key: 
         if live.agent_id == agent.agent_id:
             return live.id
         raise Conflict("already_claimed", f"{live.agent_name} has claimed this card.")
-    if found := eligibility.to_any_claim([card], change.now)[card.id]:
+    lapsed = Run.objects.filter(id=card.last_run, agent_id=agent.agent_id, outcome=Outcome.EXPIRED).first()
+    # An agent that merely accepts a new offer of the card may have crashed on it. One that still beats has not.
+    resumed = lapsed and (lapsed.outlived or not (live and live.agent_id == agent.agent_id)) and lapsed.id
+    if resumed:
+        retries.refund(change, Q(id=resumed))
+        card.refresh_from_db(fields=["hold", "hold_reason"])
+    if found := eligibility.reasons([card], change.now, by_hand=True)[card.id]:
         raise Conflict(found[0].code, found[0].detail)
     if card.pinned and card.assignee_id != agent.agent_id:
         raise Conflict("pinned", "This card is pinned to another agent.")
-    if live and live.agent_id == agent.agent_id:
-        runs.take(change, {live.id: (lease_seconds, key)})
-        return live.id
-    if live or card.board.order == Order.SEQUENTIAL:
+    offered = live and live.agent_id == agent.agent_id and live.id
+    run_id = offered or _open_run(change, agent, card, contested=bool(live))
+    runs.take(change, {run_id: (lease_seconds, key)}, new_work=not resumed, **({} if offered else {"manual": True}))
+    if resumed:
+        Update.objects.filter(run=resumed).update(run=run_id)
+        Run.objects.filter(id=run_id).update(updates_given=lapsed.updates_given if lapsed else 0)
+    return run_id
+
+
+def _open_run(change: Change, agent: Caller, card: Card, contested: bool) -> str:
+    if contested or card.board.order == Order.SEQUENTIAL:
         beaten = Q(board=card.board) if card.board.order == Order.SEQUENTIAL else Q(card=card)
         runs.end_where(change, beaten, f"{agent.name} claimed {card.ref}.", offers_only=True)
-    [run_id] = runs.open_runs(change, [runs.Offer(card.id, card.board.slug, agent.agent_id, agent.name)], 0)
-    runs.take(change, {run_id: (lease_seconds, key)}, manual=True)
-    return run_id
+    return runs.open_runs(change, [runs.Offer(card.id, card.board.slug, agent.agent_id, agent.name)], 0)[0]

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from agents import scores
-from boards.lifecycle import dependencies, reports, runs
+from boards.lifecycle import dependencies, reports, retries, runs
 from boards.lifecycle.reports import Report
 from boards.models import WAITING, Card, Run
 from core import sql
@@ -88,6 +88,7 @@ def _accept(change: Change, results: list[tuple[Any, Completion]]) -> None:
         changes = {"run": run.id, "status": ["in_progress", status]}
         changes |= ({"late": True} if run.outcome else {}) | ({"review": review[:1000]} if review else {})
         change.record("card.completed", changes, board=run.board, card=one.card_id, actor=one.agent.actor)
+        change.needs_a_person |= bool(review)
         if status == "done" and run.has_dependents:
             closed.append(run.card_id)
         if one.evidence and one.evidence.get("commit"):
@@ -108,4 +109,5 @@ def _reopen_for_late_result(change: Change, run: Any) -> bool:
     if run.outcome != "expired" or not untouched.exists():
         return False
     runs.end_where(change, Q(card_id=run.card_id), "An earlier claim's result arrived.")
+    retries.refund(change, Q(id=run.id))
     return True

@@ -1,6 +1,7 @@
 """A person's say over cards: holds, reruns and review. Each verb is an edit, so it ends runs as edits do."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from django.db.models import Q
 
@@ -8,16 +9,24 @@ from agents import scores
 from agents.models import Agent
 from boards import fields
 from boards.lifecycle.cards import FRESH_START, Fields, comment, each, edit_cards
-from boards.models import CLOSED, HANDED_IN, Card, Hold, Outcome, Run
-from core.change import Change
+from boards.models import CLOSED, HANDED_IN, Card, Hold, Outcome, Reservation, Run
+from core.change import Change, long_change
 from core.errors import Conflict
 
+#: How long rejected work waits for the agent that did it.
+AUTHOR_WAIT = timedelta(seconds=30)
 
-def hold(change: Change, cards: Iterable[Card], reason: str = "") -> int:
-    held: Fields = {"hold": "manual", "hold_reason": reason}
-    # Over `attempts`, a manual hold would hide why the card stopped.
-    unheld = (card for card in cards if card.status not in CLOSED and card.hold != Hold.ATTEMPTS)
-    return edit_cards(change, ((card, held) for card in unheld), "card.held")
+
+def hold(change: Change, cards: Iterable[Card], reason: str = "", *, replace_reason: bool = False) -> int:
+    """A card that is held already keeps its reason, unless it has none or `replace_reason` is set."""
+
+    def held(card: Card) -> Fields:
+        earlier = card.hold_reason if card.hold and not (replace_reason and reason) else ""
+        return {"hold": "manual", "hold_reason": earlier or reason}
+
+    # Over these, a manual hold would hide why the card stopped.
+    unheld = (card for card in cards if card.status not in CLOSED and card.hold not in (Hold.ATTEMPTS, Hold.QUESTION))
+    return edit_cards(change, ((card, held(card)) for card in unheld), "card.held")
 
 
 def resume(change: Change, cards: Iterable[Card]) -> int:
@@ -54,12 +63,14 @@ def edit_alike(
 def approve(change: Change, card: Card) -> None:
     if card.status != "done":
         _must_be_in_review(card)
+        if card.hold:
+            raise Conflict("held", f"This card is held, so resume it first. {card.hold_reason}".strip())
         approve_all(change, [card])
 
 
 def approve_all(change: Change, cards: Iterable[Card]) -> int:
-    """Passes over those that are not in review."""
-    in_review = (card for card in cards if card.status == "in_review")
+    """Passes over those that are not in review, or are held."""
+    in_review = (card for card in cards if card.status == "in_review" and not card.hold)
     return edit_cards(change, ((card, {"status": "done"}) for card in in_review), "card.approved")
 
 
@@ -70,9 +81,14 @@ def reject(change: Change, card: Card, reason: str) -> None:
     author = card.claimed_by_id
     Run.objects.filter(id=card.last_run, outcome=Outcome.COMPLETED).update(outcome=Outcome.REJECTED, reason=reason)
     scores.count_outcomes("rejected", [(author, card.role)])
-    edit_cards(change, [(card, {"status": "todo", "returns_to": author})], "card.rejected")
+    sent_back: Fields = {"status": "todo", "returns_to": author}
+    agent = Agent.objects.filter(id=author or 0, grants__board=card.board_id).first()
+    if agent and not (card.pinned or agent.is_paused(change.now) or agent.silent or agent.tripped_until):
+        sent_back |= {"reservation": Reservation.AUTHOR, "reserved_until": change.now + AUTHOR_WAIT}
+    edit_cards(change, [(card, sent_back)], "card.rejected")
 
 
+@long_change
 def cancel_tasks(change: Change, agent: Agent, *, requeue: bool = False) -> int:
     """Takes from an agent every card that it has claimed, is offered or is pinned to, and holds or pools them."""
     running = list(Run.objects.filter(agent=agent, ended_at=None).values_list("card", flat=True))

@@ -17,6 +17,7 @@ def ask(change: Change, report: Report) -> None:
         raise Conflict("too_many_questions", detail)
     held = {"hold": Hold.QUESTION, "hold_reason": report.text, "questions": card.questions + 1}
     cards.edit_cards(change, [(card, held)], "card.held")
+    change.needs_a_person = True
 
 
 def answer(change: Change, card: Card, text: str) -> None:

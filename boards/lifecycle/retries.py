@@ -1,35 +1,54 @@
-"""Runs that come to nothing: failures, releases and expiry, and what they cost the card and the agent."""
+"""Runs that come to nothing: failures, releases and expiry, and what they cost the card and the agent.
+
+Only the card's own fault should cost it an attempt. What costs none has another bound, or is shown to a person.
+"""
 
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
-from django.db.models import Q
+from django.db.models import Exists, F, OuterRef, Q
 
 from agents import scores
-from agents.models import Agent
-from boards.lifecycle import runs
+from agents.models import Agent, Record
+from boards import routing
+from boards.lifecycle import runs, uptime
 from boards.lifecycle.reports import Report
-from boards.models import Card, Hold
+from boards.models import Card, Hold, Outcome, Reservation, Run
 from core import sql
 from core.change import DISPATCHER, Change
 
 MAX_RELEASES = 10
+MAX_INTERRUPTIONS = 20
+#: How long a card's last attempt waits for a second agent, if one has been heard from within `_HEARD_WITHIN`.
+SECOND_AGENT_WAIT = timedelta(minutes=30)
+_HEARD_WITHIN = timedelta(hours=1)
+_STEP_ASIDE_SECONDS = 3600
 _LONGEST_BACK_OFF = 6 * 3600
 _FAILURES_REMEMBERED = 20
 _SILENCE_SECONDS = 60
 _LEASE_OVER = "Its lease ran out."
+_CARD_FIELDS = (
+    *("attempts", "releases", "pauses", "interruptions", "failed_by", "returns_to", "due_at", "hold", "hold_reason"),
+    *("reservation", "reserved_until"),
+)
 
 # The row lock makes a heartbeat that races with the sweep either win, or find its run ended.
-_EXPIRED = """
-SELECT id, claimed_at IS NOT NULL AS claimed FROM boards_run
-WHERE ended_at IS NULL AND expires_at <= %(now)s AND owner_id = %(owner)s::int ORDER BY expires_at LIMIT 500
-FOR NO KEY UPDATE
+# An agent whose token was replaced or revoked during its claim could not have renewed it.
+_EXPIRED = f"""
+SELECT id, claimed_at IS NOT NULL AS claimed,
+       NOT EXISTS (SELECT FROM agents_token t JOIN auth_user u ON u.id = t.owner_id
+                   WHERE t.agent_id = r.agent_id AND u.is_active
+                     AND t.created_at <= r.expires_at - r.lease_seconds * interval '1 second') AS locked_out
+FROM boards_run r
+WHERE ended_at IS NULL AND expires_at <= {uptime.EXPIRED_BY} AND owner_id = %(owner)s::int
+ORDER BY expires_at LIMIT 500 FOR NO KEY UPDATE
 """
 
 
 class Rules(Protocol):
     """The part of an owner's config that applies here."""
 
+    agents: Any
     max_attempts: Any
     retry_seconds: Any
     breaker_failures: Any
@@ -37,75 +56,149 @@ class Rules(Protocol):
 
 
 def fail(change: Change, rules: Rules, report: Report) -> None:
-    if runs.end_own(change, report, "failed"):
-        _charge_failure(change, rules, report.card_id, report.agent.agent_id, report.text)
+    if runs.end_own(change, report, Outcome.FAILED):
+        agent = Agent.objects.get(id=report.agent.agent_id)
+        _charge(change, rules, agent, report.card_id, report.run_id, report.text)
 
 
 def release(change: Change, rules: Rules, report: Report, blameless: bool = False) -> None:
-    """Gives a card back. It costs no attempt, and does not count at all if the agent has paused."""
-    if not runs.end_own(change, report, "released"):
+    """Gives a card back, at no cost in attempts."""
+    if not runs.end_own(change, report, Outcome.RELEASED):
         return
-    if blameless or Agent.objects.get(id=report.agent.agent_id).is_paused(change.now):
-        return
-    card = _card(report.card_id)
-    card.releases += 1
-    spent = card.releases >= MAX_RELEASES
-    _note_setback(change, card, report.agent.agent_id, spent, f"Released {card.releases} times.")
+    agent, card = Agent.objects.get(id=report.agent.agent_id), _card(report.card_id)
+    if agent.is_paused(change.now):
+        card.pauses += 1
+        if card.pauses > 1:
+            _step_aside(card, agent, agent.paused_until or change.now, card.pauses - 1)
+    elif blameless:
+        card.interruptions += 1
+        if card.interruptions >= MAX_INTERRUPTIONS:
+            _hold(change, card, f"Interrupted {card.interruptions} times. {_last_line(report.text)}")
+    else:
+        # One release says little. Taking the same card again only to release it says that something is wrong.
+        again = agent.pk in card.failed_by
+        card.releases += not (agent.trips and again)
+        if card.releases >= MAX_RELEASES:
+            _hold(change, card, f"Released {card.releases} times.")
+        elif again:
+            _step_aside(card, agent, change.now, card.releases - 1)
+        if again or agent.trips:
+            _count_against(change, rules, agent, card.id)
+        card.failed_by, card.returns_to = list({*card.failed_by, agent.pk}), None
+    _save(change, card)
 
 
 def expire(change: Change, rules: Rules) -> None:
     due = sql.rows(_EXPIRED, owner=change.owner_id, now=change.now)
+    locked_out = {run.id for run in due if run.locked_out}
     for run in runs.end(change, [run.id for run in due if run.claimed], _LEASE_OVER, "expired", DISPATCHER):
-        if not Agent.objects.get(id=run.agent_id).is_paused(change.now):
-            _charge_failure(change, rules, run.card_id, run.agent_id, _LEASE_OVER)
+        agent = Agent.objects.get(id=run.agent_id)
+        if not (run.id in locked_out or agent.is_paused(change.now)):
+            _charge(change, rules, agent, run.card_id, run.id, _LEASE_OVER)
     missed = runs.end(change, [run.id for run in due if not run.claimed], "It was not claimed.", "expired", DISPATCHER)
     for agent in Agent.objects.filter(id__in={run.agent_id for run in missed}):
         agent.silent = True
         agent.missed_offers += 1
-        agent.silent_until = _after(change, _SILENCE_SECONDS, agent.missed_offers) if agent.webhook_url else None
+        agent.silent_until = _after(change.now, _SILENCE_SECONDS, agent.missed_offers) if agent.webhook_url else None
         agent.save(update_fields=["silent", "missed_offers", "silent_until"])
 
 
-def _charge_failure(change: Change, rules: Rules, card_id: str, agent_id: int, reason: str) -> None:
-    agent, card = Agent.objects.get(id=agent_id), _card(card_id)
-    repeated = card_id in agent.failed_cards
-    # A tripped agent failing the same card again says nothing about the card.
-    if not (agent.trips and repeated):
-        card.attempts += 1
-    spent = card.attempts >= rules.max_attempts
-    card.due_at = None if spent else _after(change, rules.retry_seconds, card.attempts)
-    last_words = reason.strip().rpartition("\n")[2][:200]
-    _note_setback(change, card, agent_id, spent, f"Attempt {card.attempts} failed. {last_words}".strip())
-    scores.count_outcomes("failed", [(agent_id, card.role)])
+def refund(change: Change, which: Q) -> None:
+    """Undoes what these expired claims cost: their agent turns out to have been cut off or asleep, not dead."""
+    charged = Run.objects.filter(which, outcome=Outcome.EXPIRED, charged=True, card__isnull=False, agent__isnull=False)
+    for run_id, card_id, agent_id in charged.values_list("id", "card", "agent"):
+        agent, card = Agent.objects.get(id=agent_id), _card(card_id)
+        # Without a bound, two agents that always outlast their leases would take a card from each other for ever.
+        if card.interruptions >= MAX_INTERRUPTIONS:
+            continue
+        Run.objects.filter(id=run_id).update(charged=False)
+        Record.objects.filter(agent=agent, role=card.role, failed__gt=0).update(failed=F("failed") - 1)
+        card.interruptions += 1
+        card.attempts, card.due_at = max(0, card.attempts - 1), None
+        if card.hold == Hold.ATTEMPTS:
+            card.hold = card.hold_reason = ""
+        if not card.runs.filter(agent=agent, charged=True).exists():
+            card.failed_by = [other for other in card.failed_by if other != agent_id]
+            if card_id in agent.failed_cards:
+                agent.failed_cards.remove(card_id)
+                agent.trips, agent.tripped_until = max(0, agent.trips - 1), None
+                agent.save(update_fields=["failed_cards", "trips", "tripped_until"])
+        _save(change, card)
+        change.record("card.attempt_refunded", {"run": run_id}, board=card.board.slug, card=card_id, actor=DISPATCHER)
+        change.frees_work = True
 
-    if not repeated:
+
+def _charge(change: Change, rules: Rules, agent: Agent, card_id: str, run_id: str, reason: str) -> None:
+    card = _card(card_id)
+    # A tripped agent failing the same card again says nothing about the card.
+    if not (agent.trips and card_id in agent.failed_cards):
+        card.attempts += 1
+        Run.objects.filter(id=run_id).update(charged=True)
+    card.failed_by, card.returns_to = list({*card.failed_by, agent.pk}), None
+    if card.attempts >= rules.max_attempts:
+        _hold(change, card, f"Attempt {card.attempts} failed. {_last_line(reason)}")
+    else:
+        card.due_at = _after(change.now, rules.retry_seconds, card.attempts)
+        if card.attempts == rules.max_attempts - 1 and _has_a_second_agent(change, rules, card):
+            card.reservation, card.reserved_until = Reservation.OTHERS, card.due_at + SECOND_AGENT_WAIT
+    _save(change, card)
+    scores.count_outcomes("failed", [(agent.pk, card.role)])
+    _count_against(change, rules, agent, card_id)
+
+
+def _has_a_second_agent(change: Change, rules: Rules, card: Card) -> bool:
+    """Whether one agent alone has failed the card, and another that may take it is about."""
+    if card.pinned or len(card.failed_by) > 1:
+        return False
+    working = Exists(Run.objects.filter(agent=OuterRef("pk"), ended_at=None, claimed_at__isnull=False))
+    others = Agent.objects.filter(working | Q(last_seen__gt=change.now - _HEARD_WITHIN), grants__board=card.board)
+    return any(
+        routing.allows(card.board.routing, card.route, name) and (rules.agents is None or name in rules.agents)
+        for name in others.exclude(id__in=card.failed_by).values_list("name", flat=True)
+    )
+
+
+def _count_against(change: Change, rules: Rules, agent: Agent, card_id: str) -> None:
+    """Trips the agent's breaker if it has now failed enough different cards in a row."""
+    if card_id not in agent.failed_cards:
         agent.failed_cards = [*agent.failed_cards, card_id][-max(_FAILURES_REMEMBERED, rules.breaker_failures) :]
     resting = agent.tripped_until is not None and agent.tripped_until > change.now
     if len(agent.failed_cards) >= rules.breaker_failures and not resting:
         agent.trips += 1
-        agent.tripped_until = _after(change, rules.breaker_seconds, agent.trips)
+        agent.tripped_until = _after(change.now, rules.breaker_seconds, agent.trips)
         change.record("agent.tripped", {"agent": agent.name, "until": agent.tripped_until}, actor=DISPATCHER)
         runs.end_where(change, Q(agent=agent), "The agent's breaker tripped.", offers_only=True)
     agent.save(update_fields=["failed_cards", "trips", "tripped_until"])
+
+
+def _step_aside(card: Card, agent: Agent, start: datetime, times: int) -> None:
+    """Lets the agent's other cards go first for a while, so that one which it keeps giving back cannot starve them."""
+    card.failed_by, card.returns_to = list({*card.failed_by, agent.pk}), None
+    card.reservation, card.reserved_until = Reservation.LAST, _after(start, _STEP_ASIDE_SECONDS, times)
+
+
+def _hold(change: Change, card: Card, reason: str) -> None:
+    card.hold, card.hold_reason = Hold.ATTEMPTS, reason.strip()
+    changes = {"hold": ["", card.hold], "hold_reason": ["", card.hold_reason]}
+    change.record("card.held", changes, board=card.board.slug, card=card.id, actor=DISPATCHER)
+    change.needs_a_person = True
 
 
 def _card(card_id: str) -> Card:
     return Card.objects.select_related("board").defer("body", "source", "board__context").get(id=card_id)
 
 
-def _note_setback(change: Change, card: Card, agent_id: int, spent: bool, reason: str) -> None:
-    card.failed_by = list({*card.failed_by, agent_id})
-    card.returns_to = None
+def _save(change: Change, card: Card) -> None:
     if card.not_before and card.not_before > (card.due_at or change.now):
         card.due_at = card.not_before
-    if spent:
-        card.hold, card.hold_reason = Hold.ATTEMPTS, reason
-        changes = {"hold": ["", card.hold], "hold_reason": ["", reason]}
-        change.record("card.held", changes, board=card.board.slug, card=card.id, actor=DISPATCHER)
-    card.save(update_fields=["attempts", "releases", "failed_by", "returns_to", "due_at", "hold", "hold_reason"])
+    card.save(update_fields=_CARD_FIELDS)
 
 
-def _after(change: Change, seconds: int, times: int) -> datetime:
-    """The end of a back-off that starts at `seconds` and doubles each time."""
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2][:200]
+
+
+def _after(start: datetime, seconds: int, times: int) -> datetime:
+    """The end of a back-off that is `seconds` long the first time, and doubles with each further one."""
     doubled = seconds * 2 ** min(max(times - 1, 0), 20)
-    return change.now + timedelta(seconds=max(seconds, min(doubled, _LONGEST_BACK_OFF)))
+    return start + timedelta(seconds=max(seconds, min(doubled, _LONGEST_BACK_OFF)))

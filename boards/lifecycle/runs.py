@@ -10,11 +10,10 @@ from django.utils import timezone
 
 from agents.models import add_usage
 from agents.tokens import Caller
-from boards import routing
+from boards import ordering, routing
 from boards.lifecycle import reports, updates
 from boards.lifecycle.reports import Report
-from boards.models import Board, Order, Run
-from boards.ordering import turns_of
+from boards.models import Board, Run
 from core import sql
 from core.change import DISPATCHER, Change, OwnerBusy
 from core.errors import Conflict, NotFound, Refusal
@@ -45,7 +44,7 @@ WITH runs AS (
         last_run = (SELECT id FROM runs WHERE card_id = c.id)
     WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
 ), agents AS (
-    UPDATE agents_agent a SET {add_usage(runs="(SELECT count(*) FROM runs WHERE agent_id = a.id)")}
+    UPDATE agents_agent a SET {add_usage(runs="(SELECT count(*) FROM runs WHERE agent_id = a.id AND %(new_work)s)")}
     WHERE id = ANY(ARRAY(SELECT agent_id FROM runs))
 )
 SELECT id, card_id, agent_name, waiting_status, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
@@ -82,6 +81,10 @@ UPDATE boards_run r SET lease_seconds = coalesce(%(lease)s::int, lease_seconds),
 FROM claim WHERE r.id = %(run)s
 RETURNING expires_at, claim.updates_given, claim.updates
 """
+_OUTLIVED = """
+UPDATE boards_run SET outlived = true
+WHERE id = (SELECT id FROM boards_run WHERE id = %(run)s FOR NO KEY UPDATE SKIP LOCKED)
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,7 @@ class Offer:
     agent_id: int
     agent_name: str
     why: str = ""
+    has_webhook: bool = False
 
 
 def open_runs(change: Change, offers: Sequence[Offer], seconds: int) -> list[str]:
@@ -106,12 +110,16 @@ def offer(change: Change, offers: Sequence[Offer], seconds: int) -> list[str]:
         changes = {"assignee": one.agent_name, "run": run_id, "why": one.why}
         change.record("card.assigned", changes, board=one.board, card=one.card_id, actor=DISPATCHER)
         change.offered.setdefault(one.agent_id, []).append(one.card_id)
+        change.calls_webhooks |= one.has_webhook
     return run_ids
 
 
-def take(change: Change, terms: dict[str, tuple[int, str]], **noted: Any) -> None:
-    """Turns open offers into claims. `terms` has each run's lease in seconds and its idempotency key."""
-    for run in sql.rows(_TAKE, by_run=sql.as_json(terms), now=change.now, today=change.now.date()):
+def take(change: Change, terms: dict[str, tuple[int, str]], new_work: bool = True, **noted: Any) -> None:
+    """Turns open offers into claims. `terms` has each run's lease in seconds and its idempotency key.
+
+    Only `new_work` counts against an agent's runs for the day.
+    """
+    for run in sql.rows(_TAKE, by_run=sql.as_json(terms), now=change.now, today=change.now.date(), new_work=new_work):
         changes = {"run": run.id, "status": [run.waiting_status, "in_progress"], **noted}
         change.record("card.claimed", changes, board=run.board, card=run.card_id, actor=f"agent:{run.agent_name}")
 
@@ -126,7 +134,8 @@ def heartbeat(
     renewed = sql.row(_RENEW, run=run, card=card_id, agent=agent.agent_id, lease=lease_seconds, now=timezone.now())
     if renewed is None:
         found = Run.objects.filter(id=run).first()
-        if found and belongs(found, agent, card_id) and found.state == "claimed":
+        state = found.state if found and found.claimed_at and belongs(found, agent, card_id) else ""
+        if state == "claimed" or (state == "expired" and not sql.execute(_OUTLIVED, run=run)):
             raise OwnerBusy
         raise refusal_for(found, agent, card_id, run)
     news = updates.after(run, renewed.updates_given if seen is None else seen, renewed.updates)
@@ -184,14 +193,14 @@ def end_where(change: Change, which: Q, reason: str, *, offers_only: bool = Fals
 def withdraw_stale_offers(change: Change, board: Board) -> None:
     """Withdraws the board's offers that the pass would no longer make."""
     if offers := sql.rows(_OFFERS_ON_BOARD, board=board.pk):
-        turn = turns_of([board.pk])[board.pk]
+        progress = ordering.progress_of([board.pk])[board.pk]
         stale = [
             run.id
             for run in offers
-            if not (run.candidate and turn.admits(run.card_id, run.stage))
+            if not (run.candidate and progress.admits(run.card_id, run.stage))
             or not routing.allows(board.routing, run.route, run.agent_name)
         ]
-        if board.order == Order.SEQUENTIAL and len(offers) - len(stale) > 1:
+        if len(offers) - len(stale) > ordering.most_at_once(board.order):
             # Cards that share a position may all have been offered under the board's earlier order.
             stale = [run.id for run in offers]
         end(change, stale, "The card is no longer ready for this agent.")

@@ -1,5 +1,6 @@
 from boards.models.board import Board, Grant, Order, Scope
-from boards.models.card import CLOSED, HANDED_IN, UNGATED, WAITING, Card, Comment, Dependency, Hold, Reservation, Status
+from boards.models.card import CLOSED, HANDED_IN, UNGATED, Card, Comment, Dependency, Hold, Reservation, Status
+from boards.models.readiness import WAITING
 from boards.models.run import BranchTip, Evidence, LogLine, Outcome, Run, Update
 
 __all__ = [

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from agents.models import Agent
 from boards.models.board import Board
+from boards.models.readiness import CANDIDATE, WAITING
 from core import limits
 
 
@@ -37,7 +38,6 @@ class Reservation(models.TextChoices):
     LAST = "last", "Agents in failed_by only when they have nothing else to do"
 
 
-WAITING = ("backlog", "open", "todo", "ready")
 CLOSED = ("done", "cancelled")
 #: No agent has anything more to do on these.
 HANDED_IN = (*CLOSED, "in_review")
@@ -109,9 +109,8 @@ class Card(models.Model):
     route = models.PositiveSmallIntegerField(default=0, editable=False)
     stage = models.IntegerField(default=UNGATED, editable=False)
 
-    # All of "ready" that a card can say of itself; boards.ordering adds the board's order.
     candidate = models.GeneratedField(
-        expression=Q(status__in=WAITING, claimable=True, hold="", open_blockers=0, due_at__isnull=True),
+        expression=CANDIDATE,
         output_field=models.BooleanField(),
         db_persist=True,
     )
@@ -149,6 +148,12 @@ class Card(models.Model):
             models.Index(fields=["owner", "created_at", "id"], name="card_by_age"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="card_deadline"),
             models.Index(fields=["reserved_until"], condition=Q(reserved_until__isnull=False), name="card_reserved"),
+            # The few cards that dispatch_queue.attention has to look at one by one.
+            models.Index(
+                fields=["board"],
+                condition=Q(status__in=WAITING) & (Q(claimable=False) | Q(returns_to__isnull=False) | Q(pauses__gt=0)),
+                name="card_stalling",
+            ),
             models.Index(fields=["assignee"], condition=Q(pinned=True), name="card_pinned"),
             models.Index(fields=["owner", "hold", "created_at"], condition=~Q(hold=""), name="card_held"),
         ]
@@ -158,8 +163,13 @@ class Card(models.Model):
 
     @property
     def ref(self) -> str:
-        """What people call it."""
+        """What a command or a `blocked-on:` label calls it."""
         return self.key or self.id
+
+
+def name_of(key: str, title: str) -> str:
+    """What a sentence calls a card."""
+    return key or f"'{title[:60]}'"
 
 
 class Dependency(models.Model):

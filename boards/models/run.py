@@ -55,6 +55,8 @@ class Run(models.Model):
     answer = models.TextField(blank=True, default="", db_default="")
     # The number of the last update that a heartbeat gave it.
     updates_given = models.PositiveIntegerField(default=0, db_default=0)
+    # Its agent sent a heartbeat after its lease had run out, and so was cut off rather than dead.
+    outlived = models.BooleanField(default=False, db_default=False)
     # Whether it cost its card an attempt.
     charged = models.BooleanField(default=False, db_default=False)
 
@@ -152,3 +154,13 @@ class LogLine(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Uptime(models.Model):
+    """One row: the latest time at which agents are known to have been able to reach this instance."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    reachable_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"reachable at {self.reachable_at}"

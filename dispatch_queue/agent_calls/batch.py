@@ -42,7 +42,7 @@ SELECT id, %(owner)s::int, agent, until
 FROM json_to_recordset(%(begun)s::json) AS x(id text, agent bigint, until timestamptz)
 ON CONFLICT DO NOTHING
 """
-_LOOK = """
+_MARK_SEEN = """
 WITH seen AS (UPDATE boards_run SET seen = true
               WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND NOT seen)
 SELECT id, agent_id FROM boards_run
@@ -87,10 +87,10 @@ def serve(owner_id: int, calls: Sequence[Call], sweep: bool = False) -> list[Ans
         config = Config.of(owner_id)
         if sweep:
             deadlines.act(current, config)
-        return _Round(current, config, calls).serve()
+        return _Batch(current, config, calls).serve()
 
 
-class _Round:
+class _Batch:
     def __init__(self, change: Change, config: Config, calls: Sequence[Call]) -> None:
         self.change, self.config = change, config
         self.answers = {call: Answer() for call in calls}
@@ -102,20 +102,28 @@ class _Round:
 
     def serve(self) -> list[Answer]:
         self._record_results()
-        runs.end(self.change, [v.abandons for v in self.answers if v.abandons], "The caller had hung up.", "withdrawn")
-        asking = self._read_state([v for v, a in self.answers.items() if (v.wants or v.wait_id) and not a.refusal])
+        runs.end(
+            self.change,
+            [call.abandons for call in self.answers if call.abandons],
+            "The caller had hung up.",
+            "withdrawn",
+        )
+        asking = self._read_state(
+            [call for call, a in self.answers.items() if (call.wants or call.wait_id) and not a.refusal]
+        )
         unserved = self._hand_over(asking)
         if unserved or self.change.frees_work:
             self._take_offers()
             # Those who are leaving must not look like waiting agents to the pass.
-            self._write_waits(over=[v for v in self.answers if v.wait_id and not v.wants])
-            for offer, run_id in passes.run(self.change, self.config, Counter(v.agent.agent_id for v in unserved)):
+            self._write_waits(over=[call for call in self.answers if call.wait_id and not call.wants])
+            present = Counter(call.agent.agent_id for call in unserved)
+            for run_id, offer in passes.run(self.change, self.config, present).items():
                 self.offers[offer.agent_id].append((run_id, offer.card_id))
             unserved = self._hand_over(unserved)
         self._take_offers()
         staying = self._admit([call for call in unserved if call.stays > 0])
-        self._write_waits(over=[v for v in self.answers if v.wait_id and v not in staying], begun=staying)
-        self._shape([call for call in asking if call.wants == "inbox" and call not in staying])
+        self._write_waits(over=[call for call in self.answers if call.wait_id and call not in staying], begun=staying)
+        self._fill_answers([call for call in asking if call.wants == "inbox" and call not in staying])
         return list(self.answers.values())
 
     def _record_results(self) -> None:
@@ -127,8 +135,13 @@ class _Round:
     def _read_state(self, calls: list[Call]) -> list[Call]:
         """Returns those still in want of work, after answering repeats and revoked tokens."""
         rows = [
-            {"agent": v.agent.agent_id, "token": v.agent.token_id, "key": v.key, "woken": bool(v.wait_id and v.wants)}
-            for v in calls
+            {
+                "agent": call.agent.agent_id,
+                "token": call.agent.token_id,
+                "key": call.key,
+                "woken": bool(call.wait_id and call.wants),
+            }
+            for call in calls
         ]
         states = sql.rows(_STATE, calls=sql.as_json(rows), now=self.change.now) if rows else []
         asking = []
@@ -199,13 +212,15 @@ class _Round:
             ended = [call.wait_id for call in over]
             sql.execute(_WAITS, owner=self.change.owner_id, over=ended, begun=sql.as_json(rows))
 
-    def _shape(self, looking: list[Call]) -> None:
-        held = sql.rows(_LOOK, agents=[call.agent.agent_id for call in looking]) if looking else []
+    def _fill_answers(self, looking: list[Call]) -> None:
+        held = sql.rows(_MARK_SEEN, agents=[call.agent.agent_id for call in looking]) if looking else []
         claims = representations.claims(
             [a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held],
             self.config.max_cost_per_agent_per_day,
         )
-        wanted = [v.completion.card_id for v, answer in self.answers.items() if v.completion and not answer.refusal]
+        wanted = [
+            call.completion.card_id for call, answer in self.answers.items() if call.completion and not answer.refusal
+        ]
         wanted += [card_id for call in looking for _, card_id in self.offers[call.agent.agent_id]]
         cards = {card["id"]: card for card in representations.cards(wanted)}
         for call, answer in self.answers.items():

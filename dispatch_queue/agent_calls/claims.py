@@ -4,24 +4,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.db.models import Q
+
 from agents.tokens import Caller
 from boards import access, representations
-from boards.lifecycle import claims, questions, reports, retries, runs
+from boards.lifecycle import claims, questions, reports, retries
 from boards.lifecycle.reports import Report
+from boards.models import Run
 from boards.representations import Representation
 from core.change import Change, change
 from core.errors import Conflict
 from dispatch_queue import budgets
 from dispatch_queue.models import Config
 
-heartbeat = runs.heartbeat
-
 
 def claim(agent: Caller, card_id: str, lease_seconds: int | None = None, key: str = "") -> Representation:
-    with change(agent.owner_id, agent.actor) as current:
-        config = Config.of(agent.owner_id)
-        run_id = claims.claim(current, agent, card_id, lease_seconds or config.lease_seconds, key)
-        return representations.claims([run_id], config.max_cost_per_agent_per_day)[run_id]
+    try:
+        with change(agent.owner_id, agent.actor) as current:
+            config = Config.of(agent.owner_id)
+            run_id = claims.claim(current, agent, card_id, lease_seconds or config.lease_seconds, key)
+            return representations.claims([run_id], config.max_cost_per_agent_per_day)[run_id]
+    except Conflict:
+        # An agent that slept through its lease has lost the card to another, which was still not the card's fault.
+        slept = Q(card=card_id, agent=agent.agent_id, outlived=True, charged=True)
+        if Run.objects.filter(slept).exists():
+            with change(agent.owner_id, agent.actor) as current:
+                retries.refund(current, slept)
+        raise
 
 
 def fail(agent: Caller, card_id: str, run: str, reason: str = "", **reported: Any) -> Representation:

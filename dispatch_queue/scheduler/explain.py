@@ -1,18 +1,18 @@
-"""Why a card waits, from the same standings that the pass reads."""
+"""Why a card waits, from the same snapshot that the pass reads."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from django.utils import timezone
 
 from boards import eligibility, routing
 from boards.eligibility import Reason, listed, moment
-from boards.models import WAITING, Card, Dependency
+from boards.models import WAITING, Card, Dependency, Reservation
 from boards.models.card import LANE_BASE
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import snapshot
+from dispatch_queue.scheduler.snapshot import AgentState, BoardState
 
 _MOST_AGENTS = 10
 
@@ -22,8 +22,8 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
     now, config = timezone.now(), Config.of(owner_id)
     boards = {board.id: board for board in snapshot.boards(config)}
     agents = snapshot.agents(config, now)
-    names = {agent.id: agent.name for agent in agents}
-    found = eligibility.to_any_claim(cards, now)
+    names: dict[int | None, str] = {agent.id: agent.name for agent in agents}
+    found = eligibility.reasons(cards, now)
     unknown = defaultdict(list)
     for card_id, ref in Dependency.objects.filter(card__in=list(found), blocker=None).values_list("card", "ref"):
         unknown[card_id].append(ref)
@@ -48,10 +48,10 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
                 Reason("offered", f"It is offered to {names.get(card.assignee_id)}, who has yet to claim it.")
             )
         elif card.status in WAITING:
-            if not card.claimable:
-                reasons.append(Reason("not_claimable", "It has no 'claimable' label."))
-            if card.due_at and card.due_at != card.not_before:
-                reasons.append(Reason("retry_backoff", f"It failed, and is tried again at {moment(card.due_at)}."))
+            if card.reserved_until and card.reservation != Reservation.LAST:
+                second = "an agent that has not failed it"
+                who = names.get(card.returns_to, "its author") if card.reservation == Reservation.AUTHOR else second
+                reasons.append(Reason("reserved", f"Until {moment(card.reserved_until)} it waits for {who}."))
             if not config.enabled:
                 reasons.append(Reason("disabled", "Dispatch is switched off."))
             if not snapshot.in_config(config, boards[card.board_id]):
@@ -65,7 +65,7 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
     return found
 
 
-def limit_reasons(config: Config, board: Any, boards: list[Any]) -> list[Reason]:
+def limit_reasons(config: Config, board: BoardState, boards: list[BoardState]) -> list[Reason]:
     words = {
         "out_of_turn": "This board runs one card at a time.",
         "board_limit": f"The board is at its limit of {board.max_running} at once.",
@@ -76,7 +76,7 @@ def limit_reasons(config: Config, board: Any, boards: list[Any]) -> list[Reason]
     return [Reason(code, words[code]) for code, left in room.items() if left < 1]
 
 
-def no_taker(board: Any, lane: int, agents: list[Any]) -> Reason | None:
+def no_taker(board: BoardState, lane: int, agents: list[AgentState]) -> Reason | None:
     """Why no agent may take this lane's cards, however long they wait."""
     if snapshot.takers(board, lane, agents):
         return None

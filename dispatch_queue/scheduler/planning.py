@@ -5,19 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from math import inf
-from typing import Any
+from typing import NamedTuple
 
 from agents import scores
 from boards.lifecycle import runs
+from boards.models import Reservation
 from boards.models.card import LANE_BASE
 from core import limits, sql
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import snapshot
 from dispatch_queue.scheduler.selection import Assignment, Candidate, Taker, in_order, select
+from dispatch_queue.scheduler.snapshot import AgentState, BoardState
 
-_SHORTLIST = 32
+#: How many agents are read at first. More are read only if they could change the plan.
+SHORTLIST = 32
+_LAST_RANK = -(2**31)
 
-_COLUMNS = "id, board_id, lane, rank, created_at, role, failed_by, returns_to"
+_COLUMNS = "id, board_id, lane, rank, created_at, role, failed_by, returns_to, reservation"
+# A reserved card may find no taker, so it must not use up a place that another card could have had. There are few.
 _HEADS = f"""
 SELECT {_COLUMNS} FROM (
     SELECT head.*, wanted.count,
@@ -25,16 +30,35 @@ SELECT {_COLUMNS} FROM (
     FROM json_to_recordset(%(lanes)s::json) AS wanted(board bigint, stage int, lane bigint, count int, pool int),
     LATERAL (SELECT {_COLUMNS} FROM boards_card
              WHERE board_id = wanted.board AND stage = wanted.stage AND lane = wanted.lane AND candidate AND NOT offered
+               AND reserved_until IS NULL
              ORDER BY rank DESC, created_at, id LIMIT wanted.count) head
 ) heads WHERE place <= count
+UNION ALL
+SELECT {_COLUMNS} FROM (SELECT * FROM boards_card WHERE reserved_until IS NOT NULL OFFSET 0) reserved
+WHERE candidate AND NOT offered AND (board_id, stage, lane) IN (
+    SELECT * FROM json_to_recordset(%(lanes)s::json) AS wanted(board bigint, stage int, lane bigint))
 """
 _UNSEEN = f"""
-SELECT r.id AS run, r.agent_id, c.* FROM boards_run r,
+SELECT r.id AS run, c.* FROM boards_run r,
 LATERAL (SELECT {_COLUMNS} FROM boards_card WHERE id = r.card_id AND NOT pinned LIMIT 1) c
 WHERE r.board_id = ANY(%(boards)s::bigint[]) AND r.ended_at IS NULL AND NOT r.seen
   AND (r.started_at < %(picked_up_by)s
        OR (SELECT true FROM agents_wait WHERE agent_id = r.agent_id AND until > %(now)s LIMIT 1) IS NULL)
 """
+
+
+class QueuedCard(NamedTuple):
+    id: str
+    board_id: int
+    lane: int
+    rank: int
+    created_at: datetime
+    role: str
+    failed_by: list[int]
+    returns_to: int | None
+    reservation: str
+    #: Its offer, if it has one.
+    run: str = ""
 
 
 @dataclass
@@ -44,7 +68,13 @@ class Plan:
     overtaken: list[str] = field(default_factory=list)
 
 
-def plan(config: Config, now: datetime, present: Mapping[int, int] | None = None, most: float = inf) -> Plan:
+def plan(
+    config: Config,
+    now: datetime,
+    present: Mapping[int, int] | None = None,
+    most: float = inf,
+    shortlist: int = SHORTLIST,
+) -> Plan:
     """What a pass would do now. `present` counts, by agent, calls that are asking for work at this moment."""
     everything = snapshot.boards(config)
     present, room = present or {}, min(most, snapshot.owner_room(config, everything))
@@ -54,8 +84,8 @@ def plan(config: Config, now: datetime, present: Mapping[int, int] | None = None
         if snapshot.in_config(config, board)
         and (board.unseen or (board.lanes and min(room, snapshot.board_room(board)) > 0))
     }
-    for shortlist in (_SHORTLIST + len(present), None) if boards else ():
-        free, complete = snapshot.free_agents(config, now, boards.values(), shortlist)
+    for count in (shortlist + len(present), None) if boards else ():
+        free, complete = snapshot.free_agents(config, now, boards.values(), count)
         planner = _Planner(boards, free, present, room, now)
         if complete or planner.has_the_best_agents():
             return planner.plan()
@@ -64,7 +94,12 @@ def plan(config: Config, now: datetime, present: Mapping[int, int] | None = None
 
 class _Planner:
     def __init__(
-        self, boards: dict[int, Any], free: list[Any], present: Mapping[int, int], room: float, now: datetime
+        self,
+        boards: dict[int, BoardState],
+        free: list[AgentState],
+        present: Mapping[int, int],
+        room: float,
+        now: datetime,
     ) -> None:
         self.boards, self.room = boards, room
         self.free = {agent.id: agent for agent in free}
@@ -95,10 +130,10 @@ class _Planner:
         chosen = taken + select(queued, list(self.agents.values()), self.board_room, self.room)
         return Plan([self._offer(one, unseen) for one in chosen], [unseen[one.card.id].run for one in taken])
 
-    def _heads(self) -> list[Any]:
+    def _heads(self) -> list[QueuedCard]:
         """Only as many cards as could be taken. Lanes that differ neither in agents nor in limits share that number."""
-        wanted: list[dict[str, int]] = []
-        pools: dict[tuple[frozenset[int], int | None], dict[str, Any]] = {}
+        wanted: list[dict[str, float]] = []
+        pools: dict[tuple[frozenset[int], int | None], dict[str, float]] = {}
         for board in self.boards.values():
             for stage, lane in board.lanes:
                 takers, limit = self._takers_of(board.id, lane), self.board_room[board.id]
@@ -108,13 +143,16 @@ class _Planner:
                     pools[kind] = {"pool": len(pools), "count": count + spare}
                 if pools[kind]["count"] > 0:
                     wanted.append({"board": board.id, "stage": stage, "lane": lane, **pools[kind]})
-        return sql.rows(_HEADS, lanes=sql.as_json(wanted)) if wanted else []
+        return sql.typed(QueuedCard, _HEADS, lanes=sql.as_json(wanted)) if wanted else []
 
-    def _unseen(self, now: datetime) -> dict[str, Any]:
+    def _unseen(self, now: datetime) -> dict[str, QueuedCard]:
         boards = [board.id for board in self.boards.values() if board.unseen]
         if not boards or not any(agent.waiting for agent in self.agents.values()):
             return {}
-        return {row.id: row for row in sql.rows(_UNSEEN, boards=boards, now=now, picked_up_by=now - snapshot.PICK_UP)}
+        return {
+            row.id: row
+            for row in sql.typed(QueuedCard, _UNSEEN, boards=boards, now=now, picked_up_by=now - snapshot.PICK_UP)
+        }
 
     def _overtake(self, queued: list[Candidate], offered: list[Candidate]) -> list[Assignment]:
         """Waiting agents pick from the queue and the unseen offers alike. Returns their picks of the latter."""
@@ -150,12 +188,18 @@ class _Planner:
             self._takers[board_id, lane] = self._shared.setdefault(ids, ids)
         return self._takers[board_id, lane]
 
-    def _candidate(self, row: Any) -> Candidate:
+    def _candidate(self, row: QueuedCard) -> Candidate:
         takers = self._takers_of(row.board_id, row.lane)
-        failed_by = frozenset(row.failed_by)
-        return Candidate(row.id, row.rank, row.created_at, takers, row.board_id, row.role, failed_by, row.returns_to)
+        failed_by, rank = frozenset(row.failed_by), row.rank
+        if row.reservation == Reservation.AUTHOR:
+            takers &= {row.returns_to}
+        elif row.reservation == Reservation.LAST and takers <= failed_by:
+            rank = _LAST_RANK
+        elif row.reservation:
+            takers -= failed_by
+        return Candidate(row.id, rank, row.created_at, takers, row.board_id, row.role, failed_by, row.returns_to)
 
-    def _offer(self, one: Assignment, unseen: dict[str, Any]) -> runs.Offer:
+    def _offer(self, one: Assignment, unseen: dict[str, QueuedCard]) -> runs.Offer:
         board = self.boards[one.card.board or unseen[one.card.id].board_id]
-        name = self.free[one.agent_id].name
-        return runs.Offer(one.card.id, board.slug, one.agent_id, name, f"{name} {one.why}")
+        agent = self.free[one.agent_id]
+        return runs.Offer(one.card.id, board.slug, agent.id, agent.name, f"{agent.name} {one.why}", agent.has_webhook)

@@ -67,7 +67,7 @@ def preference(card: Candidate, agent: Taker, number: int) -> tuple[Any, ...]:
 
 _REASONS = (
     "was waiting for work",
-    "did the work that was sent back",
+    "worked on this card before",
     "has not failed this card",
     "has the best score for role:{role}",
     "has the best record for role:{role}",

@@ -1,17 +1,16 @@
-"""Where boards and agents stand now. The pass, `preview`, `why`, `status` and the ready list all read it from here."""
+"""The state of an owner's boards and agents. The pass, `preview`, `why`, `status` and the ready list all read it."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 
-from boards import routing
+from agents.models import COST_LEFT, COST_TODAY, IS_PAUSED, RUNS_TODAY
+from boards import ordering, routing
 from boards.eligibility import Reason, moment
-from boards.models import UNGATED, Order
 from boards.models.card import LANE_BASE
-from boards.ordering import GATE
 from core import sql
 from dispatch_queue.models import Config
 
@@ -20,48 +19,47 @@ PICK_UP = timedelta(seconds=2)
 
 # The recursion hops from lane to lane in `card_queue`, so its cost does not depend on how many cards each one has.
 _BOARDS = f"""
-SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_in_review, turn.gate,
+SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_in_review, gate,
        live.runs, live.unseen,
-       CASE WHEN b.max_in_review IS NOT NULL THEN (
+       CASE WHEN b.max_in_review IS NULL THEN 0 ELSE (
            SELECT count(*) FROM boards_card WHERE board_id = b.id AND status = 'in_review') END AS in_review,
        ARRAY(WITH RECURSIVE hop(stage, lane) AS (
-                 SELECT stage, -1::bigint FROM unnest(ARRAY[{UNGATED}, turn.gate]) stage WHERE stage IS NOT NULL
+                 SELECT stage, -1::bigint FROM unnest({ordering.OPEN_STAGES}) stage
                  UNION ALL
                  SELECT stage, (SELECT lane FROM boards_card
                                 WHERE board_id = b.id AND stage = hop.stage AND lane > hop.lane
                                   AND candidate AND NOT offered ORDER BY lane LIMIT 1)
                  FROM hop WHERE lane IS NOT NULL)
              SELECT ARRAY[stage, lane] FROM hop WHERE lane >= 0) AS lanes
-FROM boards_board b, LATERAL (SELECT {GATE} AS gate OFFSET 0) turn,
+FROM boards_board b, LATERAL (SELECT {ordering.GATE} AS gate OFFSET 0) progress,
      LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE NOT seen) AS unseen
               FROM boards_run WHERE board_id = b.id AND ended_at IS NULL) live
 WHERE b.owner_id = %(owner)s::int
 """
-_AGENTS = """
-SELECT a.id, a.name, a.idle_since, live.runs, live.offers, verdict.obstacle,
+_AGENTS = f"""
+SELECT a.id, a.name, a.webhook_url <> '' AS has_webhook, a.idle_since, live.runs, live.offers, verdict.obstacle,
        least(caps.cap - live.runs, caps.runs_left - live.offers) AS room,
        CASE WHEN a.trips > 0 THEN a.failed_cards END AS on_trial_after,
        CASE WHEN live.neglects THEN 0 ELSE
            (SELECT count(*) FROM agents_wait WHERE agent_id = a.id AND until > %(now)s) END AS waits,
-       ARRAY(SELECT board_id FROM boards_grant WHERE agent_id = a.id) AS boards {more}
-FROM {source} a,
+       ARRAY(SELECT board_id FROM boards_grant WHERE agent_id = a.id) AS boards {{more}}
+FROM {{source}} a,
 LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE claimed_at IS NULL) AS offers,
                 bool_or(NOT seen AND started_at < %(picked_up_by)s) AS neglects
          FROM boards_run WHERE agent_id = a.id AND ended_at IS NULL) live,
-LATERAL (SELECT CASE WHEN a.usage_day = %(today)s THEN a.runs_that_day ELSE 0 END AS runs_today,
-                CASE WHEN a.usage_day = %(today)s THEN a.cost_that_day ELSE 0 END AS cost_today) used,
 LATERAL (SELECT CASE WHEN a.trips > 0 THEN 1 ELSE coalesce(a.max_concurrent, %(cap)s::int) END AS cap,
-                coalesce(a.max_runs_per_day, %(runs)s::int) - used.runs_today AS runs_left,
-                coalesce(a.max_cost_per_day, %(cost)s::float) - used.cost_today AS cost_left) caps,
+                coalesce(a.max_runs_per_day, %(runs)s::int) - {RUNS_TODAY} AS runs_left,
+                {COST_LEFT} AS cost_left) caps,
 LATERAL (SELECT CASE
+    WHEN NOT (SELECT is_active FROM auth_user WHERE id = %(owner)s::int) THEN 'owner_inactive'
     WHEN a.name <> ALL(%(names)s::text[]) THEN 'agent_not_in_config'
-    WHEN a.paused_by <> '' AND coalesce(a.paused_until > %(now)s, true) THEN 'paused'
+    WHEN {IS_PAUSED} THEN 'paused'
     WHEN a.tripped_until > %(now)s THEN 'tripped'
     WHEN caps.cost_left <= 0 THEN 'cost_budget'
     WHEN caps.runs_left <= 0 THEN 'run_budget'
     WHEN a.silent AND coalesce(a.silent_until > %(now)s, true) THEN 'silent'
     WHEN live.runs >= caps.cap OR live.offers >= caps.runs_left THEN 'at_capacity' END AS obstacle) verdict
-WHERE a.owner_id = %(owner)s::int {only}
+WHERE a.owner_id = %(owner)s::int {{only}}
 """
 # Sorted first, so that the limit stops the work on the rest.
 _FREE_AGENTS = _AGENTS.format(
@@ -75,21 +73,77 @@ _FREE_AGENTS = _AGENTS.format(
     more=", a.named",
     only="AND verdict.obstacle IS NULL ORDER BY a.named DESC, a.idle_since, a.id LIMIT %(most)s::int",
 )
-_DETAILS = """, a.model, a.last_seen, a.paused_until, a.pause_reason, a.tripped_until, a.trips, caps.cap,
-used.runs_today, used.cost_today"""
+_DETAILS = f""", a.model, a.last_seen, a.created_at, a.missed_offers, a.paused_until, a.pause_reason, a.blocked,
+a.tripped_until, a.trips, a.omits_cost, caps.cap, caps.cost_left,
+{RUNS_TODAY} AS runs_today, {COST_TODAY} AS cost_today"""
 _ALL_AGENTS = _AGENTS.format(source="agents_agent", more=_DETAILS, only="ORDER BY a.name")
 _ONE_AGENT = _AGENTS.format(source="agents_agent", more=_DETAILS, only="AND a.id = %(agent)s::bigint")
 
 
-def boards(config: Config) -> list[Any]:
-    return sql.rows(_BOARDS, owner=config.owner_id)
+class BoardState(NamedTuple):
+    id: int
+    slug: str
+    order: str
+    routing: list[routing.Rule]
+    review: bool
+    max_running: int | None
+    max_in_review: int | None
+    gate: int | None
+    #: Its live runs, and how many of them are offers that their agents have not seen.
+    runs: int
+    unseen: int
+    #: Counted only if it has `max_in_review`.
+    in_review: int
+    #: Each [stage, lane] that has a card which could be offered.
+    lanes: list[list[int]]
 
 
-def agents(config: Config, now: datetime) -> list[Any]:
+class AgentState(NamedTuple):
+    id: int
+    name: str
+    has_webhook: bool
+    idle_since: datetime
+    #: Its live runs, and how many of them are offers.
+    runs: int
+    offers: int
+    #: The `why` code for which it gets no offer now.
+    obstacle: str | None
+    #: How many more offers it could have.
+    room: int
+    #: If its breaker has tripped, the cards that it failed.
+    on_trial_after: list[str] | None
+    waits: int
+    boards: list[int]
+    #: Only from `free_agents`: whether a pin or a routing rule names it.
+    named: bool = False
+    # `free_agents` leaves out the rest.
+    model: str = ""
+    last_seen: datetime | None = None
+    created_at: datetime | None = None
+    missed_offers: int = 0
+    paused_until: datetime | None = None
+    pause_reason: str = ""
+    blocked: bool = False
+    tripped_until: datetime | None = None
+    trips: int = 0
+    omits_cost: bool = False
+    cap: int = 0
+    cost_left: float | None = None
+    runs_today: int = 0
+    cost_today: float = 0
+
+
+def boards(config: Config) -> list[BoardState]:
+    return sql.typed(BoardState, _BOARDS, owner=config.owner_id)
+
+
+def agents(config: Config, now: datetime) -> list[AgentState]:
     return _agents(_ALL_AGENTS, config, now)
 
 
-def free_agents(config: Config, now: datetime, among: Iterable[Any], most: int | None) -> tuple[list[Any], bool]:
+def free_agents(
+    config: Config, now: datetime, among: Iterable[BoardState], most: int | None
+) -> tuple[list[AgentState], bool]:
     """The free agents that these boards' waiting cards could go to, and whether that is all of them.
 
     Those that a pin or a routing rule names are always there. Of the others, it stops after the `most` idle longest.
@@ -111,12 +165,13 @@ def free_agents(config: Config, now: datetime, among: Iterable[Any], most: int |
     return found, len(found) != limit
 
 
-def agent(config: Config, agent_id: int, now: datetime) -> Any:
+def agent(config: Config, agent_id: int, now: datetime) -> AgentState | None:
     return next(iter(_agents(_ONE_AGENT, config, now, agent=agent_id)), None)
 
 
-def _agents(statement: str, config: Config, now: datetime, **more: Any) -> list[Any]:
-    return sql.rows(
+def _agents(statement: str, config: Config, now: datetime, **more: Any) -> list[AgentState]:
+    return sql.typed(
+        AgentState,
         statement,
         **more,
         owner=config.owner_id,
@@ -126,36 +181,30 @@ def _agents(statement: str, config: Config, now: datetime, **more: Any) -> list[
         names=config.agents,
         cap=config.max_concurrent_per_agent,
         runs=config.max_runs_per_agent_per_day,
-        cost=config.max_cost_per_agent_per_day,
+        budget=config.max_cost_per_agent_per_day,
     )
 
 
-def in_config(config: Config, board: Any) -> bool:
+def in_config(config: Config, board: BoardState) -> bool:
     return config.boards is None or board.slug in config.boards
 
 
-def ready(config: Config, standings: Iterable[Any]) -> Q:
+def ready(config: Config, states: Iterable[BoardState]) -> Q:
     """Matches the cards that the pass would give to a free agent."""
-    dispatched = [board for board in standings if in_config(config, board)]
-    in_turn = Q(board__in=[board.id for board in dispatched if board.order != Order.SEQUENTIAL], stage=UNGATED)
-    for board in dispatched:
-        if board.gate is not None and not (board.order == Order.SEQUENTIAL and board.runs):
-            in_turn |= Q(board=board.id, stage=board.gate)
-    return in_turn & Q(candidate=True, offered=False)
+    dispatched = (b for b in states if in_config(config, b) and b.runs < ordering.most_at_once(b.order))
+    return ordering.in_turn((board.id, board.gate) for board in dispatched) & Q(candidate=True, offered=False)
 
 
-def takers(board: Any, lane: int, among: Iterable[Any]) -> list[Any]:
+def takers(board: BoardState, lane: int, among: Iterable[AgentState]) -> list[AgentState]:
     """The agents whose grant, pin and routing let them take this lane's cards."""
     pinned, route = divmod(lane, LANE_BASE)
     names = routing.agents_of(board.routing, route)
     return [a for a in among if pinned in (0, a.id) and board.id in a.boards and (names is None or a.name in names)]
 
 
-def board_limits(board: Any) -> dict[str, float]:
+def board_limits(board: BoardState) -> dict[str, float]:
     """How many more cards each of the board's limits lets start, by `why` code."""
-    room: dict[str, float] = {}
-    if board.order == Order.SEQUENTIAL:
-        room["out_of_turn"] = 1 - board.runs
+    room = {"out_of_turn": ordering.most_at_once(board.order) - board.runs}
     if board.max_running is not None:
         room["board_limit"] = board.max_running - board.runs
     if board.max_in_review is not None:
@@ -164,23 +213,25 @@ def board_limits(board: Any) -> dict[str, float]:
     return room
 
 
-def board_room(board: Any) -> float:
-    return min(board_limits(board).values(), default=inf)
+def board_room(board: BoardState) -> float:
+    return min(board_limits(board).values())
 
 
-def owner_room(config: Config, standings: Iterable[Any]) -> float:
-    return inf if config.max_running is None else config.max_running - sum(board.runs for board in standings)
+def owner_room(config: Config, states: Iterable[BoardState]) -> float:
+    return inf if config.max_running is None else config.max_running - sum(board.runs for board in states)
 
 
-def agent_obstacle(agent: Any) -> Reason:
+def agent_obstacle(agent: AgentState) -> Reason:
     """An agent's obstacle in words."""
     match agent.obstacle:
+        case "owner_inactive":
+            words = "belongs to an owner who was deactivated"
         case "agent_not_in_config":
             words = "is not among the config's agents"
         case "paused":
             until = f" until {moment(agent.paused_until)}" if agent.paused_until else ""
             words = f"is paused{until}{f' ({agent.pause_reason[:200]})' if agent.pause_reason else ''}"
-        case "tripped":
+        case "tripped" if agent.tripped_until:
             words = f"failed several cards in a row, and is tried again at {moment(agent.tripped_until)}"
         case "cost_budget":
             words = f"has spent today's budget ({agent.cost_today:g})"
@@ -190,4 +241,4 @@ def agent_obstacle(agent: Any) -> Reason:
             words = "let an offer expire and has not been heard from since"
         case _:
             words = f"is busy ({agent.runs} of {agent.cap})"
-    return Reason(agent.obstacle, f"{agent.name} {words}.")
+    return Reason(agent.obstacle or "at_capacity", f"{agent.name} {words}.")

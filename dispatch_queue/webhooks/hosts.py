@@ -4,9 +4,6 @@ import socket
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-from django.dispatch import receiver
-
-from boards.lifecycle.agents import saving_webhook_url
 from core.change import Change
 from core.errors import NotFound
 from dispatch_queue.webhooks import addresses
@@ -49,7 +46,6 @@ def look_up(url: "URL") -> Future[list[str]]:
     return _resolvers.submit(resolve)
 
 
-@receiver(saving_webhook_url)
 def check_url(url: str, **_: Any) -> None:
     """Tells the person now what a delivery would run into. It is the check at each delivery that protects."""
     parsed = addresses.parse_url(url)

@@ -10,7 +10,7 @@ from bus.models import Link, Question
 from core.errors import Refusal
 from dispatch_queue import attention, deadlines, retention
 from dispatch_queue.models import Config
-from dispatch_queue.scheduler import triggers
+from dispatch_queue.scheduler import passes
 from tests.bus.projects import Side, body_of, by
 
 pytestmark = pytest.mark.usefixtures("link")
@@ -146,7 +146,7 @@ def test_a_question_is_over_at_its_deadline_and_the_sweep_reports_that(web, shop
     run_out(asked)
     assert shop.open_ids() == [fresh]
     assert refusal(shop.answer, asked).code == "expired"
-    triggers.dispatch(person.pk, sweep=True)
+    passes.dispatch(person.pk, sweep=True)
     assert web.outcomes() == [(asked, "expired")]
 
 
@@ -210,13 +210,13 @@ def test_check_messages_leaves_a_new_outcome_to_the_call_that_waits_for_it(web, 
     assert (twin.final, twin.taken, "answer" in twin.result) == (True, (), False)
 
 
-def test_tidying_keeps_outcomes_that_were_not_reported(web, shop):
+def test_retention_keeps_outcomes_that_were_not_reported(web, shop):
     shop.answer(web.ask("shop", "heard"))
     web.check()
     shop.answer(unheard := web.ask("shop", "unheard"))
-    retention.tidy(timezone.now() + timedelta(days=29))
+    retention.trim(timezone.now() + timedelta(days=29))
     assert Question.objects.count() == 2
-    retention.tidy(timezone.now() + timedelta(days=31))
+    retention.trim(timezone.now() + timedelta(days=31))
     assert [question.id for question in Question.objects.all()] == [unheard]
 
 

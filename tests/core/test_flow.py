@@ -22,9 +22,15 @@ def test_a_card_goes_from_its_owner_to_an_agent_and_back(owner):
     assert answer["next"]["card"]["id"] == second["id"]
     assert answer["next"]["context"] == {
         "instructions": "Be brief.",
-        "results": [{"card": first["id"], "key": "first", "title": "first", "result": "42"}],
+        "results": [
+            {"card": first["id"], "key": "first", "title": "first", "result": "42", "branch": None, "commit": None}
+        ],
         "notes": [],
         "comments": [],
+        "comments_omitted": 0,
+        "questions": [],
+        "plan": "",
+        "budget": None,
     }
     assert [(entry["actor"], entry["action"]) for entry in owner.all("audit", card=first["id"])] == [
         ("user:owner", "card.created"),

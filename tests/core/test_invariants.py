@@ -6,10 +6,14 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from boards.models import Card, Grant, Run
+from boards import eligibility
+from boards.models import Card, Grant, Run, readiness
+from dispatch_queue.models import Config
+from dispatch_queue.scheduler import snapshot
 
 AGENTS, KEYS = ("ada", "bob"), "abcde"
 WAITING, CLOSED = ("backlog", "open", "todo", "ready"), ("done", "cancelled")
+TEXTS = {"reject": {"comment": "No."}, "ask": {"question": "Which?"}, "answer": {"answer": "That."}}
 agents, keys = st.sampled_from(AGENTS), st.sampled_from(KEYS)
 edits = st.one_of(
     st.fixed_dictionaries({"status": st.sampled_from([*WAITING, *CLOSED, "blocked", "in_review", "in_progress"])}),
@@ -21,9 +25,11 @@ edits = st.one_of(
 steps = st.one_of(
     st.tuples(st.just("next"), agents),
     st.tuples(st.just("claim"), agents, keys),
-    st.tuples(st.just("end"), st.integers(0, 3), st.sampled_from(["complete", "complete", "fail", "release"])),
+    st.tuples(st.just("end"), st.integers(0, 3), st.sampled_from(["complete", "complete", "fail", "release", "ask"])),
     st.tuples(st.just("edit"), keys, edits),
-    st.tuples(st.just("steer"), keys, st.sampled_from(["hold", "resume", "rerun", "approve", "reject", "replace"])),
+    st.tuples(
+        st.just("steer"), keys, st.sampled_from(["hold", "resume", "rerun", "approve", "reject", "answer", "replace"])
+    ),
     st.tuples(st.just("agent"), agents, st.sampled_from(["cancel-tasks", "pause", "resume", "regrant"])),
     st.tuples(st.just("board"), st.sampled_from(["priority", "sequential", "waves"]), st.booleans()),
     st.tuples(st.just("skip"), st.sampled_from([40, 400])),
@@ -50,16 +56,16 @@ class World:
 
     def end(self, age, verb):
         for agent, claim in self.claims[age : age + 1]:
-            self.call(agent, "POST", f"cards/{claim['card']['id']}/{verb}", {"run": claim["run"]})
+            self.call(
+                agent, "POST", f"cards/{claim['card']['id']}/{verb}", {"run": claim["run"], **TEXTS.get(verb, {})}
+            )
 
     def edit(self, key, fields):
         self.call(self.owner, "PATCH", f"cards/{self.cards[key]}", fields)
 
     def steer(self, key, verb):
         if verb != "replace":
-            self.call(
-                self.owner, "POST", f"cards/{self.cards[key]}/{verb}", {"comment": "No."} if verb == "reject" else {}
-            )
+            self.call(self.owner, "POST", f"cards/{self.cards[key]}/{verb}", TEXTS.get(verb, {}))
             return
         self.call(self.owner, "DELETE", f"cards/{self.cards[key]}")
         if card := self.call(
@@ -119,13 +125,31 @@ def check(world, before_the_pass):
     in_line = bool(live) and live[0].card.board.order == "sequential"
     waiting = set() if in_line else ready.intersection(idle)
     assert {card["id"] for card in world.owner.all("cards", ready=True)} == {card.id for card in waiting}
+    # The SQL and the Python statements of readiness and of a board's order each agree with the rules.
+    explained = eligibility.reasons(idle, world.clock.now())
+    claimed = in_line and any(run.claimed_at for run in live)
+    assert {card for card in idle if not explained[card.id]} == (set() if claimed else ready.intersection(idle))
+    for card in cards:
+        assert card.candidate == (not any(rule.stops(card, world.clock.now()) for rule in readiness.RULES))
+    for board in snapshot.boards(Config.of(world.owner.id)):
+        assert {tuple(pair) for pair in board.lanes} == {(card.stage, card.lane) for card in ready.intersection(idle)}
     for card in waiting:
         assert world.owner.why({"id": card.id}).keys() - {"unknown_ref"}, "A card that could start was left waiting."
 
 
-@settings(max_examples=12, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-@given(st.lists(steps, min_size=15, max_size=30))
+def examples(count):
+    many = settings(
+        max_examples=count, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    )
+    return lambda test: many(given(st.lists(steps, min_size=15, max_size=30))(test))
+
+
+@examples(20)
 def test_the_rules_hold_after_any_sequence_of_calls(owner, clock, sequence):
+    play(owner, clock, sequence)
+
+
+def play(owner, clock, sequence):
     with transaction.atomic():
         world = World(owner, clock)
         for verb, *arguments in sequence:

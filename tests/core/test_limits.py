@@ -10,10 +10,6 @@ from core.change import committed
 from dispatch_queue import tasks
 
 
-def needs(owner):
-    return [item["kind"] for item in owner.get("dispatcher/status")["needs_a_person"]]
-
-
 def test_a_card_out_of_attempts_stays_held_until_a_person_acts(owner, clock):
     def load():
         import_plan(owner.id, "user:owner", "main", BytesIO(b"key,title\nT1,Flaky\n"), Options(claimable=True))
@@ -35,10 +31,11 @@ def test_a_card_out_of_attempts_stays_held_until_a_person_acts(owner, clock):
     for _ in range(1000):
         clock.skip(60)
         assert owner.dispatch() == {}
-    assert (owner.fresh(card)["hold"], needs(owner)) == ("attempts", ["out_of_attempts"])
+    assert (owner.fresh(card)["hold"], owner.needs()) == ("attempts", ["out_of_attempts"])
     assert owner.fresh(card)["hold_reason"] == "Attempt 3 failed. No such file"
     owner.steer("resume", card)
-    assert (owner.dispatch(), needs(owner)) == ({"Flaky": "ada"}, [])
+    ada.get("me")
+    assert (owner.dispatch(), owner.needs()) == ({"Flaky": "ada"}, [])
 
 
 def test_a_broken_agent_cannot_use_up_a_boards_attempts(owner, clock):
@@ -56,7 +53,7 @@ def test_a_broken_agent_cannot_use_up_a_boards_attempts(owner, clock):
         owner.dispatch()
     assert {card["status"] for card in owner.all("cards")} == {"done"}
     assert 3 < failures < 12
-    assert needs(owner) == ["agent_tripped"]
+    assert owner.needs() == ["agent_tripped"]
 
 
 def test_a_tripped_agent_gets_one_trial_card_and_a_success_clears_it(owner, clock):
@@ -123,7 +120,7 @@ def test_a_spent_budget_stops_offers_until_the_next_day(owner, clock, budget, co
     while claim := ada.next():
         ada.call("complete", claim, cost=1.5)
     assert (len(owner.all("cards", status="done")), list(owner.why(cards[2]))) == (2, [code])
-    assert needs(owner) == ["budget_spent"]
+    assert owner.needs() == ["budget_spent"]
     clock.skip(86400)
     assert "c2" in owner.dispatch()
 
@@ -155,23 +152,20 @@ def test_ageing_gets_a_low_card_through_a_stream_of_urgent_ones(owner, clock, ag
 
 def test_a_card_that_no_agent_can_take_needs_a_person(owner):
     owner.card("one")
-    assert needs(owner) == ["no_agent"]
+    assert owner.needs() == ["no_agent"]
     owner.agent("ada")
-    assert needs(owner) == []
+    assert owner.needs() == []
 
 
-def test_a_day_without_work_wakes_nobody_and_writes_no_audit_entry(
-    owner, clock, monkeypatch, django_capture_on_commit_callbacks
-):
+def test_a_day_without_work_wakes_nobody_and_writes_no_audit_entry(owner, clock, monkeypatch):
     owner.agent("ada"), owner.card("not for agents", claimable=False), owner.steer("hold", owner.card("held"))
     entries, changes = Entry.objects.count(), []
-    monkeypatch.setattr(committed, "send", lambda _, change: changes.append(change))
     owner.configure(poll_seconds=120)
+    monkeypatch.setattr(committed, "send", lambda _, change: changes.append(change))
 
-    with django_capture_on_commit_callbacks(execute=True):
-        for _ in range(24 * 30):
-            clock.skip(120)
-            tasks.sweep(owner.id)
+    for _ in range(24 * 30):
+        clock.skip(120)
+        tasks.sweep(owner.id)
 
     assert len(changes) == 24 * 30
     assert not any(change.offered or change.wake_keys or change.frees_work for change in changes)

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 
@@ -70,4 +72,5 @@ def test_rejected_work_goes_back_to_its_author_with_the_comment(owner):
     assert owner.dispatch() == {"one": "ada"}
     context = ada.next()["context"]
     assert context["comments"] == [{"author": "user:owner", "body": "Add tests."}]
-    assert context["notes"] == [{"agent": "ada", "outcome": "rejected", "text": "Add tests.\n\ndraft"}]
+    note = {"agent": "ada", "outcome": "rejected", "text": "Add tests.\n\ndraft", "saved": None, "commit": None}
+    assert context["notes"] == [{"run": ANY, **note}]

@@ -3,7 +3,8 @@
 import random
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agents.models import Agent, Wait
@@ -12,6 +13,7 @@ from boards.models import Card
 from core.change import change
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import planning, snapshot
+from dispatch_queue.scheduler.selection import Candidate, Taker, select
 
 NAMES = [f"a{n}" for n in range(12)]
 
@@ -37,24 +39,29 @@ def arrange(owner, chance):
         Wait.objects.create(id=agent.name, owner_id=owner.id, agent=agent, until=later)
 
 
-def test_a_plan_from_a_shortlist_and_the_heads_equals_one_from_everything(owner, monkeypatch):
-    cut_short = []
-    judge = planning._Planner.has_the_best_agents
-    monkeypatch.setattr(
-        planning._Planner, "has_the_best_agents", lambda self: cut_short.append(judge(self)) or cut_short[-1]
-    )
-    monkeypatch.setattr(planning, "_SHORTLIST", 6)
+def from_everything(config, now):
+    """The selection, given every ready card and every free agent."""
+    states = {board.id: board for board in snapshot.boards(config)}
+    free = [agent for agent in snapshot.agents(config, now) if not agent.obstacle]
+    ready = [
+        Candidate(card.id, card.rank, card.created_at, frozenset(agent.id for agent in takers), card.board_id)
+        for card in Card.objects.filter(candidate=True)
+        for takers in [snapshot.takers(states[card.board_id], card.lane, free)]
+    ]
+    agents = [Taker(agent.id, agent.room, agent.idle_since, agent.runs, agent.waits) for agent in free]
+    room = {board.id: snapshot.board_room(board) for board in states.values()}
+    return [(one.card.id, one.agent_id) for one in select(ready, agents, room)]
+
+
+def test_a_plan_from_a_shortlist_and_the_heads_equals_one_from_everything(owner):
+    reads_of_agents = set()
     for seed in range(25):
         with transaction.atomic():
             arrange(owner, random.Random(seed))
             config, now = Config.of(owner.id), timezone.now()
-            quick = planning.plan(config, now).offers
-            with monkeypatch.context() as patch:
-                patch.setattr(planning._Planner, "_heads", lambda _: Card.objects.filter(candidate=True))
-                everyone = [agent for agent in snapshot.agents(config, now) if not agent.obstacle]
-                patch.setattr(snapshot, "free_agents", lambda *_, everyone=everyone: (everyone, True))
-                assert [(o.card_id, o.agent_id) for o in quick] == [
-                    (o.card_id, o.agent_id) for o in planning.plan(config, now).offers
-                ]
+            with CaptureQueriesContext(connection) as queries:
+                quick = planning.plan(config, now, shortlist=6).offers
+            reads_of_agents.add(sum("agents_agent" in query["sql"] for query in queries))
+            assert [(offer.card_id, offer.agent_id) for offer in quick] == from_everything(config, now)
             transaction.set_rollback(True)
-    assert set(cut_short) == {True, False}
+    assert reads_of_agents >= {1, 2}, "The shortlist should be enough for some plans, and not for others."

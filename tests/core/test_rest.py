@@ -1,13 +1,17 @@
 """What all routes share."""
 
 import asyncio
+import re
+from datetime import timedelta
 
 import pytest
 from django.db import DatabaseError, connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from api.models import Receipt
 from audit.models import Entry
+from dispatch_queue.models import Config
 
 NEW = {"board": "main", "title": "One"}
 
@@ -106,7 +110,7 @@ def test_the_audit_log_is_append_only(owner, tamper):
 def queries(call):
     with CaptureQueriesContext(connection) as captured:
         call()
-    return len([query for query in captured if "SAVEPOINT" not in query["sql"]])
+    return len([query for query in captured if not re.match("BEGIN|COMMIT|.*SAVEPOINT", query["sql"])])
 
 
 @pytest.mark.parametrize("size", [2, 30])
@@ -119,6 +123,8 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
     claim = ada.get("me/inbox")["claims"][0]
     for agent in agents:
         agent.offers()
+    # An inline pass is noted at most once a second, which would make the counts depend on this test's speed.
+    Config.objects.update(last_pass_at=timezone.now() + timedelta(hours=1))
     counts |= {
         "heartbeat": queries(lambda: ada.call("heartbeat", claim)),
         "complete and next": queries(lambda: ada.call("complete", claim, next=True)),

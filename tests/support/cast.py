@@ -129,9 +129,9 @@ class Owner(Api):
     def dispatch(self):
         """Acts on deadlines and runs a pass, as the poll does. Gives the new offers as {title: agent}."""
         from boards.models import Card
-        from dispatch_queue.scheduler import triggers
+        from dispatch_queue.scheduler import passes
 
-        offers = triggers.dispatch(self.id, sweep=True)
+        offers = passes.dispatch(self.id, sweep=True)
         return {Card.objects.get(id=offer.card_id).title: offer.agent_name for offer in offers}
 
     def command(self, *arguments):

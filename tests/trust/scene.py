@@ -2,7 +2,14 @@
 
 from urllib.parse import urlsplit
 
+import psycopg
+
 from tests.trust.tools import call_tool, outcome
+
+_FINISHED_JOB = """
+INSERT INTO jobs_job (owner_id, actor, kind, arguments, created_at, starts, finished_at, result)
+SELECT id, 'user:' || username, 'import', '{}', now(), 0, now(), '{}' FROM auth_user WHERE username = %s RETURNING id
+"""
 
 
 class Scene:
@@ -20,6 +27,8 @@ class Scene:
         self.score = self.post("scores", model=f"{mark}-model", role="review", score=1)["id"]
         self.schedule = self.post("schedules", board=self.board, cron="@yearly", title=f"{mark}-chore")["id"]
         self.link = self.post("links", boards=[self.board, self.far_board])["id"]
+        with psycopg.connect(instance.database_url) as database:
+            [self.job] = database.execute(_FINISHED_JOB, [self.owner.username]).fetchone()
         asking = {"project": self.board, "question": f"{mark}-question"}
         self.question = outcome(call_tool(instance.client(), self.far_bus, "ask_agent", asking))[1]["question_id"]
 
@@ -42,6 +51,7 @@ class Scene:
             "cards": self.card,
             "config": self.owner.username,
             "grants": self.grant,
+            "jobs": self.job,
             "links": self.link,
             "questions": self.question,
             "schedules": self.schedule,

@@ -95,12 +95,12 @@ def strangers(instance, ours, theirs):
 
 @pytest.fixture
 def untouched(ours, strangers):
-    """Fails a test that changes anything of ours, other than an agent's own pause."""
+    """Fails a test that changes anything of ours, other than an agent's own pause and model."""
 
     def state():
         paths = ("cards", f"cards/{ours.card}/runs", "grants", "questions", "audit?limit=500")
         rows = [row for path in paths for row in ours.owner.api.get(f"/api/{path}").json()["results"]]
-        return [row for row in rows if row.get("action") not in ("agent.paused", "agent.resumed")]
+        return [row for row in rows if row.get("action") not in ("agent.paused", "agent.resumed", "agent.edited")]
 
     before = state()
     yield
@@ -161,7 +161,9 @@ def test_no_tool_serves_a_stranger(instance, ours, strangers, untouched):
         client = instance.client(token)
         for tool, arguments in TOOLS["mcp"].items():
             response = call_tool(client, "/mcp", tool, filled(arguments, ours))
-            expected = {None: 401, "owner": 403, "agent": 404 if arguments else 200}[kind]
+            expected = {None: 401, "owner": 403, "agent": 404 if "$" in str(arguments) or tool == "read_more" else 200}[
+                kind
+            ]
             if outcome(response)[0] != expected or leaks(response, ours):
                 wrong.append((name, tool, response.text[:300]))
     assert wrong == []
@@ -198,6 +200,7 @@ def test_the_same_calls_get_through_for_their_rightful_callers(instance):
         for tool, arguments in TOOLS[mount].items():
             answers[tool] = outcome(call_tool(scene.as_agent, path, tool, filled(arguments, scene)))[0]
     operator = instance.client(f"dsl_{instance.operator_key}.{scene.owner.username}")
+    assert answers.pop("read_more") == 404, "No result was cut, so there is no more to read."
     clients = {"agent": scene.as_agent, "operator": operator}
     # What is deleted last is what the rest hangs on.
     for call in sorted(

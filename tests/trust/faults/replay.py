@@ -56,7 +56,7 @@ class Replay:
         elif action in _ENDINGS:
             if self.live.pop(card, [None])[0] != changes["run"]:
                 yield "one live run", "the run that ended was not the live one"
-            if action in ("card.failed", "card.claim_expired"):
+            if action in ("card.failed", "card.claim_expired", "card.released"):
                 self.set_back.add(card)
         elif action == "card.held":
             yield "finished", "it needed a person"

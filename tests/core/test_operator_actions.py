@@ -95,3 +95,46 @@ def test_an_agent_needs_the_manage_grant_to_write_cards_and_cannot_start_work_un
     assert manager.refusal("PATCH", f"cards/{card['id']}", {"status": "ready"}) == (403, "forbidden")
     owner.patch("boards/main", agent_cards_claimable=True)
     assert manager.post("cards", **new)["labels"] == new["labels"]
+
+
+def test_an_agent_cannot_close_a_card_past_its_review(owner):
+    owner.patch("boards/main", review=True)
+    manager, card = owner.agent("manager", scope="project_tasks_manage"), owner.card("one")
+    manager.next()
+    for status in ("done", "cancelled"):
+        assert manager.refusal("PATCH", f"cards/{card['id']}", {"status": status}) == (403, "forbidden")
+
+
+def test_a_bulk_hold_keeps_an_earlier_reason(owner):
+    owner.steer("hold", owner.card("one"), reason="Legal"), owner.card("two")
+    owner.post("cards/hold", filter={"board": "main"}, reason="Freeze")
+    assert [card["hold_reason"] for card in owner.all("cards")] == ["Legal", "Freeze"]
+
+
+def test_a_held_card_cannot_be_approved(owner):
+    card = owner.steer("hold", owner.card("one", status="in_review"))
+    assert owner.refusal("POST", f"cards/{card['id']}/approve") == (409, "held")
+    owner.steer("resume", card)
+    assert owner.steer("approve", card)["status"] == "done"
+
+
+def test_resume_restarts_a_card_that_nobody_works_on(owner, ada):
+    running = ada.claim(owner.card("running"))["card"]
+    stopped = [owner.card(status, status=status) for status in ("blocked", "in_progress")]
+    assert [owner.steer("resume", card)["status"] for card in (running, *stopped)] == ["in_progress", "todo", "todo"]
+
+
+@pytest.mark.parametrize("key", ["New", None])
+def test_cards_go_on_waiting_for_one_whose_key_changes(owner, key):
+    first, second = owner.card("first"), owner.card("second", "Blocked-On: FIRST")
+    owner.edit(first, key=key)
+    assert owner.fresh(second)["labels"] == ["claimable", f"blocked-on:{key or first['id']}"]
+    assert "blocked" in owner.why(second)
+
+
+def test_routing_can_change_after_an_agent_that_it_names_was_deleted(owner, ada):
+    rules = [{"label": "ui", "agents": ["ada"]}]
+    owner.patch("boards/main", routing=rules)
+    owner.delete("agents/ada")
+    owner.agent("bob")
+    assert len(owner.patch("boards/main", routing=[*rules, {"label": "db", "agents": ["bob"]}])["routing"]) == 2

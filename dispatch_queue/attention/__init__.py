@@ -1,0 +1,53 @@
+"""What needs a person.
+
+The rule: every card that was asked for can either move by itself, or has an item here that leads to its cause. A card
+was asked for if it is in review, or if it waits, is claimable and was not held by a person. So a parked card is listed
+only when such a card waits behind it. A property test checks this on random states.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+from django.utils import timezone
+
+from dispatch_queue.attention import agents, cards, queues
+from dispatch_queue.attention.items import MOST, Item
+from dispatch_queue.models import Config, Notice
+from dispatch_queue.scheduler import snapshot
+
+__all__ = ["MOST", "Item", "keep_notices", "needs_a_person", "sources"]
+
+#: Apps above this one add their own, as functions of an owner's id.
+sources: list[Callable[[int], Iterable[Item]]] = []
+
+
+def needs_a_person(config: Config) -> list[dict[str, Any]]:
+    now = timezone.now()
+    boards, everyone = snapshot.boards(config), snapshot.agents(config, now)
+    items = chain(
+        cards.items(config.owner_id, boards, now),
+        queues.items(config, boards, everyone, now),
+        agents.items(everyone, now),
+        *(source(config.owner_id) for source in sources),
+    )
+    return [asdict(item) for item in items]
+
+
+def keep_notices(owner_id: int) -> bool:
+    """Makes a notice for each new item, and forgets those that are over, so that a relapse is news again.
+
+    Returns whether any notice has yet to be sent.
+    """
+    config = Config.of(owner_id)
+    if not config.notify_url:
+        return False
+    items = {item["key"]: item for item in needs_a_person(config)}
+    notices = Notice.objects.filter(owner_id=owner_id)
+    sent = dict(notices.values_list("key", "sent_at"))
+    if over := sent.keys() - items.keys():
+        notices.filter(key__in=over).delete()
+    new = [Notice(owner_id=owner_id, key=key, item=item) for key, item in items.items() if key not in sent]
+    Notice.objects.bulk_create(new, ignore_conflicts=True)
+    return any(sent.get(key) is None for key in items)

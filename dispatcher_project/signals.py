@@ -1,0 +1,28 @@
+"""Every place where a lower app calls a higher one. Within a layer, and downwards, code calls directly."""
+
+from agents import owners, tokens
+from api import idempotency
+from boards.lifecycle import agents, boards
+from bus import upkeep
+from core import change
+from dispatch_queue import attention, deadlines, retention, tasks
+from dispatch_queue.scheduler import passes
+from dispatch_queue.webhooks import hosts, outbox
+
+
+def connect() -> None:
+    # From a change to the pass, and from there to the agent.
+    change.freeing_work.connect(passes.join_if_anyone_waits)
+    change.committed.connect(tasks.follow_up)
+    tokens.agent_returned.connect(tasks.queue_pass)
+
+    agents.saving_webhook_url.connect(hosts.check_url)
+    boards.board_deleting.connect(upkeep.take_off_the_bus)
+    owners.access_revoked.connect(agents.end_all_runs)
+    owners.access_revoked.connect(upkeep.revoke_addresses)
+
+    deadlines.sources[:] = [upkeep.owners_due]
+    deadlines.acting.connect(upkeep.expire_questions)
+    attention.sources[:] = [outbox.failing, upkeep.links_at_limit]
+    retention.trimming.connect(idempotency.trim)
+    retention.trimming.connect(upkeep.trim_questions)
