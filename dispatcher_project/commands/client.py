@@ -4,7 +4,7 @@ It is built on urllib, since importing httpx would take longer than all the rest
 """
 
 import urllib.request
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from http.client import HTTPException
 from typing import IO, Any, Protocol
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
@@ -72,14 +72,15 @@ def given(**fields: Any) -> Json:
 
 
 class Client:
-    def __init__(self, transport: Transport, token: str, *, workspace: str = "", is_local: bool = False) -> None:
+    def __init__(
+        self, transport: Transport, token: Callable[[], str], *, workspace: str = "", is_local: bool = False
+    ) -> None:
         self._transport = transport
         self.url = transport.url
         #: Whether this is the server's machine, where no login is needed.
         self.is_local = is_local
-        self._headers = {"Authorization": f"Bearer {token}"}
-        if workspace:
-            self._headers["Dispatcher-Workspace"] = quote(workspace, safe="@+")
+        self._token = token
+        self._headers = {"Dispatcher-Workspace": quote(workspace, safe="@+")} if workspace else {}
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.call("GET", path, query=query)
@@ -126,8 +127,9 @@ class Client:
     ) -> Iterator[bytes]:
         """The answer's body, a piece at a time."""
         path = f"/api/{path}?{urlencode(given(**query or {}), doseq=True)}".removesuffix("?")
+        headers = {"Authorization": f"Bearer {self._token()}", **self._headers, **(headers or {})}
         try:
-            status, answer = self._transport.send(method, path, self._headers | (headers or {}), body)
+            status, answer = self._transport.send(method, path, headers, body)
             with answer:
                 if status >= 300:
                     raise self._error(status, answer.read(2**20))

@@ -2,13 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from urllib.parse import quote, urlsplit
 
 import orjson
 
-from dispatcher_project.commands.client import LOOPBACK, Client, Http, Transport
+from dispatcher_project.commands.client import LOOPBACK, Client, Http, Transport, Unreachable
+from dispatcher_project.commands.output import warn
 from dispatcher_project.errors import InUse, OperatorError
 from dispatcher_project.home import Home
 
@@ -47,8 +48,7 @@ def connected(owner: str = "", workspace: str = "", *, live: bool = False) -> It
                     raise
                 time.sleep(0.1)
             else:
-                app = in_process.App()
-                client = _as_operator(app, app.key, owner, workspace)
+                client = _as_operator(in_process.App(), in_process.key, owner, workspace)
                 break
         yield client
 
@@ -60,8 +60,13 @@ def elsewhere(owner: str = "", workspace: str = "") -> Client | None:
         if owner:
             raise OperatorError("DISPATCHER_OWNER_TOKEN says who you are. Unset it, or leave out --owner.")
         return with_token(url or default_url(), token, workspace)
-    if os.environ.get("DATABASE_URL"):
-        return None
+    if database := os.environ.get("DATABASE_URL"):
+        if database == noted(Home.find()).get("DATABASE_URL") or is_ours(database):
+            return None
+        # In a project's folder these are often the project's own, and `up` would put its tables in that database.
+        warn("DATABASE_URL is not a migrated database of Dispatcher's, so it is ignored.")
+        for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY"):
+            os.environ.pop(name, None)
     login = saved_login()
     if login and not owner and (not url or server_url(url) == login["url"]):
         return with_token(login["url"], login["token"], workspace)
@@ -73,6 +78,21 @@ def elsewhere(owner: str = "", workspace: str = "") -> Client | None:
     return None
 
 
+def is_ours(database: str) -> bool:
+    import psycopg
+
+    try:
+        with psycopg.connect(database, connect_timeout=3) as connection:
+            return connection.execute("SELECT to_regclass('dispatch_queue_config')").fetchone() != (None,)
+    except psycopg.ProgrammingError:
+        return False  # It is not even PostgreSQL's.
+    except psycopg.OperationalError as error:
+        cause = str(error).splitlines()[0]
+        raise OperatorError(
+            f"PostgreSQL did not answer: {cause}\nUnset DATABASE_URL if it is not Dispatcher's."
+        ) from None
+
+
 def running_here(home: Home, owner: str = "", workspace: str = "") -> Client | None:
     """The client for the `up` that runs on this data folder, unless DATABASE_URL means another instance."""
     note = noted(home)
@@ -82,7 +102,15 @@ def running_here(home: Home, owner: str = "", workspace: str = "") -> Client | N
     ):
         return None
     transport = Http(note["DISPATCHER_LOCAL_URL"], on_this_machine=True)
-    return _as_operator(transport, note["DISPATCHER_OPERATOR_KEY"], owner, workspace)
+
+    def key() -> str:
+        """Read for each call, so that a long command outlasts a restart."""
+        now = noted(home)
+        if now.get("DISPATCHER_LOCAL_URL") != transport.url:
+            raise Unreachable(f"Dispatcher has stopped on {transport.url}.")
+        return now["DISPATCHER_OPERATOR_KEY"]
+
+    return _as_operator(transport, key, owner, workspace)
 
 
 def noted(home: Home) -> dict[str, str]:
@@ -103,7 +131,7 @@ def with_token(url: str, token: str, workspace: str = "") -> Client:
     token = token.strip()
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise OperatorError("The token holds a space or another character that no token has. Copy it again.")
-    return Client(Http(server_url(url)), token, workspace=workspace)
+    return Client(Http(server_url(url)), lambda: token, workspace=workspace)
 
 
 def saved_login() -> dict[str, str]:
@@ -116,7 +144,8 @@ def saved_login() -> dict[str, str]:
 
 def default_url() -> str:
     """The server that is meant where DISPATCHER_URL is not set."""
-    return saved_login().get("url") or Home.find().environment().get("DISPATCHER_PUBLIC_URL", "")
+    public = "DISPATCHER_PUBLIC_URL"
+    return saved_login().get("url") or os.environ.get(public) or noted(Home.find()).get(public, "")
 
 
 def server_url(text: str) -> str:
@@ -136,5 +165,5 @@ def _is_here(url: str) -> bool:
     return url in ours or (wanted.hostname in LOOPBACK and (not note or wanted.port == urlsplit(ours[1]).port))
 
 
-def _as_operator(transport: Transport, key: str, owner: str, workspace: str) -> Client:
-    return Client(transport, f"dsl_{key}.{quote(owner)}", workspace=workspace, is_local=True)
+def _as_operator(transport: Transport, key: Callable[[], str], owner: str, workspace: str) -> Client:
+    return Client(transport, lambda: f"dsl_{key()}.{quote(owner)}", workspace=workspace, is_local=True)

@@ -15,11 +15,15 @@ from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
 
 
+def key() -> str:
+    return os.environ["DISPATCHER_OPERATOR_KEY"]
+
+
 class App:
     url = ""
 
     def __init__(self) -> None:
-        self.key = os.environ["DISPATCHER_OPERATOR_KEY"] = secrets.token_urlsafe(32)
+        os.environ["DISPATCHER_OPERATOR_KEY"] = secrets.token_urlsafe(32)
         # Long jobs then run here, as there may be no worker.
         os.environ["DISPATCHER_IN_COMMAND"] = "1"
         from dispatcher_project.asgi import application

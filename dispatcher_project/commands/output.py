@@ -35,6 +35,10 @@ def say(line: str = "", *, err: bool = False, **style: Any) -> None:
     click.echo(styled(plain(line), **style), err=err)
 
 
+def warn(line: str) -> None:
+    say(line, err=True, fg="yellow")
+
+
 def heading(title: str) -> None:
     say()
     say(title, bold=True)

@@ -12,6 +12,7 @@ from dispatcher_project.commands.status import show_needs
 from dispatcher_project.errors import OperatorError
 
 _LATEST_FAILURES = 10
+_WITH_THEIR_CARD = ("review", "question")
 
 
 @command()
@@ -61,24 +62,28 @@ def show_report(report: Json, take: str | None = None) -> None:
             [ref_of(one), (one["commit"] or "")[:8], one["agent"], money(one["cost"]), one["title"]] for one in landed
         )
         table(["card", "commit", "agent", "cost", "title"], rows, "  ")
+    needs = report["needs_a_person"]
+    about_cards = {item["card"]: item for item in needs if item["kind"] in _WITH_THEIR_CARD}
     for title, cards in (("In review", report["in_review"]), ("Questions", report["questions"])):
         if cards:
             heading(title)
         for card in cards:
             say(f"  {ref_of(card)}  {card['title']}")
             paragraph(card["reason"], "    ")
+            if item := about_cards.pop(card["id"], None):
+                say(f"    {item['cure']}", fg="yellow")
     if failures := report["failures"][-_LATEST_FAILURES:]:
         heading(f"Failed attempts ({counts['failures']:,})")
         rows = ([ref_of(one), one["agent"], one["reason"].strip().partition("\n")[0][:120]] for one in failures)
         table(["card", "agent", "reason"], rows, "  ")
     _show_costs(report["cost_by_agent"])
-    show_needs(report["needs_a_person"])
-    if report["branch"]:
+    show_needs([item for item in needs if item["kind"] not in _WITH_THEIR_CARD or item["card"] in about_cards])
+    if report["branch"] and report["branch"]["branch"]:
         _show_branch(report["branch"], take)
 
 
 def _show_costs(agents: list[Json]) -> None:
-    if not agents:
+    if not any(agent["cost"] is not None or agent["tokens"] for agent in agents):
         return
     costs = [agent["cost"] for agent in agents if agent["cost"] is not None]
     heading(f"Cost: {money(sum(costs)) if costs else 'none reported'}")

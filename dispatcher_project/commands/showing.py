@@ -8,9 +8,8 @@ from dispatcher_project.commands.base import command, ref_of, with_card
 from dispatcher_project.commands.cards import agent_of, state_of
 from dispatcher_project.commands.client import Client, Json, Unreachable, route
 from dispatcher_project.commands.output import emit, heading, moment, money, paragraph, say, table, wants_json
-from dispatcher_project.commands.status import WAITING
+from dispatcher_project.commands.status import FINISHED, WAITING
 
-_FINISHED = ("done", "cancelled")
 _CHECK_LINES = 20
 _WAIT_SECONDS = 20
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -35,7 +34,7 @@ def _show(card: Json, in_full: bool) -> None:
     if card["body"]:
         say()
         paragraph(card["body"])
-    if card["status"] not in _FINISHED:
+    if card["status"] not in FINISHED:
         heading("Why it waits")
         for reason in card["reasons"] or [{"detail": "Nothing holds it back: it is ready."}]:
             paragraph(reason["detail"])

@@ -2,17 +2,15 @@
 
 import sys
 import time
-from contextlib import suppress
 
 import click
 
 from dispatcher_project.commands.base import command, connect
-from dispatcher_project.commands.client import Json
-from dispatcher_project.commands.connecting import NotRunning
+from dispatcher_project.commands.client import Json, Unreachable
 from dispatcher_project.commands.output import age, emit, heading, moment, money, say, some, table, wants_json
-from dispatcher_project.errors import OperatorError
 
 WAITING = ("backlog", "open", "todo", "ready")
+FINISHED = ("done", "cancelled")
 _WATCH_SECONDS = 1
 
 
@@ -28,11 +26,8 @@ def status(watch: bool) -> None:
         time.sleep(_WATCH_SECONDS)
         try:
             report = api.get("dispatcher/status")
-        except OperatorError as error:
+        except Unreachable as error:
             report = {"trouble": str(error)}
-            # A restarted instance has a new key, and perhaps a new port.
-            with suppress(NotRunning):
-                api = connect(live=True)
         if report != shown or sys.stdout.isatty():
             _redraw(shown := report)
 
@@ -64,6 +59,10 @@ def show_needs(items: list[Json]) -> None:
         say(f"  {item['detail']}", fg="yellow")
         if item.get("cure"):
             say(f"    {item['cure']}")
+
+
+def unfinished(board: Json) -> int:
+    return sum(count for status, count in board["cards"].items() if status not in FINISHED)
 
 
 def _board(board: Json) -> list[object]:

@@ -5,6 +5,8 @@ import shutil
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
 
+#: In the demo's data folder. It holds the repository and its worktrees.
+REPOSITORY_FOLDER = "repository"
 _MARK = "this-is-a-demo"
 
 
@@ -17,6 +19,7 @@ def claim_folder(home: Home) -> None:
 
 
 def erase(home: Home) -> None:
+    shutil.rmtree(home.path / REPOSITORY_FOLDER, ignore_errors=True)
     if (data := home.path / "postgres").exists():
         # Renamed first: half a database must never be taken for a whole one.
         shutil.rmtree(home.path / "erasing", ignore_errors=True)

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 
-from dispatcher_project.demo import plan
+from dispatcher_project.demo import plan, repository
 from dispatcher_project.demo.setting_up import Keys
 from harness.server import Json, Refused, Server
 
@@ -16,7 +16,7 @@ class Crew:
         self._keys = keys
         self._owner = Server(keys.url, keys.owner_token)
         self._bus = Server(keys.url, "unused")  # On the bus, the path is the credential.
-        self._finished = False
+        self._finished = asyncio.Event()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as crew:
@@ -24,6 +24,13 @@ class Crew:
                 crew.create_task(self._work_as(name))
             for board in plan.BOARDS:
                 crew.create_task(self._answer_for(board))
+            await self._finished.wait()
+            await repository.build(self._keys.url, self._keys.owner_token)
+            print(
+                "\nThe example agents still wait: `dispatcher add TITLE --board web` gives them a card, and so does\n"
+                f"the console, at {self._keys.url}/admin/. Ctrl-C stops the demo.\n",
+                flush=True,
+            )
 
     async def _work_as(self, name: str) -> None:
         agent = Server(self._keys.url, self._keys.agent_tokens[name])
@@ -62,13 +69,9 @@ class Crew:
 
     async def _notice_the_end(self) -> None:
         cards = (await self._owner.insist("GET", "/api/cards?limit=500"))["results"]
-        if not self._finished and all(card["status"] in ("done", "cancelled") for card in cards):
-            self._finished = True
-            print(
-                f"\nThe plan is finished: {len(cards)} cards. The agents go on waiting, so add a card with the label\n"
-                f"`claimable` at {self._keys.url}/admin/ and one of them takes it. Ctrl-C stops the demo.\n",
-                flush=True,
-            )
+        if not self._finished.is_set() and all(card["status"] in ("done", "cancelled") for card in cards):
+            self._finished.set()
+            print(f"\nThe plan is finished: {len(cards)} cards.\n", flush=True)
 
     async def _ask(self, name: str, board: str, project: str, question: str) -> None:
         say(name, f"asks {project} over the bus: {question}")

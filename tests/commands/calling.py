@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from django.core.signals import request_finished
 
 from dispatcher_project import cli
+from dispatcher_project.commands import connecting
 from dispatcher_project.errors import OperatorError
 
 
@@ -25,6 +26,8 @@ def attempt(*arguments, input=None, env=None):
         mock.patch.dict(os.environ, env or {}),
         # The end of a download would close the connection that holds the test's transaction.
         mock.patch.object(request_finished, "send"),
+        # Django has put a database of the test's own in the place of the one that DATABASE_URL names.
+        mock.patch.object(connecting, "is_ours", return_value=True),
         CliRunner().isolation(input) as (out, err, _),
     ):
         status = cli.run([str(word) for word in arguments])

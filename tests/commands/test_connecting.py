@@ -6,6 +6,7 @@ import stat
 import sys
 
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from tests.commands.laptop import Laptop
 from tests.support.instance import ROOT
@@ -67,3 +68,9 @@ def test_a_repo_on_a_laptop_is_linked_without_the_server_learning_its_path(lapto
     assert account.api.get("/api/boards/web/bus").json()["repos"] == []
     account.api.post("/api/boards/web/bus-token")
     assert laptop.json("link", ".", "--board", "web", "--check")["state"] == "stale"
+
+
+def test_a_projects_own_database_is_not_taken_for_dispatchers(tmp_path, instance):
+    for url in (make_conninfo(instance.database_url, dbname="template1"), "mysql://shop@localhost/shop"):
+        complaint = Laptop(tmp_path / url[:5], DATABASE_URL=url).run("list", status=1).stderr
+        assert "so it is ignored" in complaint and "Nothing is running" in complaint

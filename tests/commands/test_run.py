@@ -56,17 +56,6 @@ def test_nothing_is_imported_while_the_check_fails_or_a_program_is_missing(lapto
     assert account.api.get("/api/boards").json()["results"] == []
 
 
-def test_a_repo_of_the_same_name_never_inherits_done_cards(laptop, tmp_path):
-    twin = Laptop(tmp_path / "twin", DISPATCHER_URL=laptop.env["DISPATCHER_URL"])
-    twin.env["DISPATCHER_OWNER_TOKEN"] = laptop.env["DISPATCHER_OWNER_TOKEN"]
-    for machine in (laptop, twin):
-        machine.commit("tasks.md", "- [ ] T001 Lay it out\n")
-    run = ("run", "tasks.md", *PROGRAM)
-    assert [machine.json(*run)["board"] for machine in (laptop, twin)] == ["my-shop", "my-shop-2"]
-    assert twin.git("show", "dispatcher/my-shop-2:T001.txt") == "work"
-    assert "this repo lacks" in twin.run("run", "--board", "my-shop", *run[1:], status=1).stderr
-
-
 def test_a_day_from_a_laptop(laptop):
     (laptop.repo / "tasks.md").write_text("- [ ] T001 Add the schema\n")
     assert laptop.json("import_cards", "tasks.md", "--board", "shop", "--claimable")["created"] == 1

@@ -20,10 +20,11 @@ from harness.repo.repository import Repository
 _USUAL_NAMES = ("tasks", "plan", "todo")
 # Leaves room for an agent's suffix.
 _SLUG_CHARACTERS = 48
+_NAME_CHARACTERS = 100
 
 
 def choose_board(api: Client, plan: Path, repo: Repository | None, named: str | None, *, shared: bool) -> str:
-    """Never one whose done cards landed in another repo, since their work would be missing here.
+    """Never one whose done cards landed elsewhere, as their work would be missing here. Unnamed, never another's.
 
     With `shared`, the branch has a remote, from which that work is fetched.
     """
@@ -35,7 +36,31 @@ def choose_board(api: Client, plan: Path, repo: Repository | None, named: str | 
         return named
     stem = _name_for(plan, repo.top if repo else Path.cwd())
     slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(slug for slug in slugs if shared or not _landed_elsewhere(api, slug, repo))
+    slug = next(slug for slug in slugs if _is_free_or_ours(api, slug, repo, shared))
+    if slug != stem:
+        say(f"The board '{stem}' is not this folder's, so this plan goes on '{slug}'. --board names another.", err=True)
+    return slug
+
+
+def _is_free_or_ours(api: Client, board: str, repo: Repository | None, shared: bool) -> bool:
+    found = api.find(route("boards", board))
+    if not found or not api.get("cards", board=board, limit=1)["results"]:
+        return True
+    if not repo:
+        return found["name"] == _folder_label()
+    return bool(api.get(route("boards", board, "branch"))["commit"]) and (
+        shared or not _landed_elsewhere(api, board, repo)
+    )
+
+
+def mark_as_ours(api: Client, board: str, repo: Repository | None) -> None:
+    """A repo's board is known again by its branch's commit. Outside git, the board's name has to tell."""
+    if not repo and api.get(route("boards", board))["name"] in ("", board):
+        api.patch(route("boards", board), name=_folder_label())
+
+
+def _folder_label() -> str:
+    return str(Path.cwd())[-_NAME_CHARACTERS:]
 
 
 def _name_for(plan: Path, top: Path) -> str:

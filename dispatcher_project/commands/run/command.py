@@ -4,7 +4,6 @@ import asyncio
 import os
 import shlex
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -14,25 +13,21 @@ from typing import Any
 import click
 
 from dispatcher_project.commands.base import board_option, command, identity
-from dispatcher_project.commands.client import Client, Json, Unreachable, given, route
-from dispatcher_project.commands.output import emit, paragraph, say, some
+from dispatcher_project.commands.client import Client, Json, given, route
+from dispatcher_project.commands.output import emit, say, some
 from dispatcher_project.commands.plans import import_options, import_plan, show_counts
 from dispatcher_project.commands.report import show_report
-from dispatcher_project.commands.run import ending
-from dispatcher_project.commands.run.agents import Agent, Harnesses, check_clients, enrol, read_agents, working
-from dispatcher_project.commands.run.board import choose_board, only_run_of, switch_on
+from dispatcher_project.commands.run import checking
+from dispatcher_project.commands.run.agents import Agent, check_clients, enrol, read_agents, working
+from dispatcher_project.commands.run.board import choose_board, mark_as_ours, only_run_of, switch_on
 from dispatcher_project.commands.run.display import Display
+from dispatcher_project.commands.run.following import follow
 from dispatcher_project.commands.run.instance import serving
 from dispatcher_project.commands.run.plan_files import uncommitted_plan_files
-from dispatcher_project.errors import OperatorError
 from harness.project import Project
 from harness.repo.repository import Repository
 from harness.settings import Settings
 
-_POLL_SECONDS = 0.3
-# Between a card's end and the offer of its review or its successor, the board looks stuck for a moment.
-_SETTLE_SECONDS = 1.5
-_CHECK_LINES = 30
 _HARNESS_OPTIONS = ("check", "setup", "branch", "remote", "client", "timeout")
 
 
@@ -75,24 +70,27 @@ def run(file: str, program: tuple[str, ...], agents: str | None, board: str | No
         settings = replace(settings, plan=str(plan))
         arguments.append(f"--plan={plan}")
 
+    # Connecting may drop a DATABASE_URL that is the project's own, and its check may need that.
+    environment = dict(os.environ)
     with _stopping_as_on_ctrl_c(), serving(*identity()) as api, ExitStack() as stack:
+        os.environ.update(environment)
         board = choose_board(api, plan, repo, board, shared=bool(settings.remote))
         stack.enter_context(only_run_of(api, board, " ".join(identity())))
-        if project := Project.open(Path.cwd(), board, settings):
-            _check_first(api, project, board)
-        else:
-            say(
-                "This is not a git repository with a commit, so cards work in the folder itself.", fg="yellow", err=True
-            )
+        project = Project.open(Path.cwd(), board, settings)
+        verdict = checking.check_first(api, board, project, settings)
         imported = import_plan(api, file, board, claimable=True, **options)
         say(f"Board {board}: read {file} as {imported['format']}, in {imported['order']} order.", err=True)
         show_counts(imported, err=True)
         brought = _bring_plan(project, plan, imported["format"]) if project else []
+        checking.record(api, board, project, verdict)
+        mark_as_ours(api, board, repo)
         tokens = {one.name(board): enrol(api, one.name(board), board, given(max_cost_per_day=budget)) for one in team}
         if review:
             api.patch(route("boards", board), review=True, reviewers=list(tokens))
         switch_on(api, board, tokens)
         stopped = _work(api, board, team, tokens, arguments)
+        if not (project or stopped):
+            checking.record(api, board, None, checking.check_in_place(settings))
         status = _conclude(api, board, project, brought, stopped)
     click.get_current_context().exit(status)
 
@@ -116,28 +114,6 @@ def _stopping_as_on_ctrl_c() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _check_first(api: Client, project: Project, board: str) -> None:
-    say(f"Checking {project.branch.name} before any agent starts.", err=True)
-    verdict = asyncio.run(project.check_tip())
-    if verdict is None:
-        say("There is no check, so cards land unchecked. Give one with --check.", fg="yellow", err=True)
-    elif verdict.passed:
-        say(f"`{verdict.command}` passes.", err=True)
-    elif _left_failing(api, board):
-        say(f"`{verdict.command}` fails, as earlier cards left it. Later ones may mend it.", fg="yellow", err=True)
-    else:
-        paragraph("\n".join(verdict.output.splitlines()[-_CHECK_LINES:]), err=True)
-        raise OperatorError(
-            f"`{verdict.command}` fails before any card has started, so it could not judge their work. It ran on the "
-            "committed files alone: commit a fix, install what it needs with --setup, or give another --check."
-        )
-
-
-def _left_failing(api: Client, board: str) -> bool:
-    tip = api.find(route("boards", board, "branch"))
-    return bool(tip and tip["check"] and not tip["check"]["passed"])
-
-
 def _bring_plan(project: Project, plan: Path, format: str) -> list[str]:
     paths = uncommitted_plan_files(project.repo, plan, format)
     if paths and project.add_files([project.repo.top / path for path in paths], "Add the plan"):
@@ -153,37 +129,11 @@ def _work(api: Client, board: str, team: list[Agent], tokens: dict[str, str], ar
     display = Display({one.name(board): one.suffix for one in team})
     with working(lines, display.line) as harnesses, display:
         try:
-            _follow(api, board, harnesses, display)
+            follow(api, board, harnesses, display)
         except KeyboardInterrupt:
             display.note("Stopping. The agents save their work first.")
             return True
     return False
-
-
-def _follow(api: Client, slug: str, harnesses: Harnesses, display: Display) -> None:
-    moved_at = looked_at = time.monotonic()
-    while alive := [name for name, harness in harnesses.items() if harness.poll() is None]:
-        time.sleep(_POLL_SECONDS)
-        try:
-            status = api.get("dispatcher/status")
-            board = next((one for one in status["boards"] if one["slug"] == slug), None)
-            if board is None:
-                raise OperatorError(f"The board '{slug}' was deleted.")
-            display.update(status, board)
-            if not ending.unfinished(board):
-                return
-            if board["claimed"]:
-                moved_at = time.monotonic()
-            elif time.monotonic() > looked_at + _SETTLE_SECONDS / 2:
-                looked_at = time.monotonic()
-                if ending.can_move(api, status, board, alive):
-                    moved_at = looked_at
-                elif looked_at > moved_at + _SETTLE_SECONDS:
-                    return
-        except Unreachable as error:
-            display.note(f"{error} Trying again.")
-            moved_at = time.monotonic()
-    display.note("Every agent has stopped.")
 
 
 def _conclude(api: Client, board: str, project: Project | None, brought: list[str], stopped: bool) -> int:
@@ -195,6 +145,8 @@ def _conclude(api: Client, board: str, project: Project | None, brought: list[st
     def show(_: Json) -> None:
         say()
         show_report(report, take)
+        if check and not check["passed"] and not project:
+            say(f"`{check['command']}` fails.", fg="red")
         if not finished:
             say()
             say(f"The plan is not finished. {'Run' if stopped else 'Once that is put right, run'} this again to go on.")

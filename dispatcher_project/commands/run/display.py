@@ -11,7 +11,7 @@ from rich.text import Text
 
 from dispatcher_project.commands.client import Json
 from dispatcher_project.commands.output import age, money, plain
-from dispatcher_project.commands.run.ending import unfinished
+from dispatcher_project.commands.status import unfinished
 
 
 class Display:
@@ -23,6 +23,8 @@ class Display:
         self._live = Live(console=self._console, transient=True, refresh_per_second=8, redirect_stdout=False)
         self._spinner = Spinner("dots", style="cyan")
         self._last_note = ""
+        self._starting = set(names)
+        self._greetings: set[str] = set()
 
     def __enter__(self) -> Self:
         if self._console.is_terminal:
@@ -33,6 +35,15 @@ class Display:
         self._live.stop()
 
     def line(self, agent: str, text: str) -> None:
+        """Until it waits for cards, each harness says the same about the repo. That is shown once."""
+        if agent in self._starting:
+            words = text.partition(" ")[2]
+            if "is waiting for cards" in words:
+                self._starting.remove(agent)
+                return
+            if words in self._greetings:
+                return
+            self._greetings.add(words)
         self._console.print(
             Text.assemble((f"{self._names[agent]:<{self._width}} ", "cyan"), plain(text)), soft_wrap=True
         )

@@ -1,0 +1,100 @@
+"""Follows a run's board for as long as it can move without a person."""
+
+import time
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+
+from dispatcher_project.commands.client import Client, Json, Unreachable, route
+from dispatcher_project.commands.run.agents import Harnesses
+from dispatcher_project.commands.run.display import Display
+from dispatcher_project.commands.status import WAITING, unfinished
+from dispatcher_project.errors import OperatorError
+from harness.clients.errors import kind_of_error
+
+_POLL_SECONDS = 0.3
+# Between a card's end and the offer of its review or its successor, the board looks stuck for a moment.
+_SETTLE_SECONDS = 1.5
+# A breaker's rest doubles with each failure. Past this, the agent is taken to be broken.
+_LONGEST_REST = timedelta(minutes=5)
+# The server lists at most this many items of a kind.
+_LISTED = 100
+# Reasons for waiting that time puts right, or that concern one agent among several.
+_PASSING = {
+    *("claimed", "offered", "not_before", "retry_backoff", "unknown_ref", "board_limit", "owner_limit"),
+    *("at_capacity", "paused", "tripped", "silent", "run_budget", "cost_budget", "agent_not_in_config"),
+}
+_LISTENING = ("waiting", "offered", "working")
+
+
+def follow(api: Client, slug: str, harnesses: Harnesses, display: Display) -> None:
+    """Returns when the board is finished or stuck, or every harness has ended."""
+    moved_at = looked_at = time.monotonic()
+    while alive := [name for name, harness in harnesses.items() if harness.poll() is None]:
+        time.sleep(_POLL_SECONDS)
+        try:
+            status = api.get("dispatcher/status")
+            board = next((one for one in status["boards"] if one["slug"] == slug), None)
+            if board is None:
+                raise OperatorError(f"The board '{slug}' was deleted.")
+            display.update(status, board)
+            if not unfinished(board):
+                return
+            if board["claimed"]:
+                moved_at = time.monotonic()
+            elif time.monotonic() > looked_at + _SETTLE_SECONDS / 2:
+                looked_at = time.monotonic()
+                if _can_move(api, status, board, alive):
+                    moved_at = looked_at
+                elif looked_at > moved_at + _SETTLE_SECONDS:
+                    return
+        except Unreachable as error:
+            display.note(f"{error} Trying again.")
+            moved_at = time.monotonic()
+    display.note("Every agent has stopped.")
+
+
+def _can_move(api: Client, status: Json, board: Json, ours: Collection[str]) -> bool:
+    """`ours` are the agents whose harnesses run."""
+    agents = {agent["name"]: agent for agent in status["agents"]}
+    if board["claimed"] or any(agents[name]["cards"] for name in ours if name in agents):
+        return True
+    needs = status["needs_a_person"]
+    able = [name for name in ours if name in agents and _recovers_alone(api, agents[name], needs)]
+    if not (able and status["enabled"] and board["in_config"]):
+        return False
+    others_work = any(other["claimed"] or other["offered"] for other in status["boards"] if other is not board)
+    if others_work and not any(item["board"] == board["slug"] for item in needs):
+        return True  # It waits for a card or an answer from there.
+    if _waits_for_an_agent(api, board, needs):
+        return True
+    takers = {None, *able, *(name for name, agent in agents.items() if agent["state"] in _LISTENING)}
+    untaken = {item["card"] for item in needs if item["kind"] in ("no_agent", "no_listener") and item["card"]}
+    for card in api.each("cards", board=board["slug"], status=WAITING):
+        if not card["hold"] and card["id"] not in untaken and (card["assignee"] if card["pinned"] else None) in takers:
+            reasons = api.get(route("cards", card["id"], "why"))["reasons"]
+            if all(reason["code"] in _PASSING for reason in reasons):
+                return True
+    return False
+
+
+def _waits_for_an_agent(api: Client, board: Json, needs: list[Json]) -> bool:
+    """Whether there is a review or a question that the server does not put to a person."""
+    for kind, which in (("review", {"status": "in_review"}), ("question", {"hold": "question"})):
+        listed = {item["card"] for item in needs if item["kind"] == kind}
+        cards = api.get("cards", board=board["slug"], **which)["results"]
+        if len(listed) < _LISTED and any(card["id"] not in listed for card in cards):
+            return True
+    return False
+
+
+def _recovers_alone(api: Client, agent: Json, needs: list[Json]) -> bool:
+    """A quota, a short rest and a model's outage end by themselves. A missing login and a spent budget do not."""
+    if agent["state"] not in ("paused", "tripped"):
+        return agent["state"] in ("idle", "silent", *_LISTENING)
+    details = api.get(route("agents", agent["name"]))
+    if agent["state"] == "tripped":
+        until = details["tripped_until"]
+        return not until or datetime.fromisoformat(until) < datetime.now(UTC) + _LONGEST_REST
+    if any(item["kind"] == "agent_blocked" and item["agent"] == agent["name"] for item in needs):
+        return kind_of_error(details["pause_reason"]) == "server"
+    return bool(details["paused_until"]) or not details["paused"]
