@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from agents.models import Score
 from core import limits, sql
-from core.change import Change
+from core.change import Change, long_change
 from core.errors import Invalid
 
 _COUNT = """
@@ -38,6 +38,7 @@ def _fold_model(model: str) -> str:
     return "".join(letter.lower()[0] for letter in model.strip())
 
 
+@long_change
 def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[Score]:
     """Adds or replaces scores, given as (model, role, score). Models and roles compare without case."""
     latest = {(_fold_model(model), fold_role(role)): score for model, role, score in rows}

@@ -13,6 +13,7 @@ from django.urls import get_resolver  # noqa: E402
 
 from api.asgi import AsgiApp, Receive, Scope, Send  # noqa: E402
 from api.mcp import tools  # noqa: E402
+from boards.lifecycle import uptime  # noqa: E402
 from bus import endpoint  # noqa: E402
 from core import meters, threads, wakes  # noqa: E402
 from dispatcher_project.front import asgi_handler  # noqa: E402
@@ -36,10 +37,11 @@ async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
     # A thread that holds an owner's lock needs the interpreter back after every statement.
     sys.setswitchinterval(0.0005)
-    listening = asyncio.create_task(wakes.listener.run())
+    background = [asyncio.create_task(wakes.listener.run()), asyncio.create_task(uptime.keep_noting())]
     await threads.api.start()
     meters.start_sending()
     await send({"type": "lifespan.startup.complete"})
     await receive()
-    listening.cancel()
+    for task in background:
+        task.cancel()
     await send({"type": "lifespan.shutdown.complete"})

@@ -19,6 +19,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +34,8 @@ __all__ = ["Instance", "Owner", "free_port", "wait_until"]
 
 ROOT = Path(__file__).parents[2]
 DISPATCHER = [sys.executable, str(ROOT / "manage.py")]
+# A harness keeps its worktrees there, and a test's must not end up in the real one.
+_STATE = tempfile.TemporaryDirectory(prefix="dispatcher-state-", ignore_cleanup_errors=True)
 
 
 def free_port():
@@ -50,7 +53,8 @@ def free_port():
 def clean_environment():
     """This process's environment, without what points at its own servers or makes every start compile afresh."""
     ours = re.compile(r"DISPATCHER_(?!CACHE)|DATABASE_URL|REDIS_URL|SECRET_KEY|DJANGO_SETTINGS|PYTHONDONTWRITE")
-    return {name: value for name, value in os.environ.items() if not ours.match(name)}
+    kept = {name: value for name, value in os.environ.items() if not ours.match(name)}
+    return kept | {"XDG_STATE_HOME": _STATE.name}
 
 
 class Instance:
