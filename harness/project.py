@@ -71,7 +71,8 @@ class Project:
         shell = shell or Shell(environment([]), Masker(os.environ, self.folder), self.settings.check_timeout)
         worktree, tip = await to_thread(self.take_worktree)
         try:
-            tip = await self.prepare(worktree, tip, shell)
+            tip = await self.catch_up(worktree, tip, shell)
+            await self.prepare(worktree, tip, shell)
             return await self.checks.on_tip(worktree, tip, shell) if self.checks.command else None
         finally:
             worktree.release()
@@ -82,8 +83,8 @@ class Project:
         tip = self.branch.sync()
         return self.pool.take(tip.commit, preferred), tip
 
-    async def prepare(self, worktree: Worktree, tip: Commit, shell: Shell, also: Iterable[str] = ()) -> Commit:
-        """Takes in the user's new commits, and `also`, and readies the worktree. Returns the tip that it is now at."""
+    async def catch_up(self, worktree: Worktree, tip: Commit, shell: Shell, also: Iterable[str] = ()) -> Commit:
+        """Takes in the user's new commits, and `also`. Returns the tip that the worktree is now at."""
         source = await to_thread(self._source_commit)
         wanted = [*also, *([source] if source and source not in self._considered else [])]
         for commit in wanted:
@@ -92,10 +93,12 @@ class Project:
                 tip = await to_thread(self.branch.sync)
                 await to_thread(worktree.place, tip.commit)
         self._considered.update(wanted)
+        return tip
+
+    async def prepare(self, worktree: Worktree, tip: Commit, shell: Shell) -> None:
         if failure := await self.checks.prepare(worktree, tip.commit, shell):
             raise Obstacle(f"The worktree could not be set up: {failure.complaint(2000)}")
         await self.checks.adopt(worktree, tip, shell)
-        return tip
 
     def ticked(self, tree: str, key: str | None, title: str) -> str:
         """The tree with the card's box ticked in the plan."""

@@ -91,6 +91,7 @@ async def _look_at_branch(agent: Agent, board: str) -> None:
     if project is None:
         return
     log.info("Cards of %s land on the branch %s of %s.", board, project.branch.name, project.repo.top)
+    await asyncio.to_thread(project.branch.tip)  # This complains if the branch is checked out.
     path = f"/api/boards/{board}/branch"
     known = await agent.server.call("GET", path)
     if known["check"] and known["check"]["passed"] is False:

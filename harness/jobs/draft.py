@@ -2,12 +2,14 @@
 
 import logging
 import re
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
 from harness import prompt
 from harness.errors import Obstacle
 from harness.project import Project
+from harness.repo import ignored_files
 from harness.repo.repository import Commit
 from harness.repo.worktree import SAVED, Worktree
 from harness.secrets import Masker
@@ -45,6 +47,7 @@ class Draft:
         self.project, self.repo, self.worktree = project, project.repo, worktree
         self.base = self.work = base
         self.run, self.subject = run, subject
+        self._since: float | None = None
         self._open = False  # whether the worktree may hold more than `work`
         self._conflicts: list[str] = []  # the files that were in conflict when the command got the work
         self._handed_over = base
@@ -73,8 +76,8 @@ class Draft:
 
     def open(self) -> None:
         """The command is about to run. Should the harness be killed, the note lets the next one save its work."""
-        self._open, self._handed_over = True, self.work
-        self.worktree.note(run=self.run, base=self.base)
+        self._open, self._handed_over, self._since = True, self.work, self._since or time.time()
+        self.worktree.note(run=self.run, base=self.base, since=self._since)
 
     def close(self) -> None:
         """Takes in what the command has left."""
@@ -118,6 +121,13 @@ class Draft:
                 if complaint := remote.push(self.work.commit, ref, self.worktree.git):
                     log.warning("The saved work stays on this machine. %s", complaint)
         return ref
+
+    def put_away(self, spoilt: bool) -> None:
+        """The worktree is free for the next card. What a failed or cancelled run did to ignored files goes too."""
+        if self._since:
+            if spoilt:
+                ignored_files.drop_changed(self.worktree)
+            self.worktree.note(run=None)
 
     def _diff(self) -> str:
         return "" if self.is_empty else self.repo.diff(self.base.tree, self.work.tree, "--text")

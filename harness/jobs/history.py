@@ -37,9 +37,7 @@ def continued(notes: list[Json]) -> list[Json]:
 
 def saved_refs(notes: list[Json]) -> list[str]:
     """Where the work to go on from may be, best first. A run whose token was revoked could not say where it saved."""
-    refs = [
-        note["saved"] or SAVED + note["run"] for note in continued(notes) if note["outcome"] in ("asked", "released")
-    ]
+    refs = [note["saved"] or SAVED + note["run"] for note in continued(notes) if note["outcome"] != "rejected"]
     return [ref for ref in refs if ref.startswith(SAVED) and ref.removeprefix(SAVED).replace("-", "").isalnum()]
 
 

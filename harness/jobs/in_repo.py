@@ -1,5 +1,7 @@
 """A card's work in a git repository: a worktree, the command, repairs, and the landing."""
 
+import hashlib
+import json
 import logging
 from asyncio import to_thread
 from collections import Counter
@@ -62,9 +64,13 @@ class RepoWork:
             return await self._complete(Landed(commit, None, earlier=True), "")
         missing = await to_thread(prerequisites.missing, project, draft.base, context["results"])
         also = prerequisites.of_other_boards(project, missing)
-        tip = await self._patiently(lambda: project.prepare(draft.worktree, draft.base, self.shell, also))
-        draft.base = draft.work = tip
-        if missing := await to_thread(prerequisites.missing, project, tip, missing):
+
+        async def prepare() -> None:
+            draft.base = draft.work = await project.catch_up(draft.worktree, draft.base, self.shell, also)
+            await project.prepare(draft.worktree, draft.base, self.shell)
+
+        await self._patiently(prepare)
+        if missing := await to_thread(prerequisites.missing, project, draft.base, missing):
             question = prerequisites.question(project, missing)
             if not any(asked["question"] == question for asked in context["questions"]):
                 return Ending("ask", question)
@@ -128,7 +134,8 @@ class RepoWork:
             still_confirmed = await self.claim.confirm()
             if self.worker.has_unread and self.worker.can_be_corrected:
                 raise _Corrected
-            self.worker.memory.set(result=result, review=self.worker.review(), asked=self._asked())
+            landing = {"run": self.claim.run, "result": result, "review": self.worker.review(), "asked": self._asked()}
+            self.worker.memory.set(landing=landing)
             return still_confirmed
 
         return Change(
@@ -142,12 +149,14 @@ class RepoWork:
         )
 
     async def _complete(self, landed: Landed, result: str) -> Ending:
-        memory, reasons = self.worker.memory, []
+        reasons = []
         self._landed = not landed.earlier
         if landed.earlier:
-            result = memory.get("result") or result or f"An earlier run landed this card as {landed.commit[:12]}."
-            changed = memory.get("asked") not in (None, self._asked())
-            reasons = [memory.get("review") or "The card or its comments changed after its work began." * changed]
+            known = self.worker.memory.get("landing")
+            result = f"An earlier run landed this card as {landed.commit[:12]}."
+            if known and known["run"] in self._unreported_runs():
+                changed = "The card or its comments changed after its work began." * (known["asked"] != self._asked())
+                result, reasons = known["result"], [known["review"] or changed]
         shown = await to_thread(evidence.of_landing, self.project, landed, self.shell.masker)
         return Ending("complete", result, self.worker.review(*reasons), shown)
 
@@ -161,23 +170,29 @@ class RepoWork:
         return Ending("fail", f"{problem.summary}\n\n{details}", evidence=evidence.of_check(self._failure))
 
     def _put_away(self, ending: Ending | None) -> None:
-        if not self._landed:
-            goes_on = not (self._given_up or self.claim.lost) and (ending is None or ending.verb in ("ask", "release"))
-            try:
-                self.saved = self.draft.save(self.shell.masker, history.GIVEN_UP * self._given_up, share=goes_on)
-            except GitError as error:
-                # The worktree keeps its note, so it is not used again until its work has been saved.
-                return log.warning("%s: its work stays in %s. %s", self.claim.name, self.draft.worktree.top, error)
-        return self.draft.worktree.note(run=None)
+        verb = ending.verb if ending else "release"
+        spoilt = verb == "fail" or self._given_up or self.claim.lost is not None
+        try:
+            if not self._landed:
+                suffix = history.GIVEN_UP if self._given_up else ""
+                self.saved = self.draft.save(self.shell.masker, suffix, share=not spoilt and verb != "complete")
+            self.draft.put_away(spoilt)
+        except (GitError, OSError) as error:
+            # The worktree keeps its note, so it is not used again until its work has been saved.
+            log.warning("%s: its work stays in %s. %s", self.claim.name, self.draft.worktree.top, error)
 
     def _landed_before(self, tip: str) -> str | None:
-        """The commit of a run that landed and did not get to say so. With a remote, that can be this very run."""
-        runs = history.unreported_runs(self.claim.context["notes"]) + self.claim.runs * bool(self.project.branch.remote)
-        if not runs:
+        """The commit of a run that landed and did not get to say so."""
+        if not (runs := self._unreported_runs()):
             return None
         since = datetime.fromisoformat(self.card["created_at"]) - timedelta(days=2)
         landing = self.project.branch.landing_of(self.claim.id, tip, since.isoformat(timespec="seconds"))
         return landing.commit if landing and landing.run in runs else None
+
+    def _unreported_runs(self) -> list[str]:
+        """With a remote this very run is among them, since a push can arrive although its answer does not."""
+        own = self.claim.runs if self.project.branch.remote else []
+        return history.unreported_runs(self.claim.context["notes"]) + own
 
     def _situation(self, continues: bool) -> prompt.Situation:
         project = self.project
@@ -195,8 +210,9 @@ class RepoWork:
     def _ticked(self, tree: str) -> str:
         return self.project.ticked(tree, self.card["key"], self.card["title"])
 
-    def _asked(self) -> list[object]:
-        return [self.card["title"], self.card["body"], self.claim.context["comments"][-1:]]
+    def _asked(self) -> str:
+        asked = [self.card["title"], self.card["body"], self.claim.context["comments"]]
+        return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
     async def _patiently(self, step: Callable[[], Awaitable[T]]) -> T:
         return await self.claim.patiently(step, self.shell.masker.mask)

@@ -25,6 +25,9 @@ class Branch:
         self.ref = f"refs/heads/{name}"
         if name.startswith("-") or name == "HEAD" or repo.git.ask("check-ref-format", self.ref) is None:
             raise HarnessError(f"Git does not allow a branch called {name!r}. Name another with --branch.")
+        above = name.rpartition("/")[0]
+        if above and repo.resolve(f"refs/heads/{above}"):
+            raise HarnessError(f"Git allows no branch {name} beside your branch {above}. Name another with --branch.")
         self.state = repo.state / "branches" / quote(name, safe="")
 
     def sync(self) -> Commit:

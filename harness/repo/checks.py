@@ -7,7 +7,7 @@ import time
 from asyncio import to_thread
 
 from harness import state
-from harness.repo import conventions
+from harness.repo import conventions, ignored_files
 from harness.repo.branch import Branch
 from harness.repo.repository import Commit
 from harness.repo.worktree import Worktree
@@ -40,7 +40,7 @@ class Checks:
             or state.read(self._state / "adopted") == {"tried": tip.tree}
         ):
             return
-        commands = list(conventions.test_commands(worktree.folder))
+        commands = list(conventions.test_commands(worktree.folder, worktree.repo.top / worktree.repo.prefix))
         for command in commands:
             verdict = await shell.run(command, worktree.folder)
             await to_thread(worktree.place, tip.commit)
@@ -56,15 +56,17 @@ class Checks:
     async def prepare(self, worktree: Worktree, commit: str, shell: Shell) -> Verdict | None:
         """Copies files in, and runs setup if the worktree or its dependencies are new. Returns setup's failure."""
         if self.settings.copy:
-            await to_thread(worktree.copy_in, self.settings.copy)
+            await to_thread(ignored_files.copy_in, worktree, self.settings.copy)
         setup = self.settings.setup
+        if not setup:
+            await to_thread(ignored_files.seed_packages, worktree)
         if not setup or worktree.notes.get("prepared") == [setup, conventions.dependency_digest(worktree.folder)]:
             return None
         worktree.note(prepared=None)
         verdict = await shell.run(setup, worktree.folder)
         if not verdict.passed:
             return verdict
-        await to_thread(worktree.ignore_untracked)
+        await to_thread(ignored_files.ignore_untracked, worktree)
         await to_thread(worktree.place, commit)
         worktree.note(prepared=[setup, conventions.dependency_digest(worktree.folder)])
         return None

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _MANIFESTS = (
 )
 
 
-def test_commands(folder: Path) -> Iterator[str]:
+def test_commands(folder: Path, users_folder: Path) -> Iterator[str]:
     """The likeliest first. The files choose among fixed commands, and supply no text."""
     if re.search(r"^test\s*:", _text(folder / "Makefile"), re.MULTILINE):
         yield "make test"
@@ -32,9 +33,11 @@ def test_commands(folder: Path) -> Iterator[str]:
     if places or any(folder.glob("test*.py")) or any(folder.glob("*_test.py")):
         if (folder / "uv.lock").exists():
             yield "uv run pytest"
+        pythons = (users_folder / name / "bin/python" for name in (".venv", "venv"))
+        python = next((shlex.quote(str(path)) for path in pythons if path.exists()), "python3")
         # As a module, it imports from the worktree before any copy that is installed from the user's checkout.
-        yield "python3 -m pytest"
-        yield "python3 -m unittest discover" + (f" -s {places[0]}" if places else "")
+        yield f"{python} -m pytest"
+        yield f"{python} -m unittest discover" + (f" -s {places[0]}" if places else "")
 
 
 def ran_no_tests(output: str) -> bool:

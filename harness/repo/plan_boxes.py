@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 _BOX = re.compile(r"[\ufeff\s>]*(?:[-*+]|\d+[.)]|#+)\s+\\?\[(.?)\\?\]\*?(.*)", re.S)
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_TAG = re.compile(r"\[[^\[\]]*\](?!\()|\(P\)|^@\S+")
 _DECORATION = r"(?:[*_`~\s\[#]|\[\w+\]|task\s)*"
 
 
@@ -25,23 +26,24 @@ class Box(NamedTuple):
 
 def tick(plan: str, key: str | None, title: str) -> str:
     """Ticks the card's box. The plan is unchanged if it has none."""
-    boxes = list(_boxes(plan))
+    boxes, wanted = list(_boxes(plan)), _words(title)
     name, _, repeat = (key or "").partition("~")
-    # An import may have put a prefix before the key, so the title breaks ties and stands in for a key not found.
     starts_with_key = re.compile(rf"{_DECORATION}{re.escape(name)}(?![\w']|\.\d|-\d)", re.I)
-    keyed = [box for box in boxes if name and starts_with_key.match(box.text)]
-    wanted = _words(title)
-    titled = [box for box in keyed or boxes if wanted.strip() and wanted in _words(box.text)]
-    if not keyed:
-        titled = [box for box in titled if _words(box.text) == wanted] or [
-            box for box in titled if _words(box.text).split()[0] in _words(name).split() or len(titled) == 1
-        ]
-        # A title that is wrapped goes on past the box's own line.
-        titled = titled or [box for box in boxes if box.text and wanted.startswith(_words(box.text))]
-    found = titled or keyed
-    if repeat.isdecimal() and len(found) >= int(repeat) > 0:
-        found = [found[int(repeat) - 1]]
-    return _marked(plan, [(box, "x") for box in found if not box.ticked][:1])
+    found = [box for box in boxes if name and starts_with_key.match(box.text)]
+    # A task without an id is keyed by its title, which may also be how a longer task starts.
+    found = [box for box in found if _words(box.text) == wanted] or found
+    if not found:
+        worded = [(box, words) for box in boxes if (words := _words(box.text)).strip()]
+        found = (
+            [box for box, words in worded if words == wanted]
+            # An import has put a prefix before the id, or the task has tags.
+            or [box for box, words in worded if wanted in words and _words(name).endswith(f"{words.split()[0]} ")]
+            or [box for box in boxes if _words(_TAG.sub("", box.text)) == wanted]
+            # A title that is wrapped goes on past the box's own line.
+            or [box for box, words in worded if wanted.startswith(words) and _is_wrapped(plan, box)]
+        )
+    number = int(repeat) if repeat.isdecimal() else 1
+    return _marked(plan, [(box, "x") for box in found[number - 1 : number] or found[:1] if not box.ticked])
 
 
 def without_new_ticks(plan: str, before: str) -> str:
@@ -52,7 +54,8 @@ def without_new_ticks(plan: str, before: str) -> str:
 
 def with_ticks_of(plan: str, other: str) -> str:
     """The plan, with every task ticked that is ticked in another version of it."""
-    return _marked(plan, [(box, "x") for box, mark in _paired(plan, _marks(other)) if mark == "x" and not box.ticked])
+    pairs = _paired(plan, _marks(other))
+    return _marked(plan, [(box, "x") for box, mark in pairs if mark in ("x", "X") and not box.ticked])
 
 
 def _marks(plan: str) -> dict[str, list[str]]:
@@ -86,6 +89,11 @@ def _boxes(plan: str) -> Iterator[Box]:
         elif box := _BOX.match(line):
             yield Box(at + box.start(1), at + box.end(1), box[1], box[2].strip())
         at += len(line) + 1
+
+
+def _is_wrapped(plan: str, box: Box) -> bool:
+    following = [*plan[box.end :].split("\n", 2), ""][1]
+    return bool(following.strip()) and not _BOX.match(following)
 
 
 def _words(text: str) -> str:

@@ -11,6 +11,7 @@ import psutil
 from harness import state
 from harness.errors import HarnessError
 from harness.locks import open_folder, try_lock
+from harness.repo import ignored_files
 from harness.repo.git import GitError
 from harness.repo.repository import Commit, Repository
 from harness.repo.worktree import SAVED, Worktree
@@ -73,8 +74,11 @@ class Pool:
         except GitError as error:
             log.warning("The work in %s cannot be saved, so it stays there. %s", worktree.top, error)
             return False
-        if work != base and self.repo.set_ref(SAVED + run, work.commit, ""):
-            log.info("The work of an interrupted run is saved as %s.", SAVED + run)
+        if work != base:
+            # No run goes on from this name: the work may have been cut off in the middle of a file.
+            self.repo.set_ref(ref := f"{SAVED}{run}-killed", work.commit)
+            log.info("The work of a harness that was killed is saved as %s.", ref)
+        ignored_files.drop_changed(worktree)
         worktree.note(run=None)
         return True
 

@@ -1,8 +1,6 @@
 """One worktree, while a job holds its lock: putting a commit in it, and making a commit of what is in it."""
 
-import glob
 import os
-import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +14,6 @@ from harness.repo.repository import COMMIT_ID, Commit, Repository
 SAVED = "refs/dispatcher/runs/"
 # What an interrupted command, or a killed git, leaves in a worktree's own part of the git folder.
 _UNFINISHED = ("MERGE_*", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "BISECT_*", "rebase-*", "sequencer")
-# Up to this many are named one by one, since a card may want to put its own files beside them.
-_MOST_IGNORED_FILES = 200
 
 
 class Worktree:
@@ -51,7 +47,7 @@ class Worktree:
     def create(self) -> None:
         self.notes = {}
         self.note()
-        _remove(self.top.parent)
+        remove(self.top.parent)
         # Forced twice, it replaces what git remembers of an earlier worktree at this path.
         with self.repo.locked():
             git = replace(self.repo.git, holds=(self._lock,))
@@ -98,38 +94,6 @@ class Worktree:
             self.repo.git("-c", "protocol.file.allow=always", *fetching, str(inner.folder), f"+{commit}:{saved[path]}")
         return saved
 
-    def copy_in(self, patterns: list[str]) -> None:
-        """Brings untracked files from the user's folder. They are copied for each card, so no edit to one lasts."""
-        source = self.repo.top / self.repo.prefix
-        names = [name for one in patterns for name in glob.glob(one, root_dir=source, recursive=True)]
-        if not names:
-            return
-        paths = [self.repo.prefix + name for name in names]
-        tracked = set(self.git.names("--literal-pathspecs", "ls-files", "-z", "--", *paths))
-        for name in names:
-            files = (source / name).rglob("*") if (source / name).is_dir() else [source / name]
-            for path in (file.relative_to(self.repo.top) for file in files if file.is_symlink() or file.is_file()):
-                # A link that a card has committed must not lead the copy out of the worktree.
-                if str(path) not in tracked and (self.top / path).parent.resolve().is_relative_to(self.top):
-                    (self.top / path).parent.mkdir(parents=True, exist_ok=True)
-                    _remove(self.top / path)
-                    shutil.copy2(self.repo.top / path, self.top / path, follow_symlinks=False)
-        self.ignore_untracked()
-
-    def ignore_untracked(self) -> None:
-        """What `copy` and `setup` made is no card's work, so this worktree ignores it even if the project does not."""
-        listing = ("ls-files", "-z", "--others", "--exclude-standard")
-        made = self.git.names(*listing)
-        if len(made) > _MOST_IGNORED_FILES:
-            made = self.git.names(*listing, "--directory", "--no-empty-directory")
-        if made:
-            ignores = [*self.notes.get("ignores", []), *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in made)]
-            default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-            own = Path(self.repo.git.ask("config", "--type=path", "core.excludesFile") or default)
-            lines = [own.read_bytes() if own.is_file() else b"", *map(os.fsencode, ignores)]
-            (self.slot / "ignore").write_bytes(b"\n".join(lines) + b"\n")
-            self.note(ignores=ignores)
-
     def _write_tree(self) -> str:
         added = self.git.run("add", "-A", allow=None)
         if added.returncode or "embedded git repository" in added.stderr:
@@ -143,7 +107,7 @@ class Worktree:
         self.git("update-index", "--force-remove", "--", *(path for path in nested if any((self.top / path).iterdir())))
         while found := [n for n in self.git.names("ls-files", "-z", "--others", "--exclude-standard") if n[-1] == "/"]:
             for name in found:
-                _remove(self.top / name / ".git")
+                remove(self.top / name / ".git")
         added = self.git.run("add", "-A", allow=None)
         if added.returncode:
             raise UnreadableWork(added.stderr)
@@ -158,10 +122,12 @@ class Worktree:
         """Only the holder of this worktree's lock runs git in it, so any lock file of git's is stale."""
         for pattern in ("*.lock", *_UNFINISHED):
             for leftover in self._git_dir.glob(pattern):
-                _remove(leftover)
-        _remove(self.top / ".git")
-        self.top.mkdir(parents=True, exist_ok=True)
-        (self.top / ".git").write_text(f"gitdir: {self._git_dir}\n")
+                remove(leftover)
+        link, content = self.top / ".git", os.fsencode(f"gitdir: {self._git_dir}\n")
+        if not (link.is_file() and link.read_bytes() == content):
+            remove(link)
+            self.top.mkdir(parents=True, exist_ok=True)
+            link.write_bytes(content)
 
     @property
     def _git_dir(self) -> Path:
@@ -176,7 +142,7 @@ class UnreadableWork(GitError):
     """The command left something that git cannot commit."""
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -69,8 +69,8 @@ class Board(Project):
         self.callback(process.kill)
         return process
 
-    def until(self, condition, seconds=60):
-        return wait_until(condition, seconds, every=0.1, explain=lambda: self.log)
+    def until(self, condition, seconds=60, every=0.1):
+        return wait_until(condition, seconds, every=every, explain=lambda: self.log)
 
     def until_done(self, *cards, status="done"):
         for card in cards:

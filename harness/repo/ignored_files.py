@@ -1,0 +1,77 @@
+"""The files of a worktree that are in no commit: copies from the user's folder, and what setup and builds have made."""
+
+import glob
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.repo.worktree import Worktree, remove
+
+# Up to this many are named one by one, since a card may want to put its own files beside them.
+_MOST_NAMED = 200
+_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
+
+
+def copy_in(worktree: Worktree, patterns: list[str]) -> None:
+    """Brings untracked files from the user's folder. It is done for each card, so no card's edit to one lasts."""
+    repo = worktree.repo
+    found = (glob.glob(pattern, root_dir=repo.top / repo.prefix, recursive=True) for pattern in patterns)
+    if not (names := [repo.prefix + name for some in found for name in some]):
+        return
+    tracked = set(worktree.git.names("--literal-pathspecs", "ls-files", "-z", "--", *names))
+    for source in (path for name in names for path in _walk(repo.top / name)):
+        name = source.relative_to(repo.top).as_posix()
+        copy = worktree.top / name
+        if name in tracked or not (source.is_symlink() or source.is_file()) or _stamp(source) == _stamp(copy):
+            continue
+        # A link that a card has committed must not lead the copy out of the worktree.
+        if copy.parent.resolve().is_relative_to(worktree.top):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            remove(copy)
+            shutil.copy2(source, copy, follow_symlinks=False)
+    ignore_untracked(worktree)
+
+
+def seed_packages(worktree: Worktree) -> None:
+    """Without its installed packages a Node project cannot run its tests, so they start as a copy of the user's."""
+    source, copy = worktree.repo.top / worktree.repo.prefix / "node_modules", worktree.folder / "node_modules"
+    if source.is_dir() and not os.path.lexists(copy):
+        remove(partial := worktree.slot / "node_modules.partial")
+        shutil.copytree(source, partial, symlinks=True).rename(copy)
+        ignore_untracked(worktree)
+
+
+def ignore_untracked(worktree: Worktree) -> None:
+    """What `copy` and `setup` made is no card's work, so this worktree ignores it even if the project does not."""
+    made = worktree.git.names(*_UNTRACKED)
+    if len(made) > _MOST_NAMED:
+        made = worktree.git.names(*_UNTRACKED, "--directory", "--no-empty-directory")
+    if not made:
+        return
+    ignores = [*worktree.notes.get("ignores", []), *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", name) for name in made)]
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    own = Path(worktree.repo.git.ask("config", "--type=path", "core.excludesFile") or default)
+    lines = [own.read_bytes() if own.is_file() else b"", *map(os.fsencode, ignores)]
+    (worktree.slot / "ignore").write_bytes(b"\n".join(lines) + b"\n")
+    worktree.note(ignores=ignores)
+
+
+def drop_changed(worktree: Worktree) -> None:
+    """Removes each ignored file or folder that a run which came to nothing has touched. Setup then runs again."""
+    for name in worktree.git.names(*_UNTRACKED, "--ignored", "--directory"):
+        path = worktree.top / name
+        if os.path.lexists(path) and any(one.lstat().st_ctime >= worktree.notes["since"] for one in _walk(path)):
+            worktree.note(prepared=None)
+            remove(path)
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    yield path
+    if path.is_dir() and not path.is_symlink():
+        yield from path.rglob("*")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.lstat().st_size, path.lstat().st_mtime_ns) if os.path.lexists(path) else None
