@@ -1,7 +1,11 @@
 """Audit entries as sentences."""
 
 from collections.abc import Iterable
+from datetime import timedelta
+from os.path import commonprefix
 from typing import Any, NamedTuple
+
+from django.db.models import Q
 
 from audit.models import Entry
 from boards.models import Card
@@ -28,6 +32,9 @@ _PHRASES = {
     "card.offer_expired": ("ended the unclaimed offer of", "timer_off", "bad"),
     "card.claim_expired": ("ended the silent claim on", "timer_off", "bad"),
     "card.claim_cancelled": ("cancelled the claim on", "block", ""),
+    "card.asked": ("asked a question on", "help", "review"),
+    "card.answered": ("answered the question on", "reply", "good"),
+    "cards.created": ("imported", "upload_file", "accent"),
     "board.created": ("added the board", "add", ""),
     "board.edited": ("edited the board", "edit", ""),
     "board.deleted": ("deleted the board", "delete", ""),
@@ -43,6 +50,21 @@ _PHRASES = {
     "grant.revoked": ("revoked a grant of", "key_off", ""),
     "config.changed": ("changed the settings", "tune", ""),
     "owner.created": ("became an owner", "person", ""),
+    "owner.added": ("added the owner", "person_add", ""),
+    "owner.edited": ("edited the owner", "edit", ""),
+    "owner.password_reset": ("reset the password of", "key", ""),
+    "owner.token_rotated": ("rotated their API token", "key", ""),
+    "owner.token_revoked": ("revoked the API token of", "key_off", ""),
+    "scores.deleted": ("deleted a score of", "delete", ""),
+    "repo.linked": ("linked the repo", "link", ""),
+    "repo.unlinked": ("unlinked the repo", "link_off", ""),
+    "link.edited": ("edited the link of", "edit", ""),
+    "link.limit_reached": ("reached the daily limit of", "sync_problem", "bad"),
+    "schedule.created": ("added the schedule", "event_repeat", ""),
+    "schedule.edited": ("edited the schedule", "edit", ""),
+    "schedule.deleted": ("deleted the schedule", "delete", ""),
+    "schedule.ran": ("made, on schedule,", "event_repeat", "accent"),
+    "schedule.skipped": ("skipped a scheduled time, because of", "event_busy", ""),
     "scores.set": ("set scores", "leaderboard", ""),
     "link.created": ("linked", "link", ""),
     "link.deleted": ("unlinked", "link_off", ""),
@@ -55,7 +77,7 @@ _PHRASES = {
 }
 
 
-class Happening(NamedTuple):
+class Event(NamedTuple):
     entry: Entry
     verb: str
     icon: str
@@ -67,31 +89,68 @@ class Happening(NamedTuple):
     tail: str
 
 
-def tell(owner_id: int, entries: Iterable[Entry]) -> list[Happening]:
+def describe(owner_id: int, entries: Iterable[Entry]) -> list[Event]:
     entries = list(entries)
-    cards = Card.objects.filter(owner_id=owner_id, id__in={entry.card for entry in entries}).only("key", "title")
-    titles = {card.id: str(card) for card in cards}
-    return [_happening(entry, titles.get(entry.card)) for entry in entries]
+    ids = {entry.card for entry in entries}
+    living = {card.id: str(card) for card in Card.objects.filter(owner_id=owner_id, id__in=ids).only("key", "title")}
+    names = deleted_cards(owner_id, ids) | living
+    return [_event(entry, names.get(entry.card), entry.card in living) for entry in entries]
 
 
-def _happening(entry: Entry, title: str | None) -> Happening:
-    said: dict[str, Any] = entry.changes
+def deleted_cards(owner_id: int, ids: Iterable[str]) -> dict[str, str]:
+    """What these cards were called when they were deleted."""
+    deletions = Entry.objects.filter(owner_id=owner_id, card__in=ids, action="card.deleted")
+    return {entry.card: _name_in(entry.changes) for entry in deletions}
+
+
+def about(cards: Iterable[Card]) -> Q:
+    """Matches these cards' entries. A large import records its cards together, at the time that it makes them."""
+    cards = list(cards)
+    found, margin = Q(card__in=[card.id for card in cards]), timedelta(seconds=10)
+    for card in cards:
+        around = (card.created_at - margin, card.created_at + margin)
+        found |= Q(action="cards.created", at__range=around, changes__cards__contains=[card.id])
+    return found
+
+
+def actions_worded(word: str) -> list[str]:
+    """The actions whose sentence has this word."""
+    phrases = {action: phrase[0] for action, phrase in _PHRASES.items()}
+    phrases["config.changed"] += " switched dispatch on off"
+    return [action for action, phrase in phrases.items() if word.lower() in phrase.split()]
+
+
+def excerpt(value: Any, most: int = 2000) -> Any:
+    """A change as it is shown. Of a long text's before and after, that is the part where they start to differ."""
+    match value:
+        case [str(old), str(new)] if max(len(old), len(new)) > most:
+            start = max(0, len(commonprefix([old, new])) - 200)  # noqa: RUF071 (texts, not paths)
+            return [("…" if start else "") + text[start : start + most] for text in (old, new)]
+    return value
+
+
+def _name_in(changes: dict[str, Any]) -> str:
+    return " ".join(part for part in (changes.get("key"), changes.get("title")) if part and isinstance(part, str))
+
+
+def _event(entry: Entry, card_name: str | None, is_card: bool) -> Event:
+    changes: dict[str, Any] = entry.changes
     noun, _, deed = entry.action.partition(".")
     verb, icon, tone = _PHRASES.get(entry.action) or (f"{deed} {noun}".replace("_", " "), "circle", "")
     tail = ""
     if entry.card:
-        subject = title or (said["title"] if isinstance(said.get("title"), str) else entry.card)
-        tail = f"to {said.get('assignee')}" if entry.action == "card.assigned" else ""
+        subject = card_name or _name_in(changes) or entry.card
+        tail = f"to {changes.get('assignee')}" if entry.action == "card.assigned" else ""
+    elif noun == "cards":
+        subject, tail = f"{len(changes.get('cards', ())):,} cards", f"into {entry.board}"
     elif noun == "config":
         subject = ""
-        if "enabled" in said:
-            verb, icon, tone = (
-                f"switched dispatch {'on' if said['enabled'][1] else 'off'}",
-                "power_settings_new",
-                "accent",
-            )
+        if "enabled" in changes:
+            verb = f"switched dispatch {'on' if changes['enabled'][1] else 'off'}"
+            icon, tone = "power_settings_new", "accent"
     else:
-        named = (said.get(part) for part in ("agent", "to", "from", "host"))
-        subject = " and ".join(said.get("boards", ())) or next(filter(None, named), entry.board)
-        tail = f"on {entry.board}" if noun == "grant" else ""
-    return Happening(entry, verb, icon, tone, subject, title is not None, tail)
+        names = (changes.get(part) for part in ("agent", "owner", "to", "from", "host", "path", "title", "model"))
+        named = next((name for name in names if name and isinstance(name, str)), "")
+        subject = " and ".join(changes.get("boards", ())) or named or entry.board
+        tail = f"on {entry.board}" if named and noun in ("grant", "repo", "schedule") else ""
+    return Event(entry, verb, icon, tone, subject, is_card, tail)

@@ -14,9 +14,10 @@ WAITS_SAMPLED = 100
 # A wait needs the run's card, so only each bar's latest runs are looked up.
 _IN_BAR = "owner_id = %(owner)s::int AND ended_at >= bar.start AND ended_at < bar.start + %(step)s::interval"
 _BARS = f"""
-SELECT bar.start, ended.completed, ended.failed, waited.median
+SELECT bar.start, ended.completed, ended.rejected, ended.failed, waited.median
 FROM (SELECT %(first)s::timestamptz + n * %(step)s::interval AS start FROM generate_series(0, %(bars)s::int - 1) n) bar,
-LATERAL (SELECT count(*) FILTER (WHERE outcome IN ('completed', 'rejected')) AS completed,
+LATERAL (SELECT count(*) FILTER (WHERE outcome = 'completed') AS completed,
+                count(*) FILTER (WHERE outcome = 'rejected') AS rejected,
                 count(*) FILTER (WHERE outcome IN ('failed', 'expired') AND claimed_at IS NOT NULL) AS failed
          FROM boards_run WHERE {_IN_BAR}) ended,
 LATERAL (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY extract(epoch FROM wait)) AS median
@@ -32,6 +33,7 @@ class Chart:
     bars: list[Any]
     completed: int
     failed: int
+    rejected: int
     most_runs: int
     longest_wait: float
 
@@ -44,7 +46,8 @@ def chart(owner_id: int, span: str, now: datetime) -> Chart:
         bars,
         completed=sum(bar.completed for bar in bars),
         failed=sum(bar.failed for bar in bars),
-        most_runs=_round_up(max(bar.completed + bar.failed for bar in bars)),
+        rejected=sum(bar.rejected for bar in bars),
+        most_runs=_round_up(max(bar.completed + bar.failed + bar.rejected for bar in bars)),
         longest_wait=max(1, *(bar.median or 0 for bar in bars)),
     )
 

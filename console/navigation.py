@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from boards.models import Board
-from console.owner import caller_of
+from console.owner import caller_of, visible
 
 BOARDS_SHOWN = 12
 
@@ -43,6 +43,7 @@ SECTIONS = (
     ),
     Section("Messages", "forum", {"Inbox": "messages", "All questions": "bus_question_changelist"}),
     Section("Bus map", "hub", {"Map": "map", "Links": "bus_link_changelist"}),
+    Section("Schedules", "event_repeat", {"Schedules": "schedules_schedule_changelist"}),
     Section("Import", "upload_file", {"Import": "import"}),
     Section("Audit log", "history", {"Audit log": "audit_entry_changelist"}),
     Section(
@@ -90,9 +91,7 @@ def of(request: HttpRequest) -> dict[str, Any]:
         if current and len(own) > 1:
             tabs = own
     caller = caller_of(request)
-    boards = list(
-        Board.objects.filter(owner_id=caller.owner_id).only("slug", "name").order_by("slug")[: BOARDS_SHOWN + 1]
-    )
+    boards = list(visible(request, Board).only("slug", "name").order_by("slug")[: BOARDS_SHOWN + 1])
     return {
         "sections": sections,
         "section": next((section for section in sections if section.current), None),

@@ -1,4 +1,4 @@
-"""The owner behind a request, and the changes made in that owner's name."""
+"""The person behind a request: what they can see, and the one way in which they change anything."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,16 +8,20 @@ from typing import Any, cast
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from agents.tokens import Caller
+from boards import access
+from boards.access import Right
 from core.change import Change, OwnerBusy, change, may_wait
-from core.errors import Conflict, NotFound, Refusal
+from core.errors import Conflict, Forbidden, NotFound, Refusal
 
 #: What the lifecycle raises at input that it will not take.
 REFUSALS = (Refusal, ValidationError)
@@ -26,6 +30,15 @@ REFUSALS = (Refusal, ValidationError)
 def caller_of(request: HttpRequest) -> Caller:
     user = cast(User, request.user)
     return Caller(user.pk, user.username, is_admin=user.is_superuser)
+
+
+def visible(request: HttpRequest, model: type[access.Row]) -> QuerySet[access.Row]:
+    return access.visible(caller_of(request), model)
+
+
+def require(request: HttpRequest, right: Right) -> None:
+    if not access.may(caller_of(request), right):
+        raise Forbidden("Your role does not allow this.")
 
 
 @contextmanager
@@ -41,7 +54,10 @@ def without_queueing() -> Iterator[None]:
 
 
 @contextmanager
-def writing(request: HttpRequest, *, long: bool = False, owner_id: int | None = None) -> Iterator[Change]:
+def writing(
+    request: HttpRequest, right: Right = Right.MANAGE, *, long: bool = False, owner_id: int | None = None
+) -> Iterator[Change]:
+    require(request, right)
     caller = caller_of(request)
     with without_queueing(), change(owner_id or caller.owner_id, caller.actor, long=long) as current:
         yield current
@@ -62,9 +78,9 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
     return form.cleaned_data
 
 
-def back(request: HttpRequest) -> HttpResponse:
-    came_from = request.headers.get("Referer", "")
-    return redirect(came_from if url_has_allowed_host_and_scheme(came_from, request.get_host()) else "admin:index")
+def came_from(request: HttpRequest) -> str:
+    referer = request.headers.get("Referer", "")
+    return referer if url_has_allowed_host_and_scheme(referer, request.get_host()) else reverse("admin:index")
 
 
 def button(view: Callable[..., str | HttpResponse]) -> Callable[..., HttpResponse]:
@@ -83,6 +99,6 @@ def button(view: Callable[..., str | HttpResponse]) -> Callable[..., HttpRespons
             if not isinstance(outcome, str):
                 return outcome
             messages.success(request, outcome)
-        return back(request)
+        return redirect(came_from(request))
 
     return pressed

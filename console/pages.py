@@ -11,17 +11,27 @@ from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
 from audit.models import Entry
-from console.owner import caller_of
+from console.owner import visible
 from core import limits
 
 # Presence and health change without an audit entry, so a page is also drawn again this often.
 _REDRAW_SECONDS = 10
 
 
+def is_poll(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers
+
+
 def page(request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
     """The whole page, or for htmx only its live part."""
-    frame = {"layout": "console/fragment.html"} if "HX-Request" in request.headers else admin.site.each_context(request)
+    frame = {"layout": "console/fragment.html"} if is_poll(request) else admin.site.each_context(request)
     return TemplateResponse(request, f"console/{template}.html", frame | {"limits": limits} | context)
+
+
+def latest_entry(request: HttpRequest) -> int:
+    """An owner's changes commit in the order of their audit entries, so this id says which of them a page has seen."""
+    entries = visible(request, Entry).order_by("-id")
+    return entries.values_list("id", flat=True).first() or 0
 
 
 def live(view: Callable[..., TemplateResponse]) -> Callable[..., HttpResponse]:
@@ -30,8 +40,7 @@ def live(view: Callable[..., TemplateResponse]) -> Callable[..., HttpResponse]:
     @require_safe
     @wraps(view)
     def polled(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        entries = Entry.objects.filter(owner_id=caller_of(request).owner_id).order_by("-id")
-        stamp = f"{entries.values_list('id', flat=True).first()}.{int(time.time() / _REDRAW_SECONDS)}"
+        stamp = f"{latest_entry(request)}.{int(time.time() / _REDRAW_SECONDS)}"
         if request.headers.get("X-Stamp") == stamp:
             return HttpResponse(status=204)
         response = view(request, **kwargs)

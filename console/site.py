@@ -6,16 +6,18 @@ from math import ceil
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import path
+from django.urls import path, reverse
 from django.utils.decorators import method_decorator
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_protect
 from unfold.sites import UnfoldAdminSite
 
 from console import navigation, throttle
+from console.owner import came_from
 from core.errors import NotFound
 
 # Nothing loads from another host, whatever a card says. Unfold's Alpine needs inline and evaluated script.
@@ -45,10 +47,14 @@ class ConsoleSite(UnfoldAdminSite):
 
         @wraps(guarded)
         def entry(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-            if "HX-Request" in request.headers and not self.has_permission(request):
+            if self.has_permission(request):
+                return guarded(request, *args, **kwargs)
+            if "HX-Request" in request.headers:
                 # A poll would follow the redirect, and put the login form in the middle of its page.
                 return HttpResponse(status=204, headers={"HX-Refresh": "true"})
-            return guarded(request, *args, **kwargs)
+            # Logging in leads on with a GET, so after a POST it leads to the page that the form was on.
+            onward = came_from(request) if request.method == "POST" else request.get_full_path()
+            return redirect_to_login(onward, reverse("admin:login"))
 
         return entry
 

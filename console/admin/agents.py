@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
@@ -13,6 +12,7 @@ from agents.models import Agent, Score, Token
 from boards.lifecycle import agents, boards, operator_actions
 from boards.models import Board, Grant
 from console.admin.base import Screen
+from console.admin.bulk import BulkScreen, Chosen
 from console.admin.filters import name_filter
 from console.forms.agents import AgentForm, GrantForm, ScoreForm
 from console.owner import caller_of
@@ -23,7 +23,7 @@ from dispatch_queue import status
 
 
 @admin.register(Agent)
-class AgentScreen(Screen):
+class AgentScreen(BulkScreen):
     about = "An agent is a process of yours that takes cards: Claude Code, Codex, a script."
     symbol = "smart_toy"
     form = AgentForm
@@ -42,10 +42,10 @@ class AgentScreen(Screen):
         )
 
     def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
-        standings = {one["name"]: one for one in status.of_agents(caller_of(request).owner_id)}
-        rows[:] = [agent for agent in rows if agent.name in standings]
+        states = {one["name"]: one for one in status.of_agents(caller_of(request).owner_id)}
+        rows[:] = [agent for agent in rows if agent.name in states]
         for agent in rows:
-            agent.now = standings[agent.name]
+            agent.now = states[agent.name]
 
     def url_of(self, row: Agent) -> str:
         return reverse("admin:agent", args=[row.name])
@@ -93,19 +93,19 @@ class AgentScreen(Screen):
     def consequences(self, row: Any) -> str:
         return "Its token stops working. Its running cards go back to wait, and cards pinned to it are held."
 
-    def _to_each(self, request: HttpRequest, chosen: QuerySet[Agent], done: str, verb: Any) -> None:
-        self.in_bulk(request, done, lambda change: len([verb(change, agent) for agent in chosen]))
+    def _to_each(self, request: HttpRequest, chosen: Chosen, done: str, verb: Any) -> None:
+        self.in_bulk(request, chosen, done, lambda change, rows: [verb(change, agent) for agent in rows])
 
     @admin.action(description="Pause")
-    def pause(self, request: HttpRequest, chosen: QuerySet[Agent]) -> None:
+    def pause(self, request: HttpRequest, chosen: Any) -> None:
         self._to_each(request, chosen, "Paused", agents.pause)
 
     @admin.action(description="Resume")
-    def resume(self, request: HttpRequest, chosen: QuerySet[Agent]) -> None:
+    def resume(self, request: HttpRequest, chosen: Any) -> None:
         self._to_each(request, chosen, "Resumed", agents.resume)
 
     @admin.action(description="Cancel tasks")
-    def cancel_tasks(self, request: HttpRequest, chosen: QuerySet[Agent]) -> Any:
+    def cancel_tasks(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
             text = "Every card that they have claimed, are offered or are pinned to is taken from them and held."
             return self.ask_first(request, chosen, "Cancel the tasks of", text)
@@ -116,7 +116,6 @@ class AgentScreen(Screen):
 class GrantScreen(Screen):
     about = "An agent sees and takes only the cards of boards that it has a grant on."
     symbol = "key"
-    owned_by = "board__owner_id"
     removal_words = ("Revoke the grant of", "Revoked the grant of")
     form = GrantForm
     list_display = ("who", "where", "may")

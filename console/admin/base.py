@@ -1,15 +1,15 @@
 """A model screen that shows an owner only their own rows, and writes only through the lifecycle."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model, QuerySet
-from django.forms import BaseForm
+from django.core.paginator import Paginator
+from django.db.models import FloatField, IntegerField, Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -17,17 +17,24 @@ from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
 from boards.models import Board
-from console.forms.base import OwnedForm
-from console.owner import REFUSALS, caller_of, explain, writing
+from console.forms.base import Amount, OwnedForm, WholeNumber
+from console.owner import REFUSALS, caller_of, explain, visible, writing
 from console.pages import page
 from core.change import Change
+
+
+class LenientPaginator(Paginator):
+    """Past the last page it gives that page, where the admin would drop the list's filters."""
+
+    def validate_number(self, number: Any) -> int:
+        return max(1, min(int(number), self.num_pages))
 
 
 class Screen(ModelAdmin):
     """Read-only until a subclass has `create`, `edit` or `remove`."""
 
-    #: The way from a row to its owner's id. Empty for what only admins see.
-    owned_by = "owner_id"
+    #: Whether its rows belong to the whole instance, and so only admins see them.
+    for_admins = False
     #: Whether an edit can grow with the owner's data.
     edits_are_long = False
     #: Said under the list's heading, and in place of an empty list.
@@ -44,6 +51,7 @@ class Screen(ModelAdmin):
     list_display_links = None
     empty_value_display = ""
     list_per_page = 50
+    paginator = LenientPaginator
     list_max_show_all = 0
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -64,7 +72,7 @@ class Screen(ModelAdmin):
         return f"{count:,} {self.noun if count == 1 else self.plural}"
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return bool(self.owned_by) or caller_of(request).is_admin
+        return not self.for_admins or caller_of(request).is_admin
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return hasattr(self, "create") and self.has_view_permission(request)
@@ -77,8 +85,8 @@ class Screen(ModelAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows = super().get_queryset(request)
-        if self.owned_by:
-            return rows.filter(**{self.owned_by: caller_of(request).owner_id})
+        if not self.for_admins:
+            return rows & visible(request, self.model)
         return rows if caller_of(request).is_admin else rows.none()
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
@@ -96,6 +104,9 @@ class Screen(ModelAdmin):
         """Whose lock and audit log a write takes."""
         return caller_of(request).owner_id
 
+    def _writing(self, request: HttpRequest, object_id: str | None, long: bool) -> AbstractContextManager[Change]:
+        return writing(request, long=long, owner_id=self.owner_of(request, object_id))
+
     def list_url(self) -> str:
         return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
@@ -110,53 +121,23 @@ class Screen(ModelAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listing = super().get_changelist_instance(request)
+        listing.page_num = listing.paginator.validate_number(listing.page_num)
         listing.title = capfirst(self.plural)
         listing.tally = self.counted(listing.result_count)
-        if request.method != "POST":
-            listing.result_list = list(listing.result_list) if listing.result_count else []
-            self.decorate(request, listing.result_list)
+        listing.result_list = list(listing.result_list) if listing.result_count else []
+        self.decorate(request, listing.result_list)
         return listing
-
-    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        actions = super().get_actions(request)
-        actions.pop("delete_selected", None)
-        return actions
-
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
-        try:
-            return super().response_action(request, queryset)
-        except REFUSALS as error:
-            messages.error(request, explain(error))
-            return redirect(request.get_full_path())
-
-    def in_bulk(self, request: HttpRequest, done: str, verb: Callable[[Change], int]) -> None:
-        """`verb` returns how many rows it changed."""
-        with writing(request, long=True) as change:
-            count = verb(change)
-        messages.add_message(request, messages.SUCCESS if count else messages.INFO, f"{done} {self.counted(count)}.")
-
-    def ask_first(
-        self, request: HttpRequest, rows: QuerySet[Any], verb: str, text: str, form: BaseForm | None = None
-    ) -> Any:
-        """The page between choosing a bulk action and doing it. It posts the same selection back, with `confirmed`."""
-        kept = [
-            (name, value)
-            for name in ("action", "select_across", ACTION_CHECKBOX_NAME)
-            for value in request.POST.getlist(name)
-        ]
-        title = f"{verb} {self.counted(rows.count())}"
-        return page(
-            request, "confirm", title=title, verb=verb, text=text, kept=kept, form=form, cancel=request.get_full_path()
-        )
 
     # Forms
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
-        form.owner_id, form.refusal = caller_of(request).owner_id, getattr(request, "refusal", None)
+        form.caller, form.refusal = caller_of(request), getattr(request, "refusal", None)
         return form
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if isinstance(db_field, IntegerField | FloatField):
+            kwargs["form_class"] = Amount if isinstance(db_field, FloatField) else WholeNumber
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and db_field.is_relation:
             # Without the admin's pop-up links.
@@ -178,7 +159,7 @@ class Screen(ModelAdmin):
         if request.method == "POST":
             try:
                 long = self.edits_are_long and row is not None
-                with writing(request, long=long, owner_id=self.owner_of(request, object_id)) as request.change:
+                with self._writing(request, object_id, long) as request.change:
                     return super().changeform_view(request, object_id, form_url, context)
             except REFUSALS as error:
                 # Everything was rolled back. The form now fails with these words, and keeps what was typed.
@@ -228,7 +209,7 @@ class Screen(ModelAdmin):
             text, cancel = self.consequences(row), self.url_of(row)
             return page(request, "confirm", title=f"{verb} {name}", verb=verb, text=text, cancel=cancel)
         try:
-            with writing(request, long=self.edits_are_long, owner_id=self.owner_of(request, object_id)) as change:
+            with self._writing(request, object_id, self.edits_are_long) as change:
                 self.remove(change, self.find(request, object_id))
         except REFUSALS as error:
             messages.error(request, explain(error))

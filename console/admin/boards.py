@@ -58,7 +58,7 @@ class BoardScreen(Screen):
         return board.slug
 
     def cards(self, board: Any) -> str:
-        return f"{board.counts['done']:,} of {board.counts.total():,} done"
+        return f"{board.counts['done']:,} of {columns.to_do(board.counts):,} done"
 
     def progress(self, board: Any) -> str:
         return show.progress(board.counts)

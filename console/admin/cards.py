@@ -1,3 +1,5 @@
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from django.contrib import admin
@@ -7,23 +9,18 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from agents.models import Agent
+from audit.models import Entry
 from boards.lifecycle import cards, operator_actions
-from boards.models import Board, Card, Status
-from console.admin.base import Screen
-from console.admin.filters import Filter, choice_filter, name_filter
-from console.columns import COLUMNS
+from boards.models import CLOSED, Board, Card, Status
+from console import activity, assigning, card_search
+from console.admin.bulk import BulkScreen, Chosen
+from console.admin.filters import Filter, choice_filter, name_filter, only_board
+from console.columns import COLUMNS, STOPPED
+from console.forms.base import WholeNumber
 from console.forms.cards import BulkEditForm, CardForm
-from console.owner import caller_of, cleaned
+from console.owner import cleaned, visible
 from console.templatetags import console as show
 from core.change import Change
-
-
-def matching(text: str) -> Q:
-    """Cards with this id or label, or with all these words in their key and title."""
-    words = Q()
-    for word in text.split()[:10]:
-        words &= Q(title__icontains=word) | Q(folded_key__contains=word.lower())
-    return words | Q(id=text) | Q(folded_labels__contains=[text.lower()])
 
 
 class ByState(Filter):
@@ -38,7 +35,7 @@ class ByState(Filter):
 
 
 @admin.register(Card)
-class CardScreen(Screen):
+class CardScreen(BulkScreen):
     about = "A card is one piece of work for an agent."
     symbol = "view_agenda"
     form = CardForm
@@ -51,7 +48,7 @@ class CardScreen(Screen):
     )
     search_fields = ("title",)
     search_help_text = "Title, key, id or label"
-    ordering = ("-created_at", "-id")
+    ordering = card_search.NEWEST_FIRST
     sortable_by = ("urgency", "age")
     actions = ("hold", "resume", "rerun", "approve", "make_claimable", "edit_alike", "delete_cards")
 
@@ -63,13 +60,14 @@ class CardScreen(Screen):
         )
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        boards = Board.objects.filter(owner_id=caller_of(request).owner_id)
-        ids = (boards.filter(slug=request.GET["board"]) if "board" in request.GET else boards).values_list("id")[:2]
-        return {"board": ids[0][0]} if len(ids) == 1 else {}
+        return only_board(request)
+
+    def get_ordering(self, request: HttpRequest) -> Any:
+        return card_search.best_first(text) if (text := request.GET.get("q", "").strip()) else self.ordering
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Card], search_term: str) -> Any:
         text = search_term.strip()
-        return (queryset.filter(matching(text)) if text else queryset).defer("body", "source"), False
+        return (queryset.filter(card_search.matching(text)) if text else queryset).defer("body", "source"), False
 
     def decorate(self, request: HttpRequest, rows: list[Card]) -> None:
         boards = Board.objects.only("slug", "name").in_bulk({card.board_id for card in rows})
@@ -107,7 +105,13 @@ class CardScreen(Screen):
         return cards.create_card(change, values.pop("board"), **values)
 
     def edit(self, change: Change, card: Card, form: CardForm) -> None:
-        cards.edit_card(change, card, **form.values_for(card))
+        cards.edit_card(change, card, **assigning.without_stopping(card, form.values_for(card)))
+
+    def save_form(self, request: Any, form: CardForm, change: bool) -> Card:
+        card: Card = super().save_form(request, form, change)
+        if agent := form.edits.get("pinned_to"):
+            assigning.warn_of_missing_grants(request, agent, [card.board_id])
+        return card
 
     def remove(self, change: Change, card: Card) -> None:
         cards.delete_cards(change, [card])
@@ -115,63 +119,68 @@ class CardScreen(Screen):
     def consequences(self, row: Any) -> str:
         return "Its comments and results go too. An agent at work on it is stopped, and it blocks no card any more."
 
+    def names_of_deleted(self, change: Change, ids: list[str]) -> list[str]:
+        return list(activity.deleted_cards(change.owner_id, ids).values())
+
+    def _to_cards(self, request: HttpRequest, chosen: Chosen, done: str, verb: Any, skipping: Any = None) -> None:
+        self.in_bulk(request, chosen, done, lambda change, rows: verb(change, cards.each(rows)), skipping)
+
     @admin.action(description="Hold")
-    def hold(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
-        self.in_bulk(request, "Held", lambda change: operator_actions.hold(change, cards.each(chosen)))
+    def hold(self, request: HttpRequest, chosen: Any) -> None:
+        skipping = {"finished": Q(status__in=CLOSED), "held already": ~Q(hold="")}
+        self._to_cards(request, chosen, "Held", operator_actions.hold, skipping)
 
     @admin.action(description="Resume")
-    def resume(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
-        self.in_bulk(
-            request, "Resumed", lambda change: operator_actions.resume(change, cards.each(chosen.exclude(hold="")))
-        )
+    def resume(self, request: HttpRequest, chosen: Any) -> None:
+        self._to_cards(request, chosen, "Resumed", operator_actions.resume, {"not held": Q(hold="") & ~STOPPED})
 
     @admin.action(description="Rerun")
-    def rerun(self, request: HttpRequest, chosen: QuerySet[Card]) -> Any:
+    def rerun(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
             return self.ask_first(request, chosen, "Rerun", "They start afresh, also those that are running or done.")
-        return self.in_bulk(request, "Restarted", lambda change: operator_actions.rerun(change, cards.each(chosen)))
+        return self._to_cards(request, chosen, "Restarted", operator_actions.rerun)
 
     @admin.action(description="Approve")
-    def approve(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
-        in_review = chosen.filter(status=Status.IN_REVIEW)
-        self.in_bulk(request, "Approved", lambda change: operator_actions.approve_all(change, cards.each(in_review)))
+    def approve(self, request: HttpRequest, chosen: Any) -> None:
+        drawn = WholeNumber(max_value=2**62).clean(request.POST.get("drawn"))
+        later = visible(request, Entry).filter(id__gt=drawn)
+        handed_in = later.filter(Q(action="card.completed") | Q(changes__status__1="in_review"))
+        skipping = {
+            "not in review": ~Q(status=Status.IN_REVIEW),
+            "held": ~Q(hold=""),
+            "the result came after the list was drawn": Q(id__in=handed_in.values("card")),
+        }
+        self._to_cards(request, chosen, "Approved", operator_actions.approve_all, skipping)
 
     @admin.action(description="Make claimable")
-    def make_claimable(self, request: HttpRequest, chosen: QuerySet[Card]) -> None:
-        unmarked = chosen.filter(claimable=False)
-        self.in_bulk(
-            request,
-            "Marked",
-            lambda change: operator_actions.edit_alike(change, cards.each(unmarked), {}, ["claimable"]),
-        )
+    def make_claimable(self, request: HttpRequest, chosen: Any) -> None:
+        mark = partial(operator_actions.edit_alike, wanted={}, add_labels=["claimable"])
+        self._to_cards(request, chosen, "Marked", mark, {"claimable already": Q(claimable=True)})
 
     @admin.action(description="Edit")
-    def edit_alike(self, request: HttpRequest, chosen: QuerySet[Card]) -> Any:
+    def edit_alike(self, request: HttpRequest, chosen: Any) -> Any:
         def read_form() -> BulkEditForm:
-            return BulkEditForm(caller_of(request).owner_id, request.POST if "confirmed" in request.POST else None)
+            return BulkEditForm(visible(request, Agent), request.POST if "confirmed" in request.POST else None)
 
-        def apply(change: Change) -> int:
+        def apply(change: Change, rows: QuerySet[Card]) -> None:
             # Read again under the lock: the assignee may have been deleted meanwhile.
             said = cleaned(form := read_form())
-            return operator_actions.edit_alike(
-                change, cards.each(chosen), form.wanted, said["add_labels"], said["remove_labels"]
-            )
+            labels = said["add_labels"], said["remove_labels"]
+            for _, alike in groupby(cards.each(rows), key=assigning.is_taken):
+                some = list(alike)
+                operator_actions.edit_alike(change, some, assigning.without_stopping(some[0], form.wanted), *labels)
+            if agent_id := form.wanted.get("assignee_id"):
+                boards = rows.values_list("board", flat=True)
+                assigning.warn_of_missing_grants(request, Agent.objects.get(id=agent_id), boards)
 
         if not (form := read_form()).is_valid():
-            return self.ask_first(
-                request, chosen, "Edit", "A new status or assignee ends a card's offer or claim.", form
-            )
-        return self.in_bulk(request, "Edited", apply)
+            text = "A new status, or another agent as the assignee, ends a card's offer or claim."
+            return self.ask_first(request, chosen, "Edit", text, form)
+        return self.in_bulk(request, chosen, "Edited", apply)
 
     @admin.action(description="Delete")
-    def delete_cards(self, request: HttpRequest, chosen: QuerySet[Card]) -> Any:
-        def delete(change: Change) -> int:
-            count = chosen.count()
-            cards.delete_cards(change, cards.each(chosen))
-            return count
-
+    def delete_cards(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
-            return self.ask_first(
-                request, chosen, "Delete", "Their comments and results go too. This cannot be undone."
-            )
-        return self.in_bulk(request, "Deleted", delete)
+            text = "Their comments and results go too. This cannot be undone."
+            return self.ask_first(request, chosen, "Delete", text)
+        return self._to_cards(request, chosen, "Deleted", cards.delete_cards)

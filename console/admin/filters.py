@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from boards.models import Board
-from console.owner import caller_of
+from console.owner import visible
 
 MOST_CHOICES = 200
 
@@ -43,7 +43,7 @@ def name_filter(name: str, model: Any, path: str) -> type[Filter]:
         title = parameter_name = name
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-            self.own = model.objects.filter(owner_id=caller_of(request).owner_id)
+            self.own = visible(request, model)
             return self.own.order_by(known_as).values_list(known_as, "name")[:MOST_CHOICES]
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
@@ -53,3 +53,10 @@ def name_filter(name: str, model: Any, path: str) -> type[Filter]:
             return queryset.filter(**{f"{path}__in": ids})
 
     return ByName
+
+
+def only_board(request: HttpRequest) -> dict[str, Any]:
+    """What a new row's form starts with: the board that the address names, or the owner's only one."""
+    boards = visible(request, Board)
+    ids = (boards.filter(slug=request.GET["board"]) if "board" in request.GET else boards).values_list("id")[:2]
+    return {"board": ids[0][0]} if len(ids) == 1 else {}

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -18,10 +19,14 @@ class OwnerForm(OwnedForm):
     is_superuser = Switch(
         label="Admin", help_text="Manages owners, their settings and webhook hosts, but sees only their own cards."
     )
-    is_active = Switch(label="Active", help_text="Off: this owner cannot log in, and all their tokens are refused.")
-    new_password = Switch(
-        label="Reset the password", help_text="Makes a new one, shows it once, and ends their sessions."
+    is_active = Switch(
+        label="Active", help_text="Off ends their sessions, and their own and their agents' tokens, for good."
     )
+    new_password = Switch(
+        label="Reset the password",
+        help_text="Shows a new one once, ends their other sessions and lifts a lockout.",
+    )
+    revoke_token = Switch(label="Revoke the API token", help_text="They can make a new one under Settings, Tokens.")
 
     class Meta:
         model = User
@@ -31,14 +36,14 @@ class OwnerForm(OwnedForm):
 
     def prepare(self) -> None:
         if self.is_new:
-            del self.fields["is_active"], self.fields["new_password"]
+            del self.fields["is_active"], self.fields["new_password"], self.fields["revoke_token"]
 
 
 @admin.register(User)
 class OwnerScreen(Screen):
     about = "Each owner has boards, agents and settings that no other owner sees."
     symbol = "group"
-    owned_by = ""
+    for_admins = True
     noun, plural = "owner", "owners"
     form = OwnerForm
     list_display = ("owner", "role", "logged_in", "settings")
@@ -46,7 +51,7 @@ class OwnerScreen(Screen):
     ordering = ("username",)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ("is_superuser", "is_active", "new_password") if obj else ("username", "is_superuser")
+        return ("is_superuser", "is_active", "new_password", "revoke_token") if obj else ("username", "is_superuser")
 
     def owner(self, owner: User) -> str:
         return show.edit_link(owner, owner.username)
@@ -73,10 +78,17 @@ class OwnerScreen(Screen):
         wanted = form.edits
         if wanted.pop("new_password", False):
             owner.secrets = {"Password": owners.reset_password(change, owner)}
+        if wanted.pop("revoke_token", False):
+            owners.revoke_owner_token(change, owner)
         owners.edit_owner(change, owner, **wanted)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
         return page(request, "secrets", title=f"Credentials of {obj}", secrets=obj.secrets, onward=self.list_url())
 
     def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
-        return self.response_add(request, obj) if hasattr(obj, "secrets") else super().response_change(request, obj)
+        if not hasattr(obj, "secrets"):
+            return super().response_change(request, obj)
+        if obj == request.user:
+            # A new password ends every session, and this one has yet to read it.
+            update_session_auth_hash(request, obj)
+        return self.response_add(request, obj)

@@ -13,6 +13,7 @@ from audit.models import Entry
 from boards.models import Board, Card, Comment, Dependency, Outcome, Run
 from console.admin.base import Screen
 from console.admin.filters import choice_filter, name_filter
+from console.columns import BRIEF
 from console.templatetags import console as show
 from console.views.audit import audit_log
 
@@ -26,7 +27,7 @@ class OfCards(Screen):
     def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
         # Not a join: that would be made for every row before the page's fifty are picked.
         ids = {getattr(row, column) for row in rows for column in self.card_columns}
-        cards = Card.objects.only("key", "title", "status", "hold").in_bulk(ids)
+        cards = Card.objects.only(*BRIEF).in_bulk(ids)
         for row in rows:
             row.cards = [cards.get(getattr(row, column)) for column in self.card_columns]
 
@@ -72,7 +73,6 @@ class RunScreen(OfCards):
 class CommentScreen(OfCards):
     about = "What people and agents have said on cards."
     symbol = "chat_bubble"
-    owned_by = "card__owner_id"
     list_display = ("of_card", "by", "said", "when")
     search_fields = ("body",)
     ordering = ("-id",)
@@ -91,7 +91,6 @@ class CommentScreen(OfCards):
 class DependencyScreen(OfCards):
     about = "A card waits for those named in its blocked-on: labels. Edit the card to change them."
     symbol = "account_tree"
-    owned_by = "board__owner_id"
     card_columns = ("card_id", "blocker_id")
     list_display = ("of_card", "waits_for")
     list_filter = (name_filter("board", Board, "board"),)
@@ -105,7 +104,6 @@ class DependencyScreen(OfCards):
 class RecordScreen(Screen):
     about = "How each agent has done at each role. It breaks ties where no score was supplied."
     symbol = "leaderboard"
-    owned_by = "agent__owner_id"
     list_display = ("who", "role", "completed", "failed", "rejected")
     list_select_related = ("agent",)
     ordering = ("agent__name", "role")

@@ -83,7 +83,7 @@ class AllowedHostScreen(Screen):
     about = "Webhooks may call a loopback or private address only if its host is here. The list serves every owner."
     noun, plural = "host", "allowed hosts"
     symbol = "webhook"
-    owned_by = ""
+    for_admins = True
     removal_words = ("Remove", "Removed")
     fields = ("host",)
     list_display = ("host", "added", "removal")

@@ -2,7 +2,7 @@ from django import forms
 
 from agents.models import Agent, Score
 from boards.models import Board, Grant
-from console.forms.base import OwnedForm, Ticks
+from console.forms.base import OwnedForm, Ticks, WholeNumber
 from console.forms.cards import NoteForm
 from core import limits
 
@@ -31,7 +31,7 @@ class AgentForm(OwnedForm):
 
 
 class PauseForm(NoteForm):
-    minutes = forms.IntegerField(required=False, min_value=1, max_value=limits.SECONDS // 60)
+    minutes = WholeNumber(required=False, min_value=1, max_value=limits.SECONDS // 60)
 
 
 class GrantForm(OwnedForm):

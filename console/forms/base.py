@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +11,8 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from unfold import widgets
 
+from agents.tokens import Caller
+from boards import access
 from core.errors import Refusal
 
 
@@ -33,6 +36,31 @@ class Text(forms.CharField):
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class WholeNumber(forms.IntegerField):
+    """In a text box, since a browser's number box drops what it cannot read and sends the rest."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs["widget"] = forms.TextInput({"inputmode": "numeric"})
+        super().__init__(**kwargs)
+
+    def to_python(self, value: Any) -> int | None:
+        text = "" if value is None else str(value).strip()
+        return super().to_python(re.sub("[, ]", "", text) if re.fullmatch(r"\d{1,3}([, ]\d{3})+", text) else text)
+
+
+class Amount(forms.FloatField):
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs["widget"] = forms.TextInput({"inputmode": "decimal"})
+        super().__init__(**kwargs)
+
+    def to_python(self, value: Any) -> Any:
+        text = "" if value is None else str(value).strip()
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            whole, fraction = text.replace(",", ""), text.replace(",", ".")
+            raise ValidationError(f"“{text}” could mean {whole} or {fraction}. Type one of those.")
+        return super().to_python(text.replace(",", "."))
 
 
 class Choice(forms.ChoiceField):
@@ -72,7 +100,7 @@ class OwnedForm(forms.ModelForm):
     """A model screen's form. It never saves: its screen hands `edits` to a lifecycle verb."""
 
     #: The screen sets these on the class that it makes for each request.
-    owner_id: int
+    caller: Caller
     refusal: Refusal | ValidationError | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -82,6 +110,8 @@ class OwnedForm(forms.ModelForm):
         for name, field in self.fields.items():
             if isinstance(field, forms.ModelChoiceField) and field.queryset is not None:
                 field.queryset = self.own(field.queryset)
+            # A browser would cut pasted text in silence, where the form can say that it is too long.
+            field.widget.attrs.pop("maxlength", None)
             # Edits are measured against what the person saw, so that saving a title does not undo a claim made since.
             sent_back = not self.is_bound or self.add_initial_prefix(name) in self.data
             field.show_hidden_initial = sent_back and not self.is_new
@@ -90,7 +120,7 @@ class OwnedForm(forms.ModelForm):
         """Sets choices and initial values."""
 
     def own(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return rows.filter(owner_id=self.owner_id).order_by("name")
+        return access.visible(self.caller, rows.model).order_by("name")
 
     @property
     def edits(self) -> dict[str, Any]:
@@ -101,7 +131,9 @@ class OwnedForm(forms.ModelForm):
 
     def clean(self) -> Any:
         if isinstance(self.refusal, Refusal):
-            raise ValidationError(self.refusal.detail)
-        for name, errors in getattr(self.refusal, "error_dict", {None: self.refusal} if self.refusal else {}).items():
+            by_field = self.refusal.extra.get("errors") or {None: self.refusal.detail}
+        else:
+            by_field = getattr(self.refusal, "error_dict", {None: self.refusal} if self.refusal else {})
+        for name, errors in by_field.items():
             self.add_error(name if name in self.fields else None, errors)
         return super().clean()

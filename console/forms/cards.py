@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from unfold import widgets
 
 from agents.models import Agent
@@ -23,7 +24,7 @@ class Priority(Line):
 
 
 def _refs(labels: list[str]) -> list[str]:
-    return [label[len(fields.BLOCKED_ON) :] for label in labels if label.lower().startswith(fields.BLOCKED_ON)]
+    return list(filter(None, map(fields.ref_of, labels)))
 
 
 class CardForm(OwnedForm):
@@ -39,7 +40,7 @@ class CardForm(OwnedForm):
         required=False,
         empty_label="Any agent",
         label="Assignee",
-        help_text="Only this agent may take it.",
+        help_text="Only this agent may take it. Another that is at work on it is stopped.",
         widget=widgets.UnfoldAdminSelectWidget,
     )
     not_before = Moment(help_text="It does not start before this time (UTC).")
@@ -89,10 +90,10 @@ class BulkEditForm(forms.Form):
     add_labels = Words()
     remove_labels = Words()
 
-    def __init__(self, owner_id: int, data: Any = None) -> None:
+    def __init__(self, agents: QuerySet[Agent], data: Any = None) -> None:
         super().__init__(data)
-        agents = Agent.objects.filter(owner_id=owner_id).order_by("name").values_list("id", "name")
-        self.fields["assignee"].choices = [("", "Keep"), (ANY_AGENT, "Any agent"), *agents]  # type: ignore[attr-defined]
+        names = agents.order_by("name").values_list("id", "name")
+        self.fields["assignee"].choices = [("", "Keep"), (ANY_AGENT, "Any agent"), *names]  # type: ignore[attr-defined]
 
     @property
     def wanted(self) -> dict[str, Any]:
@@ -111,3 +112,7 @@ class NoteForm(forms.Form):
 
 class CommentForm(forms.Form):
     comment = Text(max_length=limits.COMMENT)
+
+
+class AnswerForm(forms.Form):
+    answer = Text(max_length=limits.COMMENT)

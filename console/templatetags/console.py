@@ -1,5 +1,6 @@
 """The small pieces that pages and list columns share. Each escapes what it is given."""
 
+import re
 from datetime import datetime
 from typing import Any
 from zlib import crc32
@@ -14,17 +15,21 @@ from django.utils.safestring import SafeString
 from boards import fields
 from boards.eligibility import Reason
 from boards.models import Board, Card
-from console import markdown
-from console.columns import COLUMNS, column_of
+from console import activity, markdown, verbatim
+from console.columns import COLUMNS, column_of, state_of, to_do
 
 register = template.Library()
 register.filter("markdown", markdown.render)
+register.filter("verbatim", verbatim.render)
+register.filter("excerpt", activity.excerpt)
 register.filter("column", column_of)
+register.filter("state", state_of)
+register.filter("to_do", to_do)
 
 _TONES = {
-    "good": ("completed", "answered", "installed", "waiting", "created", "connected"),
+    "good": ("completed", "answered", "installed", "waiting", "created", "connected", "new"),
     "running": ("working", "claimed", "pending", "updated"),
-    "accent": ("offered", "admin"),
+    "accent": ("offered", "admin", "asked"),
     "bad": ("failed", "expired", "rejected", "tripped", "silent", "conflict", "stale", "cost_budget", "run_budget"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
@@ -48,6 +53,7 @@ _REASON_ICONS = {
     "not_before": "schedule",
 }
 _OF_AGENTS = {"at_capacity", "paused", "tripped", "silent", "cost_budget", "run_budget", "agent_not_in_config"}
+_STOPPED_NAMES = {"blocked": "Blocked", "in_progress": "In progress, with no agent"}
 _PRIORITY_NAMES = {number: word for word, number in fields.PRIORITY_WORDS.items()}
 
 
@@ -80,6 +86,26 @@ def took(run: Any) -> str:
 @register.filter
 def number(count: int) -> str:
     return f"{count:,}"
+
+
+@register.filter
+def compact(count: int) -> str:
+    for unit, size in (("B", 10**9), ("M", 10**6), ("k", 10**3)):
+        if count >= size:
+            return f"{round(count / size, 1):g}{unit}"
+    return str(count)
+
+
+@register.filter
+def cost(amount: float) -> str:
+    """With no currency, since agents report it in a unit of their own. A small one does not show as nothing."""
+    return f"{amount:.4f}" if 0 < amount < 0.01 else f"{amount:,.2f}"
+
+
+@register.filter
+def plain_output(text: str) -> str:
+    """Without a terminal's colour codes."""
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
 
 
 @register.filter
@@ -129,14 +155,13 @@ def avatar(name: str) -> SafeString:
 
 @register.filter
 def state_icon(card: Card) -> SafeString:
-    column = "cancelled" if card.status == "cancelled" else column_of(card.status, card.hold)
-    return format_html('<span class="state {}" role="img" aria-label="{}"></span>', column, state_name(card))
+    return format_html('<span class="state {}" role="img" aria-label="{}"></span>', state_of(card), state_name(card))
 
 
 @register.filter
 def state_name(card: Card) -> str:
-    column = column_of(card.status, card.hold)
-    return card.status.capitalize() if card.status in ("cancelled", "blocked") else COLUMNS[column].title
+    column = state_of(card)
+    return _STOPPED_NAMES.get(card.status, "Held") if column == "held" else COLUMNS[column].title
 
 
 @register.filter
@@ -150,7 +175,7 @@ def priority(value: int) -> str:
 @register.filter
 def plain_labels(labels: list[str]) -> list[str]:
     """Without those that have a place of their own on the page."""
-    return [x for x in labels if x.lower() not in fields.CLAIMABLE and not x.lower().startswith(fields.BLOCKED_ON)]
+    return [x for x in labels if x.lower() not in fields.CLAIMABLE and fields.ref_of(x) is None]
 
 
 @register.filter
@@ -190,7 +215,7 @@ def edit_link(row: Any, words: str) -> str:
 
 @register.simple_tag
 def progress(counts: dict[str, int]) -> SafeString:
-    parts = [(name, counts[name]) for name in reversed(COLUMNS) if counts.get(name)]
+    parts = [(name, counts[name]) for name in reversed(COLUMNS) if counts.get(name) and name != "cancelled"]
     words = ", ".join(f"{count:,} {COLUMNS[name].title.lower()}" for name, count in parts) or "No cards"
     bars = format_html_join("", '<i class="{}" style="flex-grow:{}"></i>', parts)
     return format_html('<span class="progress" role="img" aria-label="{0}" title="{0}">{1}</span>', words, bars)
@@ -212,4 +237,4 @@ def empty(symbol: str, title: str, text: str = "") -> dict[str, str]:
 
 @register.filter
 def run_badge(run: Any) -> SafeString:
-    return badge(run.outcome or ("claimed" if run.claimed_at else "offered"))
+    return badge(run.state)

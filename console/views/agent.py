@@ -1,7 +1,8 @@
 """One agent, and how to connect it."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
+from typing import Any
 
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
@@ -11,13 +12,16 @@ from django.utils import timezone
 
 from agents.models import Agent
 from boards import access
+from boards.access import Right
 from boards.lifecycle import agents, operator_actions
 from boards.models import Card, Run
 from console import commands
+from console.columns import BRIEF
 from console.forms.agents import PauseForm
-from console.owner import button, caller_of, cleaned, writing
+from console.owner import button, caller_of, cleaned, visible, writing
 from console.pages import live, page
 from dispatch_queue import status
+from dispatch_queue.models import Config
 from harness.clients import CLIENTS
 
 RUNS_SHOWN = 15
@@ -27,15 +31,18 @@ RUNS_SHOWN = 15
 def detail(request: HttpRequest, name: str) -> TemplateResponse:
     agent = access.find_agent(caller_of(request).owner_id, name)
     # No index leads from an agent to its ended runs, so the look back has an end.
-    ended = Run.objects.filter(owner_id=agent.owner_id, agent=agent, ended_at__gt=timezone.now() - timedelta(days=7))
+    ended = visible(request, Run).filter(agent=agent, ended_at__gt=timezone.now() - timedelta(days=7))
     runs = list(ended.defer("result", "reason").order_by("-ended_at")[:RUNS_SHOWN])
-    cards = Card.objects.only("key", "title", "status", "hold").in_bulk({run.card_id for run in runs})
+    cards = Card.objects.only(*BRIEF).in_bulk({run.card_id for run in runs})
     return page(
         request,
         "agent",
         title=name,
         agent=agent,
-        now=next((one for one in status.of_agents(agent.owner_id) if one["name"] == name), None),
+        now=_now(agent),
+        is_paused=agent.is_paused(timezone.now()),
+        config=Config.of(agent.owner_id),
+        budgets_reset=datetime.combine(timezone.now().date() + timedelta(days=1), time(), UTC),
         runs=[(run, cards.get(run.card_id)) for run in runs],
         grants=agent.grants.select_related("board").order_by("board__slug"),
         records=agent.records.order_by("-completed")[:RUNS_SHOWN],
@@ -57,9 +64,23 @@ def connecting(request: HttpRequest, agent: Agent, token: str) -> HttpResponse:
     )
 
 
+def _now(agent: Agent) -> dict[str, Any]:
+    return next((one for one in status.of_agents(agent.owner_id) if one["name"] == agent.name), {})
+
+
+def _after_resuming(agent: Agent) -> str:
+    if obstacle := _now(agent)["detail"]:
+        return f"Resumed, but it gets no offer yet: {obstacle}"
+    if not Config.of(agent.owner_id).enabled:
+        return "Resumed, but it gets no offer while dispatch is off."
+    return f"{agent} gets offers again." if agent.grants.exists() else "Resumed, but it has no grant on any board."
+
+
 @button
 def act(request: HttpRequest, name: str, verb: str) -> str | HttpResponse:
-    with writing(request, long=verb == "cancel-tasks") as change:
+    with writing(
+        request, Right.OWN if verb in ("token", "webhook-secret") else Right.MANAGE, long=verb == "cancel-tasks"
+    ) as change:
         agent = access.find_agent(change.owner_id, name)
         match verb:
             case "pause":
@@ -69,7 +90,7 @@ def act(request: HttpRequest, name: str, verb: str) -> str | HttpResponse:
                 return f"{agent} is paused. It keeps the cards that it has claimed."
             case "resume":
                 agents.resume(change, agent)
-                return f"{agent} gets offers again."
+                return _after_resuming(agent)
             case "cancel-tasks":
                 requeue = request.POST.get("then") == "requeue"
                 count = operator_actions.cancel_tasks(change, agent, requeue=requeue)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import orjson
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
@@ -10,13 +11,16 @@ from django.views.decorators.http import require_safe
 from audit.models import Entry
 from boards.models import Board, Card
 from console import activity
-from console.owner import caller_of
+from console.owner import caller_of, visible
 from console.pages import page
 from core import sql
 
 PAGE = 50
 #: No index finds text inside entries, so one request reads this many, and offers to go on from there.
 SEARCHED_AT_ONCE = 50_000
+MOST_WORDS = 12
+# A row's sentence has these, though its entry does not.
+_JOINING_WORDS = ("to", "on", "into", "and")
 
 # Hops through `entry_by_action`, one look-up for each action.
 _ACTIONS = """
@@ -32,37 +36,51 @@ SELECT action FROM hop WHERE action <> ''
 @require_safe
 def audit_log(request: HttpRequest) -> HttpResponse:
     owner_id, asked = caller_of(request).owner_id, request.GET
-    entries = Entry.objects.filter(owner_id=owner_id).order_by("-id")
-    entries = entries.filter(**{name: asked[name] for name in ("board", "action", "card") if asked.get(name)})
+    entries = visible(request, Entry).order_by("-id")
+    entries = entries.filter(**{name: asked[name] for name in ("board", "action") if asked.get(name)})
+    if card_id := asked.get("card"):
+        entries = entries.filter(_of_cards(request, [card_id]))
     if (before := asked.get("before", "")[:18]).isdecimal():
         entries = entries.filter(id__lt=int(before))
     searched_to = None
     if text := asked.get("q", "").strip():
-        entries, searched_to = _search(owner_id, entries, text)
+        entries, searched_to = _search(request, entries, text)
     found = list(entries[: PAGE + 1])
     return page(
         request,
         "audit",
         title="Audit log",
-        happenings=activity.tell(owner_id, found[:PAGE]),
+        events=activity.describe(owner_id, found[:PAGE]),
         older=found[PAGE - 1].pk if len(found) > PAGE else searched_to and searched_to.pk,
         searched_to=searched_to if len(found) <= PAGE else None,
         actions=[row.action for row in sql.rows(_ACTIONS, owner=owner_id)],
-        slugs=Board.objects.filter(owner_id=owner_id).order_by("slug").values_list("slug", flat=True),
+        slugs=visible(request, Board).order_by("slug").values_list("slug", flat=True),
     )
 
 
-def _search(owner_id: int, entries: QuerySet[Entry], text: str) -> tuple[QuerySet[Any], Entry | None]:
+def _of_cards(request: HttpRequest, ids: list[str]) -> Q:
+    return Q(card__in=ids) | activity.about(visible(request, Card).filter(id__in=ids).only("created_at"))
+
+
+def _search(request: HttpRequest, entries: QuerySet[Entry], text: str) -> tuple[QuerySet[Any], Entry | None]:
     """The entries that match, and the oldest that was read if there are older ones."""
-    keyed = Card.objects.filter(owner_id=owner_id, folded_key=text.lower()).exclude(folded_key="")
-    if cards := [text] if text.startswith("tsk-") and len(text) == 18 else list(keyed.values_list("id", flat=True)):
-        return entries.filter(card__in=cards), None
+    cards = visible(request, Card)
+    deletions = visible(request, Entry).filter(action="card.deleted")
+    named = cards.filter(Q(id=text) | Q(folded_key=text.lower()) & ~Q(folded_key="")).values_list("id", flat=True)
+    once_named = deletions.filter(Q(card=text) | Q(changes__key__iexact=text)).values_list("card", flat=True)
+    if ids := [*named, *once_named]:
+        return entries.filter(_of_cards(request, ids)), None
     edge = list(entries.values_list("id", flat=True)[SEARCHED_AT_ONCE - 1 : SEARCHED_AT_ONCE + 1])
     last = Entry.objects.filter(id=edge[0]).first() if len(edge) == 2 else None
-    titled = Card.objects.filter(owner_id=owner_id, title__icontains=text).order_by("-created_at")
-    anywhere = Q(card__in=list(titled.values_list("id", flat=True)[:1000]))
-    for column in ("actor", "action", "board", "card", "text"):
-        anywhere |= Q(**{f"{column}__icontains": text})
-    return entries.filter(id__gte=last.pk if last else 0).alias(text=Cast("changes", TextField())).filter(
-        anywhere
-    ), last
+    stored = Cast("changes", TextField())
+    found = entries.filter(id__gte=last.pk if last else 0).alias(stored=stored)
+    # Each word must be somewhere in the row as it is shown: in the entry, its sentence or its card's name.
+    for word in [word for word in text.replace("…", " ").split() if word not in _JOINING_WORDS][:MOST_WORDS] or [text]:
+        in_json = Q(stored__icontains=orjson.dumps(word).decode()[1:-1])
+        anywhere = in_json | Q(action__in=activity.actions_worded(word))
+        anywhere |= Q(card__in=cards.filter(Q(title__icontains=word) | Q(key__icontains=word)).values("id"))
+        anywhere |= Q(card__in=deletions.alias(stored=stored).filter(in_json).values("card"))
+        for column in ("actor", "action", "board", "card"):
+            anywhere |= Q(**{f"{column}__icontains": word})
+        found = found.filter(anywhere)
+    return found, last

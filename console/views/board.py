@@ -1,6 +1,7 @@
 """One board's tabs."""
 
 import io
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -11,22 +12,24 @@ from django.views.decorators.http import require_safe
 
 from agents.models import Agent
 from boards import access
+from boards.access import Right
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
 from boards.lifecycle import boards
 from boards.models import Board, Card, Grant, Run, Scope
 from boards.ordering import turns_of
-from bus import identity, lifecycle
+from bus import identity, installing, lifecycle
 from bus.models import Project
-from bus.repos.entries import state_of
+from bus.repos import entries
 from bus.repos.git_status import git_status
-from console import columns, commands
+from console import assigning, columns, commands
 from console import plan as plans
-from console.owner import button, caller_of, writing
+from console.owner import button, caller_of, visible, writing
 from console.pages import live, page
 from console.templatetags.console import as_json
 from core.errors import Conflict, Invalid
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import explain, snapshot
+from harness import git
 
 CARDS_PER_COLUMN = 20
 
@@ -39,7 +42,7 @@ def _tab(request: HttpRequest, board: Board, name: str, **context: Any) -> Templ
     return page(request, f"board/{name}", title=str(board), board=board, **context)
 
 
-def _standing(board: Board, config: Config) -> dict[str, Any]:
+def _dispatch_state(board: Board, config: Config) -> dict[str, Any]:
     everything = snapshot.boards(config)
     own = [one for one in everything if one.id == board.pk]
     if not own:
@@ -63,11 +66,11 @@ def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
     shown = columns.heads(board, CARDS_PER_COLUMN)
     cards: list[Any] = [card for some in shown.values() for card in some]
     reasons = explain.reasons_for(board.owner_id, [*shown["waiting"], *shown["held"]])
-    names = dict(Agent.objects.filter(owner_id=board.owner_id).values_list("id", "name"))
+    names = dict(visible(request, Agent).values_list("id", "name"))
     claimed = dict(Run.objects.filter(card__in=shown["running"], ended_at=None).values_list("card", "claimed_at"))
     for card in cards:
         card.reasons, card.agent, card.since = reasons.get(card.id), names.get(card.assignee_id), claimed.get(card.id)
-    lanes = [
+    shown_columns = [
         {
             "name": name,
             "title": column.title,
@@ -76,23 +79,17 @@ def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
             "more": counts[name] - len(shown[name]),
         }
         for name, column in columns.COLUMNS.items()
-        if counts[name] or name not in ("held", "review") or (name == "review" and board.review)
+        if counts[name] or name not in ("held", "review", "cancelled") or (name == "review" and board.review)
     ]
-    now = _standing(board, Config.of(board.owner_id))
-    return _tab(request, board, "kanban", lanes=lanes, counts=counts, total=sum(counts.values()), now=now)
+    now = _dispatch_state(board, Config.of(board.owner_id))
+    return _tab(request, board, "kanban", columns=shown_columns, counts=counts, total=counts.total(), now=now)
 
 
 @live
 def plan(request: HttpRequest, slug: str) -> TemplateResponse:
     board = _board(request, slug)
-    return _tab(
-        request,
-        board,
-        "plan",
-        waves=plans.waves(board),
-        picture=plans.picture(board),
-        gate=turns_of([board.pk])[board.pk].gate,
-    )
+    gate = turns_of([board.pk])[board.pk].gate
+    return _tab(request, board, "plan", picture=plans.picture(board, gate), gate=gate)
 
 
 @require_safe
@@ -100,10 +97,10 @@ def routing(request: HttpRequest, slug: str) -> HttpResponse:
     board = _board(request, slug)
     scopes = dict(board.grants.values_list("agent", "scope"))
     agents = [
-        (name, scopes.get(pk, ""))
-        for pk, name in Agent.objects.filter(owner_id=board.owner_id).order_by("name").values_list("id", "name")
+        (name, scopes.get(pk, "")) for pk, name in visible(request, Agent).order_by("name").values_list("id", "name")
     ]
-    return _tab(request, board, "routing", agents=agents, scopes=Scope.choices)
+    granted = {name for name, scope in agents if scope}
+    return _tab(request, board, "routing", agents=agents, granted=granted, scopes=Scope.choices)
 
 
 def _rerouted(count: int) -> str:
@@ -118,7 +115,10 @@ def add_rule(request: HttpRequest, slug: str) -> str:
         raise Invalid(f"A rule needs a {by} to look for, and at least one agent.")
     with writing(request, long=True) as change:
         board = _board(request, slug)
-        return _rerouted(boards.edit_board(change, board, routing=[*board.routing, {by: text, "agents": agents}]))
+        count = boards.edit_board(change, board, routing=[*board.routing, {by: text, "agents": agents}])
+        for agent in visible(request, Agent).filter(name__in=agents):
+            assigning.warn_of_missing_grants(request, agent, [board.pk])
+        return _rerouted(count)
 
 
 @button
@@ -128,8 +128,10 @@ def move_rule(request: HttpRequest, slug: str, verb: str) -> str:
     with writing(request, long=True) as change:
         board = _board(request, slug)
         rules = list(board.routing)
-        # By what it says, not by its number: the list may have changed since the page was drawn.
+        # The list may have changed since the page was drawn, so a rule's number only tells its copies apart.
         found = [at for at, rule in enumerate(rules) if as_json(rule) == request.POST.get("rule")]
+        if len(found) > 1:
+            found = [at for at in found if str(at) == request.GET.get("at")]
         if not found:
             raise Conflict("gone", "That rule is no longer there.")
         rule = rules.pop(found[0])
@@ -157,23 +159,35 @@ def set_grant(request: HttpRequest, slug: str) -> str:
 def repos(request: HttpRequest, slug: str) -> HttpResponse:
     """Not live: each repo costs a run of git."""
     board = _board(request, slug)
+    address = entries.address_of(board)
     found = [
-        {"path": repo.path, "state": state_of(repo).value, "git": git_status(repo)}
+        {"path": repo.path, "state": _entry_state(Path(repo.path), slug, address), "git": git_status(repo)}
         for repo in board.repos.order_by("path")
     ]
     command = commands.on_the_server(request, "link", ".", "--board", slug, f"--owner={caller_of(request).name}")
-    return _tab(
-        request, board, "repos", repos=found, project=Project.objects.filter(board=board).first(), command=command
-    )
+    project, variable = Project.objects.filter(board=board).first(), installing.variable_of(slug)
+    return _tab(request, board, "repos", repos=found, project=project, command=command, variable=variable)
+
+
+def _entry_state(folder: Path, slug: str, address: installing.Address) -> str:
+    """A tracked file takes its token from the agent's environment, and the server cannot see whether that one works."""
+    state = installing.state_in(folder, slug, address)
+    is_indirect = state == installing.State.INSTALLED and git.is_tracked(folder / installing.FILE)
+    return "needs_its_variable" if is_indirect else state.value
 
 
 @button
 def mint_bus_token(request: HttpRequest, slug: str) -> HttpResponse:
-    with writing(request) as change:
+    with writing(request, Right.OWN) as change:
         board = _board(request, slug)
-        url = identity.url_of(lifecycle.mint_token(change, board))
+        if "first" in request.POST and Project.objects.filter(board=board).exists():
+            raise Conflict("exists", "An address was made meanwhile, and it still works. Rotate it to get a new one.")
+        token = lifecycle.mint_token(change, board)
+    secrets = {"MCP server URL": identity.url_of(token)}
+    if any(git.is_tracked(Path(repo.path, installing.FILE)) for repo in board.repos.all()):
+        secrets["For repos whose .mcp.json git tracks"] = f"export {installing.variable_of(slug)}={token}"
     onward = reverse("admin:board_repos", args=[slug])
-    return page(request, "secrets", title=f"The bus address of {board}", secrets={"MCP server URL": url}, onward=onward)
+    return page(request, "secrets", title=f"The bus address of {board}", secrets=secrets, onward=onward)
 
 
 @require_safe

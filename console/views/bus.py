@@ -6,10 +6,11 @@ from django.template.response import TemplateResponse
 from django.utils import timezone
 
 from boards import access
+from boards.access import Right
 from bus import lifecycle
 from bus.models import OPEN, Question
-from console.bus_map import transit_map
-from console.owner import button, caller_of, writing
+from console.bus_map import draw
+from console.owner import button, caller_of, visible, writing
 from console.pages import live, page
 
 SHOWN = 25
@@ -17,7 +18,7 @@ SHOWN = 25
 
 @live
 def inbox(request: HttpRequest) -> TemplateResponse:
-    questions = Question.objects.filter(owner_id=caller_of(request).owner_id)
+    questions = visible(request, Question)
     waiting = list(questions.filter(OPEN).order_by("asked_at")[: SHOWN + 1])
     ended = questions.exclude(OPEN).order_by("-asked_at")[:10]
     return page(
@@ -27,13 +28,13 @@ def inbox(request: HttpRequest) -> TemplateResponse:
 
 @live
 def question(request: HttpRequest, question_id: str) -> TemplateResponse:
-    found = get_object_or_404(Question, owner_id=caller_of(request).owner_id, id=question_id)
+    found = get_object_or_404(visible(request, Question), id=question_id)
     return page(request, "question", title=f"{found.from_project} asks {found.to_project}", question=found)
 
 
 @button
 def settle(request: HttpRequest, question_id: str, verb: str) -> str:
-    with writing(request) as change:
+    with writing(request, Right.REVIEW) as change:
         if verb == "answer":
             lifecycle.answer(change, question_id, request.POST.get("answer", "").replace("\r\n", "\n"))
             return "Your answer is on its way."
@@ -45,7 +46,7 @@ def settle(request: HttpRequest, question_id: str, verb: str) -> str:
 
 @live
 def bus_map(request: HttpRequest) -> TemplateResponse:
-    return page(request, "map", title="Bus map", **transit_map(caller_of(request).owner_id, timezone.now()))
+    return page(request, "map", title="Bus map", **draw(caller_of(request), timezone.now()))
 
 
 @button

@@ -1,22 +1,18 @@
-"""One card: what it says, what came of it, and a person's say over it."""
+"""One card: what it says, and what came of it."""
 
-from collections.abc import Callable
-from typing import Any
-
-from django.http import Http404, HttpRequest, QueryDict
+from django.db.models import Exists, OuterRef
+from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
 from agents.models import Agent
 from audit.models import Entry
 from boards import access
-from boards.lifecycle import cards, operator_actions
-from boards.models import CLOSED, WAITING, Card
-from console import activity
-from console.forms.cards import CommentForm, NoteForm
-from console.owner import button, caller_of, cleaned, writing
-from console.pages import live, page
-from core.change import Change
-from core.errors import Conflict, Invalid
+from boards.models import CLOSED, WAITING, Card, Evidence, LogLine
+from console import activity, assigning, reviewing
+from console.columns import BRIEF
+from console.owner import caller_of, visible
+from console.pages import is_poll, live, page
+from console.views import evidence
 from dispatch_queue.scheduler import explain
 
 SHOWN = 30
@@ -25,10 +21,21 @@ SHOWN = 30
 @live
 def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
     card = access.find_card(caller_of(request), card_id)
-    agents = dict(Agent.objects.filter(owner_id=card.owner_id).order_by("name").values_list("id", "name"))
-    related = Card.objects.only("key", "title", "status", "hold").order_by("position")
-    entries = Entry.objects.filter(owner_id=card.owner_id, card=card.id).order_by("-id")
+    agents = dict(visible(request, Agent).order_by("name").values_list("id", "name"))
+    related = Card.objects.only(*BRIEF).order_by("position")
+    entries = visible(request, Entry).filter(activity.about([card])).order_by("-id")
     comments = list(card.comments.order_by("-id")[: SHOWN + 1])
+    runs = list(
+        card.runs.select_related("evidence")
+        .defer("evidence__diff")
+        .annotate(
+            has_diff=Exists(Evidence.objects.filter(run=OuterRef("pk")).exclude(diff="")),
+            has_output=Exists(LogLine.objects.filter(run=OuterRef("pk"))),
+        )
+        .order_by("-started_at")[:SHOWN]
+    )
+    latest_change = next((run for run in runs if run.has_diff), None)
+    dependents = list(related.filter(dependencies__blocker=card)[:SHOWN])
     return page(
         request,
         "card",
@@ -39,81 +46,19 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         is_closed=card.status in CLOSED,
         reasons=explain.reasons_for(card.owner_id, [card])[card.id] if card.status in WAITING else [],
         agents=agents.values(),
+        granted=set(card.board.grants.values_list("agent__name", flat=True)),
+        is_taken=assigning.is_taken(card),
         assignee=agents.get(card.assignee_id or 0),
-        runs=card.runs.order_by("-started_at")[:SHOWN],
+        runs=runs,
+        latest_change=latest_change,
+        # A redraw keeps the diff that the page has, and fetches one that is new.
+        diff=evidence.changes(card, latest_change.id) if latest_change and not is_poll(request) else None,
+        neighbours=reviewing.neighbours(card),
+        asked_in=reviewing.asked_in(card),
         comments=comments[:SHOWN][::-1],
         has_older_comments=len(comments) > SHOWN,
         blockers=related.filter(dependents__card=card)[:SHOWN],
-        dependents=related.filter(dependencies__blocker=card)[:SHOWN],
-        happenings=activity.tell(card.owner_id, entries[:SHOWN]),
+        dependents=dependents,
+        built_on_top=[one for one in dependents if one.status not in (*WAITING, "cancelled")],
+        events=activity.describe(card.owner_id, entries[:SHOWN]),
     )
-
-
-def _hold(change: Change, card: Card, said: QueryDict) -> str:
-    if not operator_actions.hold(change, [card], cleaned(NoteForm(said))["reason"]):
-        raise Conflict("not_held", "This card is finished or held already.")
-    return "Held. No agent gets it until you resume it."
-
-
-def _resume(change: Change, card: Card, said: QueryDict) -> str:
-    return "Resumed." if operator_actions.resume(change, [card]) else "It was not held."
-
-
-def _rerun(change: Change, card: Card, said: QueryDict) -> str:
-    operator_actions.rerun(change, [card])
-    return "It starts afresh."
-
-
-def _make_claimable(change: Change, card: Card, said: QueryDict) -> str:
-    operator_actions.edit_alike(change, [card], {}, ["claimable"])
-    return "Dispatch may now offer it."
-
-
-def _reassign(change: Change, card: Card, said: QueryDict) -> str:
-    agent = access.find_agent(change.owner_id, name) if (name := said.get("agent")) else None
-    cards.edit_card(change, card, assignee_id=agent and agent.pk)
-    return f"Only {agent} may take it now." if agent else "Any agent may take it now."
-
-
-def _must_be_the_run_shown(card: Card, said: QueryDict) -> None:
-    if card.status == "in_review" and said.get("run", card.last_run) != card.last_run:
-        raise Conflict("newer_result", "A newer result has come in. Read it first.")
-
-
-def _approve(change: Change, card: Card, said: QueryDict) -> str:
-    _must_be_the_run_shown(card, said)
-    operator_actions.approve(change, card)
-    return "Approved."
-
-
-def _reject(change: Change, card: Card, said: QueryDict) -> str:
-    _must_be_the_run_shown(card, said)
-    if not (reason := cleaned(NoteForm(said))["reason"]):
-        raise Invalid("Say what is wrong, so that the agent can put it right.")
-    operator_actions.reject(change, card, reason)
-    return "Sent back with your note."
-
-
-def _comment(change: Change, card: Card, said: QueryDict) -> str:
-    cards.comment(change, card, cleaned(CommentForm(said))["comment"])
-    return "Comment added."
-
-
-_VERBS: dict[str, Callable[[Change, Card, Any], str]] = {
-    "hold": _hold,
-    "resume": _resume,
-    "rerun": _rerun,
-    "claimable": _make_claimable,
-    "reassign": _reassign,
-    "approve": _approve,
-    "reject": _reject,
-    "comment": _comment,
-}
-
-
-@button
-def act(request: HttpRequest, card_id: str, verb: str) -> str:
-    if verb not in _VERBS:
-        raise Http404
-    with writing(request) as change:
-        return _VERBS[verb](change, access.find_card(caller_of(request), card_id), request.POST)

@@ -59,5 +59,6 @@ class Person:
         values = {name: value for name, value in (form.fields | changes).items() if value is not False}
         return self.press(form.response.wsgi_request.get_full_path().removeprefix("/admin/"), **values)
 
-    def in_bulk(self, path, action, chosen, /, **more):
-        return self.press(path, action=action, index=0, _selected_action=chosen, **more)
+    def in_bulk(self, listing, action, chosen, /, **more):
+        """Ticks rows on a list, or on the one at that path, and presses an action's button."""
+        return self.submit(listing, action=action, index=0, _selected_action=chosen, **more)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.console.browsing import Person
+from tests.console.chromium import browser, me, page  # noqa: F401 (fixtures)
 
 
 @pytest.fixture

@@ -7,15 +7,20 @@ from django.urls import get_resolver
 
 from agents import scores
 from agents.tokens import Caller
-from boards.lifecycle import agents, boards, cards, claims, completions, operator_actions
-from boards.models import Card
+from boards import run_logs
+from boards.access import visible
+from boards.lifecycle import agents, boards, cards, claims, completions, operator_actions, questions, retries
+from boards.lifecycle.reports import Report
+from boards.models import Card, Run
 from bus import lifecycle as bus
 from bus.models import Repo
 from core.change import change
 from dispatch_queue import configuring
+from dispatch_queue.models import Config
+from dispatch_queue.schedules import lifecycle as schedules
 from dispatch_queue.webhooks import hosts
 
-STATES = ("review", "running", "held", "waiting", "free")
+STATES = ("review", "running", "held", "waiting", "free", "done", "asking", "failed")
 
 
 def furnish(owner, name, text, count=1):
@@ -37,6 +42,7 @@ def furnish(owner, name, text, count=1):
             bus.link(now, main, other)
             bus.answer(now, bus.ask(now, main, other.slug, text).id, text)
             bus.ask(now, other, main.slug, text)
+            schedules.create_schedule(now, main, title=text, body=text, cron="0 3 1 1 *")
             if owner.user.is_superuser:
                 hosts.allow(now, f"127.0.0.1:{n + 1}")
             Repo.objects.create(board=main, path=f"/nowhere/{owner.name}/{n}/{text}")
@@ -52,8 +58,20 @@ def _work(now, board, agent, text, n):
     cards.edit_card(now, made["waiting"], labels=[*labels, f"blocked-on:{first.id}", f"blocked-on:{text}"], wave=2)
     operator_actions.hold(now, [made["held"]], text)
     caller = Caller(now.owner_id, agent.name, agent.pk)
-    run = claims.claim(now, caller, made["review"].id, 60)
-    assert completions.complete(now, [completions.Completion(caller, made["review"].id, run, text, 1)]) == [None]
+    diff = f"--- a/{text}.py\n+++ b/{text}.py\n@@ -1 +1 @@ {text}\n-{text}\n+{text}\n{text}\n"
+    check = {"command": text, "passed": False, "output": text}
+    evidence = {"branch": text, "commit": text, "saved": text, "diff": diff, "check": check}
+
+    def ending(state):
+        run = claims.claim(now, caller, made[state].id, 60)
+        run_logs.append(caller, made[state].id, run, [text])
+        return caller, made[state].id, run, text, 1, 1, evidence
+
+    for state in ("review", "done"):
+        assert completions.complete(now, [completions.Completion(*ending(state), review=text)]) == [None]
+    operator_actions.approve(now, Card.objects.get(id=made["done"].id))
+    questions.ask(now, Report(*ending("asking")))
+    retries.fail(now, Config.of(now.owner_id), Report(*ending("failed")))
     claims.claim(now, caller, made["running"].id, 60)
     cards.comment(now, first, text)
 
@@ -68,7 +86,7 @@ def every_address(owner, name):
         "extension": ["csv"],
     }
     verbs = {
-        "card_act": ["hold", "resume", "rerun", "claimable", "reassign", "approve", "reject", "comment"],
+        "card_act": ["hold", "resume", "rerun", "claimable", "reassign", "approve", "reject", "answer", "comment"],
         "agent_act": ["pause", "resume", "cancel-tasks", "token", "webhook-secret"],
         "question_act": ["answer", "close"],
         "board_move_rule": ["up", "remove"],
@@ -77,10 +95,13 @@ def every_address(owner, name):
     for entry in admin.site.get_urls():
         route = str(entry.pattern)
         if screen := screens.get(route):
-            rows = screen.model.objects.filter(**{screen.owned_by: owner.id} if screen.owned_by else {})
+            rows = screen.model.objects.all() if screen.for_admins else visible(Caller(owner.id, ""), screen.model)
             row = owner.id if route == "auth/user/" else rows.order_by("pk").values_list("pk", flat=True).first()
             yield from ((route + page, False) for page in ("", "add/"))
             yield from ((f"{route}{row}/{page}/", True) for page in ("change", "delete", "history"))
+        elif "<run_id>" in route:
+            run = Run.objects.filter(card=known["card_id"][0]).get()
+            yield route.replace("<card_id>", run.card_id).replace("<run_id>", run.id), True
         elif entry.name not in ("login", "logout", "autocomplete", "view_on_site", "app_list", "jsi18n", None):
             paths = [route]
             for part in re.findall(r"<(\w+)>", route):

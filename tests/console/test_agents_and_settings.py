@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.contrib.auth import authenticate
 from django.contrib.sessions.models import Session
 
@@ -102,3 +103,48 @@ def test_the_notification_secret_is_shown_to_its_owner_alone(person, owner, admi
     admin.submit("webhooks/allowedhost/add/", host="127.0.0.1:9")
     assert "whsec_" in person.submit("dispatch_queue/config/", notify_url="http://127.0.0.1:9/hook").text
     assert "whsec_" not in admin.open(f"dispatch_queue/config/{owner.id}/change/").html
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "stored"),
+    [
+        ("max_cost_per_day", "5 per day", 7),
+        ("max_cost_per_day", "10-20", 7),
+        ("max_cost_per_day", "1,500", 7),
+        ("max_cost_per_day", "2,5", 2.5),
+        ("max_runs_per_day", "2,5", 7),
+        ("max_runs_per_day", "1,500", 1500),
+    ],
+)
+def test_a_number_is_read_as_meant_or_refused(person, owner, field, typed, stored):
+    owner.agent("ada", **{field: 7})
+    form = person.open(f"agents/agent/{owner.user.agents.get().pk}/change/")
+    assert not any(attrs.get("type") == "number" for _, attrs in form.tags)
+    assert ("Saved." in person.submit(form, **{field: typed}).text) == (stored != 7)
+    assert owner.get("agents/ada")[field] == stored
+
+
+def test_a_spent_budget_shows_its_limit_its_place_and_its_end(person, owner):
+    owner.configure(max_cost_per_agent_per_day=2)
+    ada = owner.agent("ada")
+    ada.call("complete", ada.claim(owner.card("a")), cost=2.5)
+    assert re.search(r"2.50 of 2, set in the settings Both reset \S+ 00:00", person.open("agent/ada/").text)
+    assert "gets no offer yet" in person.press("agent/ada/resume/").text
+
+
+def test_an_admin_who_resets_their_own_password_stays_logged_in(admin):
+    admin.submit(f"auth/user/{admin.owner.id}/change/", new_password="on")
+    assert "HX-Refresh" not in admin.open("news/", **{"HX-Request": "true"}).response
+
+
+def test_a_schedule_is_made_with_its_next_three_times_and_then_edited_and_deleted(person, owner):
+    refused = person.submit("schedules/schedule/add/", title="Audit", cron="61 * * * *")
+    assert refused.having("wrong") and refused.fields["title"] == ["Audit"]
+    assert person.open("schedule-times/?cron=30 3 * * *&timezone=Asia/Tokyo").text.count("03:30 JST") == 3
+    page = person.submit(refused, cron="30 3 * * *", timezone="Asia/Tokyo", labels="chore", priority="high")
+    assert page.text.count("03:30 JST") == 3
+    at = f"schedules/schedule/{owner.user.schedules.get().pk}/"
+    assert "JST" not in person.submit(at + "change/", enabled=False).text
+    assert list(owner.user.schedules.values_list("labels", "priority", "enabled")) == [(["chore"], 3, False)]
+    person.press(at + "delete/")
+    assert not owner.user.schedules.exists()

@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -21,7 +22,7 @@ def test_the_chart_counts_this_hours_runs(person, owner):
     ada = owner.agent("ada")
     for title, verb in (("a", "complete"), ("b", "complete"), ("c", "fail")):
         ada.call(verb, ada.claim(owner.card(title)))
-    assert "2 completed 1 failed" in person.open("chart/").text
+    assert "2 completed 1 failed 0 rejected" in person.open("chart/").text
 
 
 def test_the_kanban_gives_each_waiting_card_its_reason(person, owner):
@@ -34,23 +35,33 @@ def test_the_kanban_gives_each_waiting_card_its_reason(person, owner):
         assert words in page.text
 
 
-def test_the_plan_shows_waves_and_puts_blockers_to_the_left(person, owner):
+def drawn(owner, gate=None):
+    picture = plan.picture(owner.user.boards.get(), gate)
+    return {step.title: [[card.key for card in row] for row in step.rows] for step in picture.steps}
+
+
+def test_the_plan_shows_waves_and_puts_blockers_above(person, owner):
     owner.patch("boards/main", order="waves")
-    owner.card("a", wave=1, status="done"), owner.card("b", "blocked-on:a", wave=2)
-    owner.card("c", "blocked-on:b", "blocked-on:a", wave=2)
-    assert "Wave 1 1 / 1 Wave 2 0 / 2" in person.open("board/main/plan/").text
-    picture = plan.picture(owner.user.boards.get())
-    assert [node["card"].key for node in sorted(picture.nodes, key=lambda node: node["x"])] == ["a", "b", "c"]
-    # The line from a to c takes two steps, to pass beside b.
-    assert sorted(edge["met"] for edge in picture.edges) == [False, True, True, True]
+    a, b = owner.card("a", wave=1, status="done"), owner.card("b", "blocked-on:a", wave=2)
+    owner.card("c", "blocked-on:b", "blocked-on:a", wave=2), owner.card("unlinked", wave=2)
+    assert drawn(owner) == {"Wave 1": [["a"]], "Wave 2": [["b", "unlinked"], ["c"]]}
+    page = person.open("board/main/plan/")
+    assert "Wave 1 1 / 1" in page.text and "Wave 2 0 / 3" in page.text
+    assert {*page.having("node")[-1]["data-after"].split()} == {a["id"], b["id"]}
+
+
+def test_the_plan_shows_an_order_that_has_no_stated_links(owner):
+    owner.patch("boards/main", order="sequential")
+    owner.card("late", position=2), owner.card("early", position=1)
+    assert list(drawn(owner).values()) == [[["early"]], [["late"]]]
 
 
 def test_a_large_plan_shows_its_next_part(owner, monkeypatch):
-    monkeypatch.setattr(plan, "MOST_WAITING", 2)
+    monkeypatch.setattr(plan, "MOST_CARDS", 2)
     for n in range(7):
         owner.card(f"k{n}", f"blocked-on:k{n - 1}", status="done" if n < 3 else "todo")
-    picture = plan.picture(owner.user.boards.get())
-    assert picture.is_partial and {node["card"].key for node in picture.nodes} == {"k2", "k3", "k4"}
+    assert drawn(owner) == {"Step 1": [["k3"]], "Step 2": [["k4"]]}
+    assert plan.picture(owner.user.boards.get(), None).is_partial
 
 
 def test_a_board_gets_its_short_name_from_its_name(person, owner):
@@ -82,6 +93,46 @@ def test_routing_rules_are_added_moved_and_removed(person, owner):
     person.press("board/main/routing/remove/", rule=rule)
     assert "no longer there" in person.press("board/main/routing/remove/", rule=rule).text
     assert owner.get("boards/main")["routing"] == [first]
+
+
+def test_removing_a_repeated_rule_removes_the_copy_that_was_chosen(person, owner):
+    owner.agent("ada"), owner.agent("bob", boards=())
+    ui, api = {"label": "ui", "agents": ["ada"]}, {"label": "api", "agents": ["ada"]}
+    owner.patch("boards/main", routing=[ui, api, ui])
+    last = [attrs for _, attrs in person.open("board/main/routing/").tags if attrs.get("name") == "rule"][-1]
+    person.press(last["formaction"].removeprefix("/admin/"), rule=last["value"])
+    assert owner.get("boards/main")["routing"] == [ui, api]
+    assert "bob has no grant on main" in person.press("board/main/routing/add/", text="x", agents="bob").text
+
+
+def test_making_an_address_does_not_rotate_one_made_meanwhile(person, owner):
+    owner.post("boards/main/bus-token")
+    assert "made meanwhile" in person.press("board/main/bus-token/", first="").text
+    assert owner.all("audit", action="project.token_rotated") == []
+
+
+def test_a_tracked_entry_is_not_called_installed_and_a_rotation_gives_its_variable(person, owner, tmp_path):
+    (tmp_path / ".mcp.json").write_text("{}")
+    subprocess.run("git init -q && git add .mcp.json", shell=True, cwd=tmp_path, check=True)
+    owner.command("link", str(tmp_path), "--board", "main")
+    assert "export DISPATCHER_BUS_TOKEN_MAIN=" in person.press("board/main/bus-token/").text
+    assert ".mcp.json needs its variable" in person.open("board/main/repos/").text
+
+
+def test_cards_are_counted_as_what_they_are(person, owner):
+    for status in ("done", "cancelled", "in_progress", "blocked"):
+        owner.card(status, status=status)
+    text = person.open("board/main/").text
+    for words in ("1 of 3 done", "Running 0", "Held 2", "Done 1", "Cancelled 1", "In progress, with no agent"):
+        assert words in text
+
+
+def test_rejected_work_is_not_counted_as_completed(person, owner):
+    owner.patch("boards/main", review=True)
+    ada, card = owner.agent("ada"), owner.card("a")
+    ada.call("complete", ada.claim(card))
+    owner.steer("reject", card, comment="No")
+    assert "0 completed 0 failed 1 rejected" in person.open("chart/").text
 
 
 def test_taking_a_grant_away_ends_the_agents_claim(person, owner):

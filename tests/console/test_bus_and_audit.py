@@ -1,7 +1,10 @@
 from audit.models import Entry
+from boards.lifecycle import cards
+from boards.models import Card
 from bus import lifecycle
 from bus.models import Link, Question
 from core.change import change
+from dispatch_queue import attention
 
 
 def ask(owner, text):
@@ -16,7 +19,7 @@ def test_the_map_links_carries_a_dot_for_each_message_and_unlinks(person, owner)
     first, second = ask(owner, "One?"), ask(owner, "Two?")
     person.press(f"messages/{first}/answer/", answer="Yes")
     page = person.open("map/")
-    assert [len(page.having(kind)) for kind in ("station", "dot")] == [2, 2] and len(page.having("answer")) == 2
+    assert [len(page.having(kind)) for kind in ("project", "dot")] == [2, 2] and len(page.having("answer")) == 2
     person.press(f"bus/link/{Link.objects.get().pk}/delete/")
     assert Question.objects.get(id=second).status == "closed"
 
@@ -58,3 +61,52 @@ def test_the_audit_log_is_read_only_even_for_an_admin(admin):
     assert admin.press(at + "delete/").status == admin.press("audit/entry/add/").status == 403
     admin.press(at + "change/", actor="x")
     assert Entry.objects.get().actor == "user:root"
+
+
+def test_the_count_of_open_questions_has_no_cap(person, owner, monkeypatch):
+    monkeypatch.setattr(attention, "MOST", 2)
+    owner.board("api")
+    person.press("map/link/", one="api", other="main")
+    for n in range(3):
+        ask(owner, f"{n}?")
+    assert '"Messages": 3' in person.open("news/").html
+
+
+def test_a_row_is_found_by_its_own_words_and_after_its_card_is_deleted(person, owner):
+    card = owner.card("K-1")
+    owner.edit(card, title='Paint the "old" shed')
+    owner.agent("ada").claim(card)
+    assert len(person.open('audit/entry/?q=ada started K-1 Paint the "old" shed').having("entry")) == 1
+    owner.delete(f"cards/{card['id']}")
+    assert 'ada started K-1 Paint the "old" shed' in person.open("audit/entry/?q=k-1").text
+
+
+def test_cards_of_a_large_import_are_found_by_title_and_have_an_origin(person, owner):
+    with change(owner.id, "user:owner") as now:
+        made = [Card(title=f"Translate screen {n}") for n in range(1100)]
+        cards.create_cards(now, owner.user.boards.get(), made, audit_each=False)
+        now.record("cards.created", {"cards": [card.id for card in made]}, board="main")
+    owner.steer("hold", {"id": made[0].id})
+    assert "owner held Translate screen 0" in person.open("audit/entry/?q=translate screen").text
+    assert "owner imported it, among 1,100 cards into main" in person.open(f"card/{made[5].id}/").text
+
+
+def test_an_edit_far_into_a_text_shows_what_changed(person, owner):
+    card = owner.card("a", body="x" * 9000 + "before")
+    owner.edit(card, body="x" * 9000 + "after")
+    owner.patch("boards/main", context="y" * 9000 + "old")
+    owner.patch("boards/main", context="y" * 9000 + "new")
+    text = person.open("audit/entry/").text
+    assert all(end in text for end in ("xbefore", "xafter", "yold", "ynew"))
+
+
+def test_rows_name_their_owners_links_and_repos(admin, outsider, tmp_path):
+    admin.owner.board(), admin.owner.board("api")
+    admin.press("map/link/", one="api", other="main")
+    admin.submit(f"bus/link/{Link.objects.get().pk}/change/", daily_limit=5)
+    admin.submit(f"auth/user/{outsider.id}/change/", revoke_token="on")
+    admin.owner.command("link", str(tmp_path), "--board", "main")
+    text = admin.open("audit/entry/").text
+    for words in ("edited the link of main and api", "revoked the API token of outsider", "linked the repo /"):
+        assert words in text
+    assert outsider.ask("GET", "boards").status_code == 401

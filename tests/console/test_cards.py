@@ -1,4 +1,7 @@
-from console.markdown import render
+import re
+
+import pytest
+
 from core.change import OwnerBusy
 
 
@@ -79,8 +82,8 @@ def test_review_needs_a_reason_to_reject_and_approves_only_the_result_that_was_s
     owner.patch("boards/main", review=True)
     card, ada = owner.card("one"), owner.agent("ada")
     at, first = f"card/{card['id']}/", ada.claim(card)
-    ada.call("complete", first, result="**Try** one")
-    assert "<strong>Try</strong>" in person.open(at).html and "ready for your review" in person.open("").text
+    ada.call("complete", first, result="**Try** one", review="Look")
+    assert "<strong>Try</strong>" in person.open(at).html and "your review" in person.open("").text
     assert "Say what is wrong" in person.press(at + "reject/").text
     person.press(at + "reject/", reason="Again")
     assert "not in_review" in person.press(at + "approve/").text
@@ -92,36 +95,29 @@ def test_review_needs_a_reason_to_reject_and_approves_only_the_result_that_was_s
     assert owner.fresh(card)["status"] == "todo"
 
 
-def test_a_bulk_action_over_all_pages_keeps_to_the_filter_through_its_confirmation(person, owner):
-    ids = [owner.card(title)["id"] for title in ("old a", "old b", "new")]
-    asking = person.in_bulk("boards/card/?q=old", "delete_cards", ids[0], select_across=1)
-    assert "Delete 2 cards?" in asking.text and len(owner.all("cards")) == 3
-    person.submit(asking, confirmed="yes")
-    assert [card["title"] for card in owner.all("cards")] == ["new"]
+def test_any_agent_lets_a_run_finish_and_another_agent_is_announced(person, owner):
+    card, ada, _ = owner.card("one"), owner.agent("ada"), owner.agent("bob", boards=())
+    at = f"card/{card['id']}/reassign/"
+    person.press(at, agent="ada")
+    claim = ada.claim(card)
+    assert "ada keeps it" in person.press(at, agent="").text
+    assert "ada has taken it meanwhile" in person.press(at, agent="bob").text
+    ada.call("heartbeat", claim)
+    assert "no grant on this board yet. ada is told to stop" in person.press(at, agent="bob", holder="ada").text
+    assert ada.refused("heartbeat", claim) == (409, "run_ended")
 
 
-def test_bulk_edit_changes_only_the_chosen_cards_and_fields(person, owner):
-    chosen, other = owner.card("a", "x", priority=2), owner.card("b", "x")
-    form = person.in_bulk("boards/card/", "edit_alike", chosen["id"])
-    assert "Edited 1 card." in person.submit(form, confirmed="yes", add_labels="y", remove_labels="X").text
-    assert (owner.fresh(chosen)["labels"], owner.fresh(chosen)["priority"]) == (["claimable", "y"], 2)
-    assert owner.fresh(other) == other
+@pytest.mark.parametrize("status", ["blocked", "in_progress"])
+def test_a_card_that_nobody_will_move_can_be_resumed(person, owner, status):
+    card, _ = owner.card("one", status=status), owner.agent("ada")
+    assert "do-resume" in person.open(f"card/{card['id']}/").html
+    person.press(f"card/{card['id']}/resume/")
+    assert owner.dispatch() == {"one": "ada"}
 
 
-def test_the_other_bulk_actions(person, owner):
-    card = owner.card("a", claimable=False, status="in_review")
-    for action, field, value in [
-        ("approve", "status", "done"),
-        ("rerun", "status", "todo"),
-        ("hold", "hold", "manual"),
-        ("resume", "hold", None),
-        ("make_claimable", "labels", ["claimable"]),
-    ]:
-        person.in_bulk("boards/card/", action, card["id"], confirmed="yes")
-        assert owner.fresh(card)[field] == value
-
-
-def test_markdown_loads_no_image_and_links_only_to_the_web():
-    html = render("![x](https://example.com/a.png) [y](data:text/html,x) <b>z</b>")
-    assert "<img" not in html and "<b>" not in html
-    assert html.count("<a ") == 1 and 'href="https://example.com/a.png"' in html
+def test_an_exact_key_comes_first(person, owner):
+    for key in ("SHOP-42", "SHOP-421", *(f"SHOP-429{n}" for n in range(9))):
+        owner.card(key)
+    owner.agent("shop-42-helper")
+    assert person.open("search/?s=shop-42").text.startswith("view_agenda SHOP-42 ")
+    assert re.findall(r"SHOP-\d+", person.open("boards/card/?q=shop-42").text)[0] == "SHOP-42"

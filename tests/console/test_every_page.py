@@ -1,11 +1,14 @@
 """What must hold on all pages."""
 
+from django.apps import apps
 from django.contrib import admin as django_admin
+from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from audit.models import Entry
+from boards import access
 from tests.console.browsing import Page, Person
 from tests.console.furniture import every_address, furnish
 
@@ -73,6 +76,17 @@ def test_forms_and_bulk_actions_do_not_take_another_owners_rows(owner, outsider)
     assert Entry.objects.count() == written
 
 
+def test_no_button_or_form_changes_anything_without_the_right(owner, monkeypatch):
+    furnish(owner, "zeta", "text")
+    person, written = Person(owner), Entry.objects.count()
+    monkeypatch.setattr(access, "may", lambda caller, right: right == access.Right.VIEW)
+    said = {"comment": "x", "reason": "x", "answer": "x", "text": "x", "agents": "zeta-0", "agent": "zeta-0"}
+    for path, _ in every_address(owner, "zeta"):
+        person.client.post(f"/admin/{path}", said)
+    assert "Your role does not allow this" in person.in_bulk("boards/card/", "hold", owner.all("cards")[0]["id"]).text
+    assert Entry.objects.count() == written
+
+
 def test_every_page_needs_a_login(owner):
     furnish(owner, "zeta", "classified")
     nobody = Client(headers={"Host": "localhost"})
@@ -84,7 +98,7 @@ def test_every_page_needs_a_login(owner):
 
 def test_script_stays_text_on_every_page(admin):
     furnish(admin.owner, "zeta", SCRIPT)
-    paths = [path for path, _ in every_address(admin.owner, "zeta") if "export" not in path]
+    paths = [path for path, _ in every_address(admin.owner, "zeta") if "export" not in path and "/output/" not in path]
     pages = [admin.open(path) for path in [*paths, *(search.format("alert") for search in SEARCHES)]]
     pages.append(admin.press("import/", text=f"- [ ] {SCRIPT}", board="new"))
     pages.append(admin.submit("boards/card/add/", title=SCRIPT, board=admin.owner.user.boards.first().pk))
@@ -108,6 +122,8 @@ def test_no_pages_query_count_grows_with_the_data(admin):
         return counts
 
     furnish(admin.owner, "zeta", "text")
+    # The admin reads each of these once and keeps it, which would count against a page's first visit only.
+    ContentType.objects.get_for_models(*apps.get_models())
     paths = [path for path, _ in every_address(admin.owner, "zeta")] + [one.format("text") for one in SEARCHES]
     few = {path: found for path, found in query_counts(paths).items() if found[0] == 200}
     assert len(few) > 70

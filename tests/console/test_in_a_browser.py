@@ -1,55 +1,11 @@
 """Real Chromium against a running instance."""
 
-import shutil
 import subprocess
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.instance import clean_environment
-
-PATIENCE_MS = 60_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """For this module only: while Playwright runs, its event loop keeps Django's ORM off this thread."""
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def me(instance):
-    return instance.new_owner()
-
-
-@pytest.fixture
-def page(browser, instance, me):
-    """Logged in. A console error, or a request to another host, fails the test."""
-    faults = []
-    with browser.new_context(base_url=instance.url, permissions=["notifications"], color_scheme="light") as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("request", lambda sent: sent.url.startswith(f"{instance.url}/") or faults.append(sent.url))
-        page.goto("/")
-        page.get_by_label("Name").fill(me.username)
-        page.get_by_label("Password").fill(me.password)
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
-        page.wait_for_load_state()
-        yield page
-    assert faults == []
-
-
-def press(page, name, role="button"):
-    page.get_by_role("main").get_by_role(role, name=name, exact=True).click()
-
-
-def post(me, path, **body):
-    return me.api.post(f"/api/{path}", json=body).raise_for_status().json()
+from tests.console.chromium import post, press
+from tests.support.instance import clean_environment, wait_until
 
 
 def test_from_first_login_to_a_finished_card(page, tmp_path):
@@ -74,7 +30,7 @@ def test_from_first_login_to_a_finished_card(page, tmp_path):
         expect(page.locator(".preview")).to_contain_text("Sweep the floor")
         press(page, "Dispatch", "switch")
         expect(page.get_by_role("heading", name="Dispatch is on")).to_be_visible()
-        expect(page.locator(".health .up")).to_have_count(4)
+        expect(page.locator(".health li:not(.up)")).to_have_count(0)
         expect(page.locator(".agents")).to_contain_text("Sweep the floor")
         expect(page.locator("#chart")).to_contain_text("0 completed")
 
@@ -86,7 +42,7 @@ def test_from_first_login_to_a_finished_card(page, tmp_path):
         assert page.evaluate("window.isSamePage")
         # The keyboard's place has moved with the card.
         page.keyboard.press("Enter")
-        expect(page.locator(".run .markdown strong")).to_have_text("done")
+        expect(page.locator(".run .verbatim strong")).to_have_text("done")
     finally:
         agent.terminate()
         agent.wait(60)
@@ -100,10 +56,10 @@ def test_a_question_is_announced_and_answered(page, me, instance):
     page.get_by_label("Sound").check()
     page.wait_for_function("localStorage.notify && Object.keys(localStorage).some(key => key.startsWith('known-'))")
     page.goto("/admin/map/")
-    page.locator("#station-shop").click()
-    page.locator("#station-bank").click()
+    page.locator("#project-shop").click()
+    page.locator("#project-bank").click()
     press(page, "Link")
-    expect(page.locator(".transit line")).to_have_count(1)
+    expect(page.locator(".bus-map line")).to_have_count(1)
     url = post(me, "boards/shop/bus-token")["url"]
 
     def call(tool, **arguments):
@@ -111,10 +67,16 @@ def test_a_question_is_announced_and_answered(page, me, instance):
         answer = instance.client().post(url, json=request, headers={"Accept": "application/json, text/event-stream"})
         return answer.raise_for_status().json()["result"]["structuredContent"]
 
-    page.evaluate("window.Notification = new Proxy(Notification, {construct: (_, args) => (window.told = args[1])}), 0")
+    # As on Android, where only a service worker may show one.
+    page.evaluate("window.Notification = new Proxy(Notification, {construct: () => { throw new TypeError() }}), 0")
     call("ask_agent", project="bank", question="Which <b>port</b>?")
     expect(page.locator(".dot.question")).to_have_count(1)
-    page.wait_for_function("window.told?.body === 'shop asks bank a question.'")
+    shown = """async () => {
+        const registration = await navigator.serviceWorker.getRegistration("/static/console/");
+        return (await registration?.getNotifications() ?? []).map((one) => [one.body, one.data]);
+    }"""
+    [[body, address]] = wait_until(lambda: page.evaluate(shown))
+    assert body == "shop asks bank a question." and address.startswith("/admin/messages/")
 
     page.get_by_role("link", name="Messages").click()
     expect(page.get_by_text("Which <b>port</b>?")).to_be_visible()

@@ -1,9 +1,11 @@
 import pytest
 from django.test import Client
 
+from agents import owners
 from console import throttle
 from console.models import LoginAttempt
 from core import limits
+from core.change import change
 
 
 @pytest.fixture
@@ -53,3 +55,23 @@ def test_attempts_keep_no_name_and_are_trimmed(log_in, clock):
     clock.skip(limits.LOGIN_WINDOW_SECONDS + 1)
     throttle.trim(clock.now())
     assert not LoginAttempt.objects.exists()
+
+
+def test_a_new_password_lifts_a_lockout(log_in, owner):
+    for _ in range(limits.LOGIN_FAILURES):
+        log_in("wrong")
+    with change(owner.id, "user:root") as now:
+        password = owners.reset_password(now, owner.user)
+    assert log_in(password).status_code == 302
+
+
+def test_a_stale_form_gets_a_page_of_ours_and_a_stale_login_leads_on(owner):
+    client = Client(enforce_csrf_checks=True, headers={"Host": "localhost"})
+    client.force_login(owner.user)
+    assert client.post("/admin/login/", follow=True).redirect_chain[-1] == ("/admin/", 302)
+    assert b"This form is out of date" in client.post("/admin/switch/").content
+
+
+def test_logging_in_after_an_expired_post_leads_to_the_page_of_its_form(db):
+    sent = Client(headers={"Host": "localhost", "Referer": "http://localhost/admin/map/"}).post("/admin/map/link/")
+    assert sent.url == "/admin/login/?next=http%3A//localhost/admin/map/"

@@ -29,7 +29,7 @@
       event.preventDefault();
       document.querySelector(".search input").focus();
     } else if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && field?.matches("textarea")) {
-      field.form.requestSubmit();
+      field.form?.requestSubmit();
     }
   });
 
@@ -67,26 +67,32 @@
     form.querySelector("[data-selected]").textContent = across?.checked ? "Selected:" : `${count} selected`;
   });
 
-  on("click", "[data-station]", (station) => {
-    const first = document.querySelector('[data-station][aria-pressed="true"]');
-    (first ?? station).setAttribute("aria-pressed", !first);
-    if (!first || first === station) return;
+  on("click", "[data-project]", (project) => {
+    const first = document.querySelector('[data-project][aria-pressed="true"]');
+    (first ?? project).setAttribute("aria-pressed", !first);
+    if (!first || first === project) return;
     const dialog = document.getElementById("link");
-    dialog.querySelector('[name="one"]').value = first.dataset.station;
-    dialog.querySelector('[name="other"]').value = station.dataset.station;
+    dialog.querySelector('[name="one"]').value = first.dataset.project;
+    dialog.querySelector('[name="other"]').value = project.dataset.project;
     dialog.showModal();
   });
 
   // A second click while the first is on its way would add a card twice, or rotate away a token just shown.
   on("submit", 'form[method="post"]', (form, event) => {
-    if (Date.now() - form.dataset.sentAt < 3000) event.preventDefault();
-    else form.dataset.sentAt = Date.now();
+    if (Date.now() - form.dataset.sentAt < 3000) return event.preventDefault();
+    // A date that is half typed would be sent as none.
+    const unreadable = [...form.elements].find((field) => field.validity.badInput);
+    if (unreadable && !unreadable.reportValidity()) return event.preventDefault();
+    form.dataset.sentAt = Date.now();
+    // A login in another tab has replaced the token that this page was drawn with.
+    const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/);
+    if (token) form.elements.csrfmiddlewaretoken.value = token[1];
   });
 
   document.addEventListener("DOMContentLoaded", () => {
     echo();
     all(".tabs [aria-current]").forEach((tab) => (tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2));
-    setTimeout(() => all(".toast:not(.error)").forEach((toast) => toast.remove()), 6000);
+    setTimeout(() => all(".toast:not(.error, .warning)").forEach((toast) => toast.remove()), 6000);
     // Reloading a page that shows a new secret must not post again and replace it.
     all("[data-reload-to]").forEach((page) => history.replaceState(null, "", page.dataset.reloadTo));
   });

@@ -2,7 +2,6 @@
 (() => {
   let clockError = 0;
   let pointerIsDown = false;
-  let restore = () => {};
 
   function span(seconds) {
     const [d, h, m, s] = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
@@ -13,6 +12,7 @@
     ago: (at, seconds) => (seconds < 2 ? "just now" : `${span(seconds)[0]} ago`),
     since: (at, seconds) => span(seconds).join(" "),
     clock: (at) => at.toLocaleTimeString([], { hour: "numeric", minute: "2-digit" }),
+    moment: (at) => at.toLocaleString([], { weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" }),
     day: (at) => at.toLocaleDateString([], { month: "short", day: "numeric" }),
   };
 
@@ -29,36 +29,65 @@
     const selection = getSelection();
     return (
       pointerIsDown ||
-      region.querySelector('dialog[open], textarea:focus, [data-station][aria-pressed="true"]') ||
+      region.querySelector('dialog[open], [data-project][aria-pressed="true"]') ||
       (!selection.isCollapsed && region.contains(selection.anchorNode))
     );
   }
 
-  // What the reader has scrolled to, opened and focused, which new HTML would lose.
-  function remember(region) {
-    const find = (selector) => [...region.querySelectorAll(selector)];
-    const scrolled = find("[data-keeps-scroll]").map((one) => [one.id, one.scrollLeft, one.scrollTop]);
-    const opened = find("details[id][open]").map((one) => one.id);
-    const seen = new Set(find("[data-entry]").map((one) => one.dataset.entry));
-    const focused = region.querySelector("a:focus, button:focus, summary:focus");
-    const alike = () => find(focused.tagName).filter((one) => one.href === focused.href);
-    const place = focused && alike().indexOf(focused);
-    return () => {
-      scrolled.forEach(([id, left, top]) => document.getElementById(id)?.scrollTo(left, top));
-      opened.forEach((id) => document.getElementById(id)?.setAttribute("open", ""));
-      find("[data-entry]").forEach((one) => one.classList.toggle("fresh", !seen.has(one.dataset.entry)));
-      // htmx refocuses what has an id. A button without one might now be another card's.
-      if (focused && !focused.id && !focused.matches("button")) alike()[place]?.focus({ preventScroll: true });
-    };
+  // Changes the page in place, so that what is focused, scrolled, unfolded or typed stays so.
+  function patch(old, fresh) {
+    if (old.nodeType !== Node.ELEMENT_NODE) {
+      if (old.data !== fresh.data) old.data = fresh.data;
+    } else if (!old.matches("[hx-preserve], textarea")) {
+      for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+        if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+        if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+        else old.removeAttribute(name);
+      }
+      patchChildren(old, fresh);
+    }
+  }
+
+  // A node stands for the next old one with its tag and id. Those that stay are not moved, which would blur them.
+  function patchChildren(parent, fresh) {
+    const kind = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+    const unused = new Map();
+    for (const node of parent.childNodes) {
+      // White space is left out: matching it would move the elements around it.
+      if (node.nodeType === Node.TEXT_NODE && parent.childElementCount && !node.data.trim()) continue;
+      unused.set(kind(node), [...(unused.get(kind(node)) ?? []), node]);
+    }
+    const wanted = [...fresh.childNodes].map((node) => {
+      const isSpace = node.nodeType === Node.TEXT_NODE && !node.data.trim();
+      const old = !isSpace && unused.get(kind(node))?.shift();
+      if (old) patch(old, node);
+      else if (node.matches?.(".ticker li")) node.classList.add("fresh");
+      return old || node;
+    });
+    const staying = new Set(wanted);
+    [...parent.childNodes].forEach((node) => staying.has(node) || node.remove());
+    wanted.forEach((node, at) => parent.childNodes[at] === node || parent.insertBefore(node, parent.childNodes[at] ?? null));
+  }
+
+  function redraw(region, html) {
+    const focused = document.activeElement;
+    patchChildren(region, Object.assign(document.createElement("template"), { innerHTML: html }).content);
+    // A card that has moved to another column is a new element with the same id.
+    if (document.activeElement !== focused) document.getElementById(focused.id)?.focus({ preventScroll: true });
+    [...region.children].forEach((child) => htmx.process(child));
+    document.dispatchEvent(new Event("redrawn"));
+    tick();
   }
 
   const isPoll = (event) => event.detail.requestConfig.elt.matches("[data-stamp]");
 
   document.addEventListener("htmx:configRequest", (event) => {
     const { elt, headers } = event.detail;
+    // A poll can end in a reload, which would take away a secret that is shown only once.
+    if (document.querySelector("[data-reload-to]")) event.preventDefault();
     if (elt.matches("[data-stamp]")) headers["X-Stamp"] = elt.dataset.stamp;
-    // The pulse goes on in a hidden tab, since that is when a notification helps.
-    const isWanted = elt.id === "pulse" && (localStorage.notify || localStorage.sound);
+    // The sidebar's poll goes on in a hidden tab, since that is when a notification helps.
+    const isWanted = elt.id === "news-poll" && (localStorage.notify || localStorage.sound);
     if (document.hidden && !isWanted && elt.matches('[data-stamp], [hx-trigger^="every"]')) event.preventDefault();
   });
 
@@ -67,22 +96,20 @@
     if (!isPoll(event)) return;
     if (xhr.status === 404) location.reload();
     if (xhr.status !== 200) return;
-    if (target.id === "live" && isInUse(target)) {
-      event.detail.shouldSwap = false;
-      return;
-    }
+    const isPage = target.id === "live";
+    event.detail.shouldSwap = !isPage;
+    if (isPage && isInUse(target)) return;
     target.dataset.stamp = xhr.getResponseHeader("X-Stamp");
-    restore = remember(target);
+    if (isPage) redraw(target, xhr.responseText);
   });
 
-  document.addEventListener("htmx:afterSwap", (event) => {
-    if (event.target.matches("[data-stamp]")) restore();
-    tick();
-  });
+  document.addEventListener("htmx:afterSwap", tick);
 
-  document.addEventListener("htmx:afterRequest", (event) => {
-    const { status } = event.detail.xhr;
-    document.getElementById("offline").hidden = status > 0 && status < 500;
+  document.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
+    const isDown = xhr.status === 0 || xhr.status >= 500;
+    const textContent = `${xhr.getResponseHeader("X-Failure") ?? "No answer"}. Reconnecting…`;
+    Object.assign(document.getElementById("offline"), { hidden: !isDown, textContent });
+    document.body.classList.toggle("offline", isDown);
   });
 
   document.addEventListener("pointerdown", () => (pointerIsDown = true));

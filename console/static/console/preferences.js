@@ -19,6 +19,16 @@
     setTimeout(() => audio.close(), 1000);
   }
 
+  // Chrome on Android shows notifications only through a service worker.
+  async function notify(options) {
+    const registration = await navigator.serviceWorker.register(document.querySelector("[data-worker]").dataset.worker);
+    while (!registration.active) {
+      const worker = registration.installing ?? registration.waiting;
+      await new Promise((resolve) => worker.addEventListener("statechange", resolve, { once: true }));
+    }
+    await registration.showNotification("Dispatcher", options);
+  }
+
   function announce(owner, items) {
     // Shared by all tabs, so that each piece of news is told once. The first sight of the list is not news.
     const known = JSON.parse(localStorage[`known-${owner}`] ?? "null");
@@ -28,27 +38,23 @@
     if (localStorage.sound) chime();
     if (localStorage.notify && window.Notification?.permission === "granted") {
       const body = fresh[0].text + (fresh.length > 1 ? ` And ${fresh.length - 1} more.` : "");
-      new Notification("Dispatcher", { body, tag: fresh[0].key, silent: !localStorage.sound }).onclick = () => {
-        window.focus();
-        location.assign(fresh[0].url);
-      };
+      notify({ body, tag: fresh[0].key, silent: !localStorage.sound, data: fresh[0].url });
     }
   }
 
   function showInSidebar({ enabled, counts }) {
     document.querySelectorAll("[data-count]").forEach((to) => (to.textContent = counts[to.dataset.count] || ""));
-    const lamp = document.querySelector("[data-lamp]");
-    Object.assign(lamp, { hidden: false, textContent: enabled ? "On" : "Off", title: "Dispatch" });
-    lamp.className = `lamp badge ${enabled ? "good" : ""}`;
+    const badge = document.querySelector("[data-power-badge]");
+    Object.assign(badge, { hidden: false, textContent: enabled ? "On" : "Off", title: "Dispatch" });
+    badge.className = `power-badge badge ${enabled ? "good" : ""}`;
   }
 
   document.addEventListener("htmx:afterSwap", ({ target }) => {
-    if (target.id !== "pulse") return;
-    const { owner, enabled, needs, questions } = JSON.parse(target.textContent);
-    const sidebar = { enabled, counts: { Overview: needs.length, Messages: questions.length } };
+    if (target.id !== "news-poll") return;
+    const { owner, items, ...sidebar } = JSON.parse(target.textContent);
     sessionStorage.sidebar = JSON.stringify(sidebar);
     showInSidebar(sidebar);
-    announce(owner, [...needs, ...questions]);
+    announce(owner, items);
   });
 
   document.addEventListener("change", async ({ target }) => {
@@ -67,8 +73,8 @@
     for (const input of document.querySelectorAll("[data-preference]")) {
       if (localStorage[input.dataset.preference] === input.value) input.checked = true;
     }
-    // The last counts stand in until the pulse answers. The login page, which has no sidebar, forgets them.
-    if (!document.getElementById("pulse")) sessionStorage.removeItem("sidebar");
+    // The last counts stand in until the poll answers. The login page, which has no sidebar, forgets them.
+    if (!document.getElementById("news-poll")) sessionStorage.removeItem("sidebar");
     else if (sessionStorage.sidebar) showInSidebar(JSON.parse(sessionStorage.sidebar));
   });
 })();

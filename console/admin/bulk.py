@@ -1,0 +1,103 @@
+"""Actions on many rows of a list. Each applies to exactly the rows that were shown, and names those that it skips."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from console import selections
+from console.admin.base import Screen
+from console.owner import REFUSALS, explain, writing
+from console.pages import latest_entry, page
+from core.change import Change
+
+MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Chosen:
+    rows: QuerySet[Any]
+    #: Also those of rows that have been deleted since.
+    ids: list[str]
+
+
+class BulkScreen(Screen):
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        # Read before the rows, so that whatever the list does not show yet is after it.
+        drawn = latest_entry(request)
+        listing = super().get_changelist_instance(request)
+        listing.drawn = drawn
+        if listing.multi_page and request.method != "POST":
+            listing.selection, listing.result_count = selections.store(listing.queryset)
+        return listing
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        actions: dict[str, Any] = super().get_actions(request)
+        actions.pop("delete_selected", None)
+        return actions
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse:
+        """Ignores `queryset`, which holds what the filters match now, not what they matched for the person."""
+        response = None
+        if action := self.get_actions(request).get(request.POST.get("action", "")):
+            try:
+                chosen = Chosen(*selections.chosen(self.get_queryset(request), request.POST))
+                response = action[0](self, request, chosen)
+            except REFUSALS as error:
+                messages.error(request, explain(error))
+        return response or redirect(request.get_full_path())
+
+    def in_bulk(
+        self,
+        request: HttpRequest,
+        chosen: Chosen,
+        done: str,
+        verb: Callable[[Change, QuerySet[Any]], object],
+        skipping: dict[str, Q] | None = None,
+    ) -> None:
+        """`skipping` gives the rows to leave out, by the words that say why."""
+        with writing(request, long=True) as change:
+            rows, notes = chosen.rows, list(self._deleted(change, chosen))
+            for why, which in (skipping or {}).items():
+                if count := rows.filter(which).count():
+                    notes.append(self._skipped(why, count, [str(row) for row in rows.filter(which)[:MOST_NAMED]]))
+                    rows = rows.exclude(which)
+            count = rows.count()
+            verb(change, rows)
+        level = messages.WARNING if notes else messages.SUCCESS
+        messages.add_message(request, level, " ".join([f"{done} {self.counted(count)}.", *notes]))
+
+    def names_of_deleted(self, change: Change, ids: list[str]) -> list[str]:
+        return []
+
+    def _deleted(self, change: Change, chosen: Chosen) -> Iterator[str]:
+        if gone := set(chosen.ids).difference(map(str, chosen.rows.values_list("pk", flat=True))):
+            yield self._skipped("deleted meanwhile", len(gone), self.names_of_deleted(change, [*gone][:MOST_NAMED]))
+
+    def _skipped(self, why: str, count: int, names: list[str]) -> str:
+        listed = ", ".join(f"“{name[:60]}”" for name in names)
+        more = f" and {count - len(names):,} more" if count > len(names) else ""
+        return f"Skipped {count:,} ({why}){f': {listed}{more}' if names else ''}."
+
+    def ask_first(
+        self, request: HttpRequest, chosen: Chosen, verb: str, text: str, form: BaseForm | None = None
+    ) -> HttpResponse:
+        """The page between choosing an action and doing it. It posts the same selection back, with `confirmed`."""
+        count = chosen.rows.count()
+        return page(
+            request,
+            "confirm",
+            title=f"{verb} {self.counted(count)}",
+            verb=verb,
+            text=text,
+            rows=chosen.rows[:MOST_NAMED],
+            more=max(0, count - MOST_NAMED),
+            kept=[(name, value) for name in selections.FIELDS for value in request.POST.getlist(name)],
+            form=form,
+            cancel=request.get_full_path(),
+        )

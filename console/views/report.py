@@ -1,0 +1,93 @@
+"""The morning page: what a board's agents have done in a period, and what they need."""
+
+import shlex
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils import timezone
+
+from boards import access
+from boards.models import Board, Evidence
+from console import columns, needs
+from console.models import Visit
+from console.owner import button, caller_of
+from console.pages import is_poll, live, page
+from dispatch_queue.report import report
+
+PERIODS = {"": "Since you last looked", "day": "24 hours", "week": "7 days", "all": "All"}
+_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+#: Looks that are closer together are one visit, so that going to a card and back does not empty the page.
+VISIT = timedelta(minutes=30)
+SHOWN = 100
+
+
+@live
+def morning(request: HttpRequest, slug: str) -> TemplateResponse:
+    board, now = access.find_board(caller_of(request), slug), timezone.now()
+    period = request.GET["period"] if request.GET.get("period") in PERIODS else ""
+    last_look = _look(request, board, now)
+    since = now - _LENGTHS[period] if period in _LENGTHS else None if period else last_look
+    found = report(caller_of(request), board, since)
+    lists = {name: found[name][:SHOWN] for name in ("in_review", "questions")}
+    lists |= {name: found[name][-SHOWN:] for name in ("landed", "failures")}
+    _add_checks([*lists["landed"], *lists["in_review"]])
+    costs = found["cost_by_agent"]
+    others = [one for one in found["needs_a_person"] if one["kind"] not in ("review", "question")]
+    return page(
+        request,
+        "board/report",
+        title=f"Report of {board}",
+        board=board,
+        drawn=now.isoformat(),
+        period=period,
+        periods=PERIODS,
+        report=found | lists,
+        progress=columns.counts(board.owner_id, [board])[board.pk],
+        needs=[needs.with_cure(one) for one in others],
+        total={name: sum(one[name] or 0 for one in costs) for name in ("cost", "tokens")},
+        merge=_merge_command(found["branch"]["branch"]) if found["branch"] else "",
+    )
+
+
+def _look(request: HttpRequest, board: Board, now: datetime) -> datetime | None:
+    """When the visit before this one ended. A redraw is no look, since a tab may stay open all night."""
+    visit = Visit.objects.filter(user=request.user.pk, board=board).first() or Visit(at=now)
+    if is_poll(request):
+        return visit.since
+    since = visit.at if now - visit.at > VISIT else visit.since
+    _note_visit(request, board, since)
+    return since
+
+
+def _note_visit(request: HttpRequest, board: Board, since: datetime | None) -> None:
+    """The person's own bookmark, and no change to the owner's data: it needs no right, lock or audit entry."""
+    visit = Visit(user_id=request.user.pk, board=board, at=timezone.now(), since=since)
+    Visit.objects.bulk_create(
+        [visit], update_conflicts=True, unique_fields=["user", "board"], update_fields=["at", "since"]
+    )
+
+
+def _add_checks(cards: list[dict[str, Any]]) -> None:
+    passed = dict(Evidence.objects.filter(run__in=[card["run"] for card in cards]).values_list("run", "check_passed"))
+    for card in cards:
+        card["passed"] = passed.get(card["run"])
+
+
+def _merge_command(branch: str) -> str:
+    """An agent gave the name, and a person will paste it: it must be neither shell syntax nor an option."""
+    return branch and shlex.join(["git", "merge", f"refs/heads/{branch}" if branch.startswith("-") else branch])
+
+
+@button
+def mark_read(request: HttpRequest, slug: str) -> HttpResponse:
+    board = access.find_board(caller_of(request), slug)
+    # Up to the time that the page was drawn: what has landed since has not been read.
+    until = forms.DateTimeField().clean(request.POST.get("until"))
+    _note_visit(request, board, until)
+    messages.success(request, "Marked as read. Reviews and questions stay until you settle them.")
+    return redirect("admin:board_report", slug)
