@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.contrib.admin import apps as admin
 
@@ -7,15 +9,7 @@ class ConsoleConfig(AppConfig):
     default = True
 
     def ready(self) -> None:
-        from django.contrib.auth.models import User
-        from django.db.models.signals import post_save
-
-        from console import selections, throttle
-        from dispatch_queue import retention
-
-        retention.tidying.connect(throttle.trim)
-        retention.tidying.connect(selections.trim)
-        post_save.connect(throttle.lift_after_new_password, sender=User)
+        import_module("console.throttle")
 
 
 class ConsoleAdminConfig(admin.SimpleAdminConfig):

@@ -39,7 +39,7 @@ def parse(diff: str) -> list[File]:
     old = new = old_left = new_left = 0
     # Only a line feed ends a line for git, so `splitlines` would put the numbers out.
     for text in diff.removesuffix("\n").split("\n") if diff else ():
-        # By the hunk's counts, since a removed line that starts with "-- " looks like the start of a file.
+        # The hunk's counts say where it ends, since a removed line "-- x" looks like the start of a file.
         if (old_left > 0 or new_left > 0) and (kind := _KINDS.get(text[:1])):
             was, stays = kind != "added", kind != "removed"
             files[-1].lines.append(Line(kind, text[1:], old if was else None, new if stays else None))

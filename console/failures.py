@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def _failure(status: int, title: str, text: str) -> HttpResponse:
-    # Rendered without the request, whose session and user are in the database.
+    # The template does not get the request, whose session and user are in the database.
     html = render_to_string("console/failure.html", {"title": title, "text": text, "retries": status == 503})
     return HttpResponse(html, status=status, headers={"Cache-Control": "no-store", "X-Failure": title})
 

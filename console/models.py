@@ -8,7 +8,7 @@ from boards.models import Board
 class LoginAttempt(models.Model):
     """A login that has not succeeded. It is a row, so that every web process counts it, with or without Redis."""
 
-    # Keyed, because people type passwords into the name field.
+    # The name is kept as a keyed hash, because people type passwords into that field by mistake.
     name_digest = models.CharField(max_length=64)
     address = models.TextField()
     at = models.DateTimeField()

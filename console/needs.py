@@ -1,9 +1,12 @@
 """The items of "needs a person" as the console shows them: each with a button that cures it, or leads to its cure."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from django.urls import reverse
 from django.utils.text import Truncator
+
+from dispatch_queue import attention
 
 _ICONS = {
     "question": "help",
@@ -87,3 +90,9 @@ def _button(item: dict[str, Any]) -> Button:
         case "webhook_failing":
             return Button("See the webhook", _subject(item))
     return Button("Open", _subject(item))
+
+
+def tally(items: list[dict[str, Any]]) -> str:
+    """Their number, with a plus where the list has been cut: it holds only so many of each kind."""
+    kinds = Counter((item["kind"], item["cause"]) for item in items)
+    return f"{len(items):,}{'+' if max(kinds.values()) >= attention.MOST else ''}" if items else ""

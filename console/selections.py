@@ -1,6 +1,6 @@
 """Which rows a bulk action means: those that the list showed, whatever has happened to them since."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
@@ -29,6 +29,7 @@ RETURNING digest, cardinality(ids)
 
 def store(rows: QuerySet[Any]) -> tuple[str, int]:
     """The name under which these rows are kept, and how many they are. The ids never leave the database."""
+    Selection.objects.filter(used_at__lt=timezone.now() - KEPT).delete()
     statement, values = rows.order_by().values_list(Cast("pk", TextField())).query.sql_with_params()
     with connection.cursor() as cursor:
         cursor.execute(_STORE.format(statement), [timezone.now(), *values])
@@ -42,12 +43,8 @@ def chosen(rows: QuerySet[Any], posted: QueryDict) -> tuple[QuerySet[Any], list[
     if posted.get("select_across") != "1":
         ids = posted.getlist(ACTION_CHECKBOX_NAME)
         return rows.filter(text_id__in=ids), ids
-    stored = Selection.objects.filter(digest=posted.get("selection", ""))
+    stored = Selection.objects.filter(digest=posted.get("selection", ""), used_at__gte=timezone.now() - KEPT)
     if not (selection := stored.first()):
         raise Conflict("stale", "That list is too old to act on. Nothing was changed; choose again.")
     members = stored.values_list(Func(F("ids"), function="unnest", output_field=TextField()))
     return rows.filter(text_id__in=members), selection.ids
-
-
-def trim(now: datetime, **_: Any) -> None:
-    Selection.objects.filter(used_at__lt=now - KEPT).delete()

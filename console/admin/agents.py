@@ -168,8 +168,8 @@ class ScoreScreen(Screen):
         return show.edit_link(score, score.model)
 
     def create(self, change: Change, form: ScoreForm) -> Score:
-        said = form.cleaned_data
-        return scores.set_scores(change, [(said["model"], said["role"], said["score"])])[0]
+        values = form.cleaned_data
+        return scores.set_scores(change, [(values["model"], values["role"], values["score"])])[0]
 
     def edit(self, change: Change, score: Score, form: ScoreForm) -> None:
         scores.set_scores(change, [(score.model, score.role, form.cleaned_data["score"])])

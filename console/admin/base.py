@@ -140,7 +140,7 @@ class Screen(ModelAdmin):
             kwargs["form_class"] = Amount if isinstance(db_field, FloatField) else WholeNumber
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and db_field.is_relation:
-            # Without the admin's pop-up links.
+            # The admin wraps the widget in links to pop-up pages, which the console does not have.
             field.widget = field.widget.widget
         return field
 
@@ -171,7 +171,7 @@ class Screen(ModelAdmin):
 
     def save_form(self, request: Any, form: Any, change: bool) -> Any:
         if change:
-            # The form has written on its own copy, in which a verb would find nothing to change.
+            # The form has put the new values on its instance, so the lifecycle would see no change there.
             row = self.find(request, str(form.instance.pk))
             self.edit(request.change, row, form)
         else:

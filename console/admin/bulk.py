@@ -28,7 +28,7 @@ class Chosen:
 
 class BulkScreen(Screen):
     def get_changelist_instance(self, request: HttpRequest) -> Any:
-        # Read before the rows, so that whatever the list does not show yet is after it.
+        # This is read before the rows, so any change that the list misses has a later audit entry.
         drawn = latest_entry(request)
         listing = super().get_changelist_instance(request)
         listing.drawn = drawn

@@ -53,8 +53,8 @@ class LinkScreen(Screen):
         return show.ago(link.created_at)
 
     def create(self, change: Change, form: LinkForm) -> Link:
-        said = form.cleaned_data
-        return lifecycle.link(change, said["first"], said["second"], said["daily_limit"])
+        values = form.cleaned_data
+        return lifecycle.link(change, values["first"], values["second"], values["daily_limit"])
 
     def edit(self, change: Change, link: Link, form: LinkForm) -> None:
         lifecycle.set_daily_limit(change, link, form.cleaned_data["daily_limit"])

@@ -164,8 +164,8 @@ class CardScreen(BulkScreen):
 
         def apply(change: Change, rows: QuerySet[Card]) -> None:
             # Read again under the lock: the assignee may have been deleted meanwhile.
-            said = cleaned(form := read_form())
-            labels = said["add_labels"], said["remove_labels"]
+            values = cleaned(form := read_form())
+            labels = values["add_labels"], values["remove_labels"]
             for _, alike in groupby(cards.each(rows), key=assigning.is_taken):
                 some = list(alike)
                 operator_actions.edit_alike(change, some, assigning.without_stopping(some[0], form.wanted), *labels)

@@ -25,7 +25,7 @@ class OfCards(Screen):
     card_columns: tuple[str, ...] = ("card_id",)
 
     def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
-        # Not a join: that would be made for every row before the page's fifty are picked.
+        # A join would be made for every row before the page's rows are picked, so their cards are read apart.
         ids = {getattr(row, column) for row in rows for column in self.card_columns}
         cards = Card.objects.only(*BRIEF).in_bulk(ids)
         for row in rows:

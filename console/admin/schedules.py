@@ -27,7 +27,7 @@ class ScheduleScreen(Screen):
         (None, {"fields": ("board", "title", "body", "labels", "priority")}),
         ("When", {"fields": ("cron", "timezone", "enabled")}),
     )
-    list_display = ("schedule", "on_board", "next_times", "last_card_made")
+    list_display = ("schedule", "next_times", "on_board", "last_card_made")
     list_filter = (name_filter("board", Board, "board"),)
     list_select_related = ("board",)
     search_fields = ("title",)

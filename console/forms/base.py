@@ -31,7 +31,7 @@ class Text(forms.CharField):
     """Browsers send each line break as two characters, which would count against the limit and be stored."""
 
     def __init__(self, *, rows: int = 4, **kwargs: Any) -> None:
-        # Not Unfold's widget, which loses a line break at the start.
+        # Unfold's own widget would lose a line break at the start of the text.
         super().__init__(widget=forms.Textarea({"rows": rows}), **kwargs)
 
     def to_python(self, value: Any) -> str:

@@ -48,9 +48,9 @@ class BoardForm(OwnedForm):
             del self.fields["slug"], self.fields["agents"]
 
     def clean(self) -> Any:
-        said = super().clean()
-        if self.is_new and "slug" in said:
-            said["slug"] = said["slug"] or slugify(said.get("name", ""))[: limits.NAME]
-            if not said["slug"]:
-                self.add_error("slug" if said.get("name") else "name", "This field is required.")
-        return said
+        values = super().clean()
+        if self.is_new and "slug" in values:
+            values["slug"] = values["slug"] or slugify(values.get("name", ""))[: limits.NAME]
+            if not values["slug"]:
+                self.add_error("slug" if values.get("name") else "name", "This field is required.")
+        return values

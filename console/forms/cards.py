@@ -97,10 +97,10 @@ class BulkEditForm(forms.Form):
 
     @property
     def wanted(self) -> dict[str, Any]:
-        said = self.cleaned_data
-        wanted = {name: said[name] for name in ("status", "priority") if said[name] not in ("", None)}
-        if said["assignee"]:
-            wanted["assignee_id"] = None if said["assignee"] == ANY_AGENT else int(said["assignee"])
+        values = self.cleaned_data
+        wanted = {name: values[name] for name in ("status", "priority") if values[name] not in ("", None)}
+        if values["assignee"]:
+            wanted["assignee_id"] = None if values["assignee"] == ANY_AGENT else int(values["assignee"])
         return wanted
 
 

@@ -15,13 +15,14 @@ from django.utils.safestring import SafeString
 from boards import fields
 from boards.eligibility import Reason
 from boards.models import Board, Card
-from console import activity, markdown, verbatim
+from console import activity, markdown, needs, verbatim
 from console.columns import COLUMNS, column_of, state_of, to_do
 
 register = template.Library()
 register.filter("markdown", markdown.render)
 register.filter("verbatim", verbatim.render)
 register.filter("excerpt", activity.excerpt)
+register.filter("tally", needs.tally)
 register.filter("column", column_of)
 register.filter("state", state_of)
 register.filter("to_do", to_do)

@@ -30,7 +30,7 @@ RUNS_SHOWN = 15
 @live
 def detail(request: HttpRequest, name: str) -> TemplateResponse:
     agent = access.find_agent(caller_of(request).owner_id, name)
-    # No index leads from an agent to its ended runs, so the look back has an end.
+    # Ended runs are indexed by owner and time, not by agent, so only the last week is searched.
     ended = visible(request, Run).filter(agent=agent, ended_at__gt=timezone.now() - timedelta(days=7))
     runs = list(ended.defer("result", "reason").order_by("-ended_at")[:RUNS_SHOWN])
     cards = Card.objects.only(*BRIEF).in_bulk({run.card_id for run in runs})
@@ -84,9 +84,9 @@ def act(request: HttpRequest, name: str, verb: str) -> str | HttpResponse:
         agent = access.find_agent(change.owner_id, name)
         match verb:
             case "pause":
-                said = cleaned(PauseForm(request.POST))
-                until = change.now + timedelta(minutes=said["minutes"]) if said["minutes"] else None
-                agents.pause(change, agent, until, said["reason"])
+                values = cleaned(PauseForm(request.POST))
+                until = change.now + timedelta(minutes=values["minutes"]) if values["minutes"] else None
+                agents.pause(change, agent, until, values["reason"])
                 return f"{agent} is paused. It keeps the cards that it has claimed."
             case "resume":
                 agents.resume(change, agent)

@@ -22,7 +22,7 @@ MOST_WORDS = 12
 # A row's sentence has these, though its entry does not.
 _JOINING_WORDS = ("to", "on", "into", "and")
 
-# Hops through `entry_by_action`, one look-up for each action.
+# This finds the distinct actions with one index look-up each, where DISTINCT would read the whole log.
 _ACTIONS = """
 WITH RECURSIVE hop(action) AS (
     SELECT ''::text UNION ALL

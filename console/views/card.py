@@ -59,6 +59,6 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         has_older_comments=len(comments) > SHOWN,
         blockers=related.filter(dependents__card=card)[:SHOWN],
         dependents=dependents,
-        built_on_top=[one for one in dependents if one.status not in (*WAITING, "cancelled")],
+        built_on_top=[one for one in dependents if one.status in ("in_progress", "in_review", "done")],
         events=activity.describe(card.owner_id, entries[:SHOWN]),
     )

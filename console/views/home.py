@@ -96,7 +96,7 @@ def news(request: HttpRequest) -> TemplateResponse:
         for question_id, asker, target in asked.values_list("id", "from_project", "to_project")[: attention.MOST]
     ]
     told = [{part: item[part] for part in ("key", "text", "url")} for item in items]
-    counts = {"Overview": len(items), "Messages": asked.count()}
+    counts = {"Overview": needs.tally(items), "Messages": asked.count()}
     found = {"owner": owner_id, "enabled": config.enabled, "counts": counts, "items": [*told, *questions]}
     return TemplateResponse(request, "console/parts/news.html", {"news": found})
 

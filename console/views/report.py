@@ -86,7 +86,7 @@ def _merge_command(branch: str) -> str:
 @button
 def mark_read(request: HttpRequest, slug: str) -> HttpResponse:
     board = access.find_board(caller_of(request), slug)
-    # Up to the time that the page was drawn: what has landed since has not been read.
+    # The form gives the time at which the page was drawn, since later work has not been read.
     until = forms.DateTimeField().clean(request.POST.get("until"))
     _note_visit(request, board, until)
     messages.success(request, "Marked as read. Reviews and questions stay until you settle them.")

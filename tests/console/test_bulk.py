@@ -4,6 +4,7 @@ import pytest
 
 from console import selections
 from console.admin.cards import CardScreen
+from console.models import Selection
 
 
 @pytest.fixture
@@ -31,8 +32,10 @@ def test_all_means_those_that_the_list_had_through_its_confirmation(person, owne
 def test_a_list_that_is_too_old_is_refused(person, owner, two_to_a_page, clock):
     cards = [owner.card(title) for title in "abc"]
     listing = person.open("boards/card/")
-    selections.trim(clock.now() + selections.KEPT)
+    clock.skip(selections.KEPT.total_seconds() + 1)
     assert "too old" in person.in_bulk(listing, "hold", cards[0]["id"], select_across=1).text
+    owner.card("d"), person.open("boards/card/")
+    assert [len(one.ids) for one in Selection.objects.all()] == [4]
 
 
 def test_a_ticked_card_that_left_the_filter_is_still_acted_on_or_named(person, owner):

@@ -3,6 +3,7 @@ from boards.lifecycle import cards
 from boards.models import Card
 from bus import lifecycle
 from bus.models import Link, Question
+from console import needs
 from core.change import change
 from dispatch_queue import attention
 
@@ -70,6 +71,7 @@ def test_the_count_of_open_questions_has_no_cap(person, owner, monkeypatch):
     for n in range(3):
         ask(owner, f"{n}?")
     assert '"Messages": 3' in person.open("news/").html
+    assert needs.tally([{"kind": "review", "cause": None}] * 2) == "2+"
 
 
 def test_a_row_is_found_by_its_own_words_and_after_its_card_is_deleted(person, owner):

@@ -82,7 +82,7 @@ def test_review_needs_a_reason_to_reject_and_approves_only_the_result_that_was_s
     owner.patch("boards/main", review=True)
     card, ada = owner.card("one"), owner.agent("ada")
     at, first = f"card/{card['id']}/", ada.claim(card)
-    ada.call("complete", first, result="**Try** one", review="Look")
+    ada.call("complete", first, result="**Try** one")
     assert "<strong>Try</strong>" in person.open(at).html and "your review" in person.open("").text
     assert "Say what is wrong" in person.press(at + "reject/").text
     person.press(at + "reject/", reason="Again")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from console import needs
 from console.views import evidence, report
 
 DIFF = "--- a/tax.py\n+++ b/tax.py\n@@ -1 +1 @@\n-RATE = 0.2\n+RATE = 0.19\n"
@@ -93,3 +94,23 @@ def test_an_answer_goes_only_to_the_question_that_was_shown(person, owner, ada):
     ada.call("ask", ada.claim(card), question="Two?")
     assert "asked another" in person.press(f"card/{card['id']}/answer/", run=first["run"], answer="Again").text
     assert sorted(run["answer"] or "" for run in owner.runs(card)) == ["", "Yes"]
+
+
+def test_each_thing_that_needs_a_person_is_cured_from_its_button(person, owner, ada):
+    def cure(label):
+        [button] = [need["button"] for need in map(needs.with_cure, owner.get("dispatcher/status")["needs_a_person"])]
+        assert button.label == label and label in person.open("").text
+        path = button.url.removeprefix("/admin/")
+        return person.press(path, enabled="on") if button.posts else person.open(path)
+
+    owner.configure(enabled=False)
+    first = owner.card("a", status="blocked", claimable=False)
+    owner.card("b", "blocked-on:a")
+    for label in ("Resume", "Make claimable", "Switch dispatch on"):
+        cure(label)
+    owner.delete(f"grants/{owner.all('grants')[0]['id']}")
+    assert "Take cards" in cure("Give a grant").text
+    person.press("board/main/grant/", agent="ada", scope="project_tasks")
+    ada.post("me/pause", blocked=True, reason="Logged out")
+    cure("Resume ada")
+    assert "Nothing needs you" in person.open("").text and owner.dispatch() == {first["title"]: "ada"}

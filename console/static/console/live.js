@@ -61,7 +61,7 @@
       const isSpace = node.nodeType === Node.TEXT_NODE && !node.data.trim();
       const old = !isSpace && unused.get(kind(node))?.shift();
       if (old) patch(old, node);
-      else if (node.matches?.(".ticker li")) node.classList.add("fresh");
+      else if (node.matches?.(".timeline li")) node.classList.add("fresh");
       return old || node;
     });
     const staying = new Set(wanted);
