@@ -24,7 +24,7 @@ def connect(options: Namespace, token: str) -> int:
     server = Server(options.url, token)
     agent = asyncio.run(_agent_name(server))
     path = _config_path(client)
-    if not getattr(options, "replace", False) and (other := _other_identity(client, path, server.url, token)):
+    if not options.replace and (other := _other_identity(client, path, server.url, token)):
         _confirm(f"{client.title} is set up as {other}, in {path}.", agent or "this agent")
     in_git = not options.token_from_env and git.would_commit(path)
     save_token = not (options.token_from_env or in_git)

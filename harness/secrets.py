@@ -55,14 +55,14 @@ class Masker:
     def __init__(self, env: Mapping[str, str], *folders: Path, also: Iterable[str] = ()) -> None:
         # Each value, with where it is from, for a message that must not quote it.
         self._sources: dict[str, str] = dict.fromkeys(filter(None, also), "a Dispatcher token")
-        self._folders = folders
+        self.folders = list(folders)
         for name, value in env.items():
             self._learn(name, value, f"the value of {name}", in_file=False)
         self.refresh()
 
     def refresh(self) -> None:
         """Reads the `.env` files again, since setup or the command may have written one."""
-        for file in (file for folder in self._folders for file in _env_files(folder)):
+        for file in (file for folder in self.folders for file in _env_files(folder)):
             with suppress(OSError):
                 for name, *values in _ASSIGNMENT.findall(file.read_text("utf-8-sig", errors="replace")):
                     self._learn(name, "".join(values), f"the value of {name} in {file.name}", in_file=True)

@@ -148,6 +148,8 @@ def test_another_agents_identity_is_replaced_only_when_the_user_agrees(project, 
     assert connect() == connect("\n") == (1, before)
     assert f"set up as ada-{project.board}" in capsys.readouterr().err
     assert bobs in connect("y\n")[1]
+    monkeypatch.setenv("DISPATCHER_TOKEN", token)
+    assert connect(None, "--replace") == (0, before)
 
 
 def test_a_token_that_no_longer_works_is_replaced_unasked(project, token):
