@@ -34,6 +34,7 @@ def test_a_list_that_is_too_old_is_refused(person, owner, two_to_a_page, clock):
     listing = person.open("boards/card/")
     clock.skip(selections.KEPT.total_seconds() + 1)
     assert "too old" in person.in_bulk(listing, "hold", cards[0]["id"], select_across=1).text
+    clock.skip(selections.KEPT.total_seconds() + 1)
     owner.card("d"), person.open("boards/card/")
     assert [len(one.ids) for one in Selection.objects.all()] == [4]
 

@@ -103,6 +103,7 @@ def test_each_thing_that_needs_a_person_is_cured_from_its_button(person, owner, 
         path = button.url.removeprefix("/admin/")
         return person.press(path, enabled="on") if button.posts else person.open(path)
 
+    land(owner, ada, "earlier")
     owner.configure(enabled=False)
     first = owner.card("a", status="blocked", claimable=False)
     owner.card("b", "blocked-on:a")
