@@ -69,7 +69,7 @@ _THRESHOLDS = gc.get_threshold()
 @contextmanager
 def _young_collections_only() -> Iterator[None]:
     """A full collection would walk every record read so far, to free nothing, and stall the process's other calls."""
-    gc.set_threshold(*_THRESHOLDS[:2], 2**30)
+    gc.set_threshold(50_000, 2**30, 2**30)
     try:
         yield
     finally:

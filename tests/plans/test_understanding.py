@@ -108,6 +108,7 @@ def test_the_usual_words_of_five_languages_are_known():
         "# Plan\n\n| ID | Tarea | Estado | Depende de |\n|-|-|-|-|\n"
         "| **H-1** | a | ✅ | - |\n| H-2 | b | ⬜ Pendiente | H-1 |",
         {"done": [{"id": "H-1", "text": "a"}], "todo": [{"id": "H-2", "text": "b", "deps": ["H-1"]}]},
+        "ID,Title,State,Description\nH-1,a,Done,\nH-2,b,New,Blocked\xa0by\xa0H-1",
         "story_id,title,done,dependencies\nH-1,a,yes,None\nH-2,b,no,H-1",
         {"tasks": [{"id": "H-1", "title": "a", "completed": True}, {"id": "H-2", "title": "b", "dependsOn": ["H-1"]}]},
         {

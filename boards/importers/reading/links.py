@@ -77,8 +77,8 @@ class _Index:
 
 
 def _unpad(key: str) -> str:
-    """People write T10 for T010, and #4 for 4."""
-    return re.sub(r"^#|(?<![\d.])0+(?=\d)", "", key)
+    """People write T10 for T010, and #4 for 4. A spreadsheet may write 4.0."""
+    return re.sub(r"^#|(?<![\d.])0+(?=\d)", "", key.removesuffix(".0"))
 
 
 def link(plan: Plan) -> Links:

@@ -22,7 +22,7 @@ def read(plan: Plan, record: Record, text: str, add: Callable[[str, bool], None]
     """`add` takes each id that is found, and whether the record waits for it. By default it makes a plain link."""
     if not HINT.search(text.lower()):
         return
-    for line in sentences(_MARKDOWN_LINK.sub(r"\1", text).splitlines()):
+    for line in sentences(_MARKDOWN_LINK.sub(r"\1", text).replace("\xa0", " ").splitlines()):
         statements = list(_IDS.find(line))
         for subjects, waits, objects in statements:
             if not subjects or any(span[0].lstrip("#") == record.key for span in subjects):

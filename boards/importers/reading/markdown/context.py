@@ -18,9 +18,7 @@ _FAILS_FIRST = re.compile(
     re.I,
 )
 _TEST_DRIVEN = re.compile(r"\bTDD\b")
-_ABOUT_TESTS = re.compile(
-    r"(?<![a-z])(?:tests?|specs?)(?![a-z]|/\d|\.md)|(?-i:Tests?\b)|テスト|测试|prueba|teste", re.I
-)
+_ABOUT_TESTS = re.compile(r"test(?<!latest)|spec(?![a-z]|/\d|\.md)|テスト|测试|prueba")
 _MAKES_THEM_PASS = re.compile(r"\W*(?:implement|fix|make|refactor|run|green)\b|.*\bGREEN\b", re.I)
 
 
@@ -59,7 +57,7 @@ def add_context(described: list[tuple[Task, Record]], sections: list[Section]) -
             context = tuple(filter(None, (texts.get(n) for n in (0, *(heading.number for heading in task.headings)))))
             known[number] = context, _asks_for_failing_tests(task.headings, texts.get(number, ""), everywhere)
         record.context, asked = known[number]
-        if _ABOUT_TESTS.search(record.title) and not _MAKES_THEM_PASS.match(record.title):
+        if _ABOUT_TESTS.search(record.title.lower()) and not _MAKES_THEM_PASS.match(record.title):
             own_text = f"{task.text}\n{record.body}"
             if asked or _FAILS_FIRST.search(own_text) or _TEST_DRIVEN.search(task.text):
                 record.labels.append("tests-first")

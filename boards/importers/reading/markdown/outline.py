@@ -70,7 +70,7 @@ def _scan(raws: list[str], nesting: bool) -> tuple[list[Line], str, int]:
     lines: list[Line] = []
     closer, opened, inner = "", 0, 0
     for number, raw in enumerate(raws, 1):
-        raw = _COLOUR.sub("", raw).rstrip()
+        raw = (_COLOUR.sub("", raw) if "\x1b" in raw else raw).replace("\xa0", " ").rstrip()
         content = raw.lstrip()
         depth = len(raw[: len(raw) - len(content)].expandtabs(4))
         line = Line(number, Kind.CODE, depth, raw)

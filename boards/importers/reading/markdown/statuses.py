@@ -15,6 +15,8 @@ _REMARK = re.compile(
     rf"(?i:[(\[][*_]*({_STATES})[*_]*(?:[)\]]|\s?[-–—:,] ))"
     rf"|(?:^|[-–—:*✅⚠️]\s*)({_STATES.upper()})(?=[*_]*(?:$|:| [-(]))"
 )
+_ANY_STATE = re.compile(_STATES)  # Most lines have none, and are spared the slower pattern.
+_TICK = re.compile(f"[{TICKS}]")
 _STATUS_FIELD = re.compile(r"[\s>*_]*(?:status|estado|statut)[*_]{0,2}\s?:[*_\s]*(.+)", re.I)
 # These are names of phases as often as they are statuses.
 _PHASE_NAMES = frozenset({"testing", "review", "code review", "qa", "revision", "new", "next", "fixed", "removed"})
@@ -44,21 +46,22 @@ def _heading_status(plan: Plan, heading: Line) -> str | None:
 
 
 def _read_own(plan: Plan, task: Task, record: Record) -> None:
-    line, mark = task.line, task.mark.strip().removesuffix("\ufe0f")
-    found = _REMARK.search(task.text)
+    line, box = task.line, task.mark
+    mark = box.strip().removesuffix("\ufe0f")
+    found = _REMARK.search(task.text) if _ANY_STATE.search(task.text.lower()) else None
     remark = words.status_of(found[1] or found[2]) if found else None
     if mark:
         _read_mark(plan, record, mark, remark)
     elif "~~" in task.start.before or (line.text.startswith("~~") and line.text.endswith("~~")):
         record.status = "cancelled"
-    elif stated := _stated(task):
+    elif task.details and (stated := _stated(task)):
         ticked = "done" if stated[0] in TICKS else None
         fallback = ticked or ("ready" if plan.format == "bmad" and fold(stated) == "approved" else None)
         words.read_status(plan, record, stated, fallback)
         _apply(task, record, record.status, "its status line")
-    elif remark or any(tick in line.text[:12] + line.text[-12:] if task.mark else tick in line.text for tick in TICKS):
+    elif remark or _TICK.search(line.text[:12] + line.text[-12:] if box else line.text):
         _apply(task, record, remark or "done", "its line")
-    elif not task.mark:
+    elif not box:
         boxes = [detail.mark.strip().lower() for detail in task.details if detail.kind is Kind.BOX]
         record.status = "done" if boxes and all(mark == "x" for mark in boxes) else "todo"
 

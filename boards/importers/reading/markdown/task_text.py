@@ -47,9 +47,7 @@ def describe(plan: Plan, task: Task) -> Record:
     start = task.start
     title, tags = _title_and_tags(task)
     key = f"{start.key}-{start.last}" if start.last else start.key
-    margin = min((len(line.raw) - len(line.raw.lstrip()) for line in task.details if line.raw), default=0)
-    body = "\n".join([line.raw[margin:] for line in task.details]).strip("\n")
-    record = Record(f"line {task.line.number}", key, title or key, body.removesuffix("\n---").rstrip())
+    record = Record(f"line {task.line.number}", key, title or key, _body(task.details) if task.details else "")
     names = _MENTION.findall(title) if "@" in title else []
     for tag in tags:
         if tag.upper() in ("P", "PARALLEL"):
@@ -78,9 +76,14 @@ def describe(plan: Plan, task: Task) -> Record:
     return record
 
 
+def _body(details: list[Line]) -> str:
+    margin = min((len(line.raw) - len(line.raw.lstrip()) for line in details if line.raw), default=0)
+    return "\n".join([line.raw[margin:] for line in details]).strip("\n").removesuffix("\n---").rstrip()
+
+
 def _title_and_tags(task: Task) -> tuple[str, list[str]]:
     before, text = task.start.before, task.text
-    tags = re.findall(r"\[(\w+)\]", before)
+    tags = re.findall(r"\[(\w+)\]", before) if before else []
     for marker in ("**", "__", "~~", "`"):  # what opened before the id closes after it, or after the title
         if marker in before:
             text = text.replace(marker, "", 1)
@@ -92,7 +95,7 @@ def _title_and_tags(task: Task) -> tuple[str, list[str]]:
         text = text[at:]
         text = text[_PUNCTUATION.match(text).end() :]  # type: ignore[union-attr]
     text = text.strip(TICKS + "\ufe0f ")
-    while len(tags) < 100 and (tag := _TRAILING_TAG.search(text, max(0, len(text) - 42))):
+    while text.endswith("]") and len(tags) < 100 and (tag := _TRAILING_TAG.search(text, max(0, len(text) - 42))):
         tags.append(tag[1])
         text = text[: tag.start()].rstrip()
     if text.startswith("**") and text.endswith("**") and text.count("**") == 2:

@@ -69,11 +69,11 @@ def read(plan: Plan, items: Iterable[Item]) -> None:
         _read_status(plan, record, item)
         words.read_priority(plan, record, item.text("priority"))
         _read_links(plan, record, item)
-        keys_by_id[record.identity] = record.key
+        keys_by_id[record.identity.removesuffix(".0")] = record.key
         plan.records.append(record)
 
     for record in plan.records:
-        record.parents = [keys_by_id.get(ref, ref) for ref in record.parents]
+        record.parents = [keys_by_id.get(ref.removesuffix(".0"), ref) for ref in record.parents]
     oldest_first(plan.records)
 
 

@@ -16,6 +16,7 @@ _LABEL_COLUMNS = ("phase", "story", "difficulty", "type", "milestone")
 _BASIC = frozenset({"key", "title", "body", "status", "priority", "labels", "blocked_on"})
 _ORDERS = {"priority": "priority", "sequential": "sequential", "waves": "phases"}
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,10})(?:[.,]0{1,2})?")
+_NUMERIC = re.compile(r"[-+\d.,]+")
 _ABOUT_ORDER = re.compile(r"depend|block|bloq|predec|prereq|wait|abhang|^\?(?:after|needs)$")
 _STATES = {
     "azure": {"approved": "ready", "committed": "in_progress"},
@@ -30,19 +31,23 @@ def read(plan: Plan, items: Iterable[Item]) -> None:
 
 def _renamed(plan: Plan, items: Iterable[Item], parent: str = "") -> Iterator[Item]:
     @lru_cache(maxsize=256)
-    def resolve(names: tuple[str, ...]) -> list[str]:
+    def resolve(names: tuple[str, ...]) -> tuple[str, ...]:
         given = [column_name(name) for name in names]
         note_columns(plan, given)
-        return columns.resolve(given, plan.meanings)
+        return tuple(columns.resolve(given, plan.meanings))
 
     for item in items:
-        given, item.fields = item.fields, {"parent": parent} if parent else {}
-        for field, value in zip(resolve(tuple(given)), given.values(), strict=True):
-            if value not in (None, "", []):
-                many = field in item.fields and field != "parent"
-                item.fields[field] = item.entries(field) + Item("", {field: value}).entries(field) if many else value
+        names = tuple(item.fields)
+        if (fields := resolve(names)) != names or parent:
+            given, item.fields = item.fields, {"parent": parent} if parent else {}
+            for field, value in zip(fields, given.values(), strict=True):
+                if value not in (None, "", []):
+                    many = field in item.fields and field != "parent"
+                    item.fields[field] = (
+                        item.entries(field) + Item("", {field: value}).entries(field) if many else value
+                    )
         yield item
-        if "subtasks" in item.fields and isinstance(item.entries("subtasks")[0], dict):
+        if item.fields.get("subtasks") and any(isinstance(entry, dict) for entry in item.entries("subtasks")):
             key = item.text("key", "title")
             yield from _renamed(plan, item.children("subtasks"), key)
 
@@ -79,7 +84,7 @@ class _Reader:
         if "blocked_on" in item.fields:
             record.waits_for = self._refs(item, "blocked_on")
         if "status" in item.fields:
-            word = item.texts("status")[0] if isinstance(item.fields["status"], dict) else item.text("status")
+            word = "".join(_one(item, "status"))
             words.read_status(plan, record, word, _STATES.get(plan.format, {}).get(word.lower()))
         if "priority" in item.fields:
             self._read_priority(item, record)
@@ -93,21 +98,23 @@ class _Reader:
 
     def _refs(self, item: Item, name: str) -> list[str]:
         refs = _list(item, name, "id")
-        return refs if "board_order" in item.fields else [ref for ref in refs if not words.says_nothing(ref)]
+        is_export = "board_order" in item.fields
+        return [ref for ref in refs if is_export or ref[-1].isdigit() or not words.says_nothing(ref)]
 
     def _read_priority(self, item: Item, record: Record) -> None:
         text = item.text("priority")
-        if self.plan.meanings.get("priority", text) or not re.fullmatch(r"[-+\d.,]+", text):
+        if self.plan.meanings.get("priority", text) or not _NUMERIC.fullmatch(text):
             words.read_priority(self.plan, record, text)
         elif text != "-":
-            record.priority = _whole_number(item, "priority", " or urgent, high, medium, low or none") or 0
+            record.priority = _whole_number(item, "priority", text, " or urgent, high, medium, low or none") or 0
             self._numbered.append(record)
 
     def _read_rest(self, item: Item, record: Record) -> None:
         fields = item.fields
         record.labels += [f"{name}:{value}" for name in _LABEL_COLUMNS if name in fields for value in _one(item, name)]
         record.blocks, record.parents = self._refs(item, "blocks"), _one(item, "parent")
-        record.position, record.wave = _whole_number(item, "position"), _whole_number(item, "wave")
+        record.position = _whole_number(item, "position", item.text("position"))
+        record.wave = _whole_number(item, "wave", item.text("wave"))
         record.hold = item.text("hold").lower() or record.hold
         record.hold_reason = item.raw("hold_reason") if record.hold else record.hold_reason
         record.not_before = dates.moment(item.text("not_before"), item.where)
@@ -209,7 +216,7 @@ def _list(item: Item, name: str, inner: str = "name") -> list[str]:
     if name not in item.fields:
         return []
     item.fields[name] = entries = _decoded(item, name)
-    if any(isinstance(entry, dict) and not entry.get(inner) for entry in entries):
+    if entries and isinstance(entries[0], dict) and not entries[0].get(inner):
         inner = next((one for one in ("key", "number", "login", "title") if one in entries[0]), inner)
         if inner not in entries[0] and name != "people":
             raise BadPlan(f"{item.where}: the entries of {name} have no {inner}.")
@@ -218,12 +225,13 @@ def _list(item: Item, name: str, inner: str = "name") -> list[str]:
 
 def _one(item: Item, name: str) -> list[str]:
     """The whole cell, since a title or a name may have a comma in it."""
-    value = item.fields.get(name)
-    return item.texts(name)[:1] if isinstance(value, dict | list) else [text] if (text := item.text(name)) else []
+    if isinstance(item.fields.get(name), (dict, list)):
+        return item.texts(name)[:1]
+    return [text] if (text := item.text(name)) else []
 
 
-def _whole_number(item: Item, name: str, alternatives: str = "") -> int | None:
-    if not (text := item.text(name)):
+def _whole_number(item: Item, name: str, text: str, alternatives: str = "") -> int | None:
+    if not text:
         return None
     match = _WHOLE_NUMBER.fullmatch(text)
     if not match or abs(int(match[1])) >= 2**31:
