@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.apps import AppConfig
 from django.contrib.admin import apps as admin
 
@@ -7,9 +5,6 @@ from django.contrib.admin import apps as admin
 class ConsoleConfig(AppConfig):
     name = "console"
     default = True
-
-    def ready(self) -> None:
-        import_module("console.throttle")
 
 
 class ConsoleAdminConfig(admin.SimpleAdminConfig):

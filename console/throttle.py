@@ -8,14 +8,11 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
-from django.db.models.signals import post_save
-from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from console.models import LoginAttempt
 from core import limits, sql
-from dispatch_queue import retention
 
 WINDOW = timedelta(seconds=limits.LOGIN_WINDOW_SECONDS)
 
@@ -51,13 +48,11 @@ def forgive(name: str, address: str) -> None:
     LoginAttempt.objects.filter(name_digest=_digest(name), address=address).delete()
 
 
-@receiver(post_save, sender=User)
 def lift_after_new_password(instance: User, update_fields: Collection[str] | None, **_: Any) -> None:
     """Failed guesses at the old password must not keep the owner from using the new one."""
     if update_fields is None or "password" in update_fields:
         LoginAttempt.objects.filter(name_digest=_digest(instance.username)).delete()
 
 
-@receiver(retention.tidying)
 def trim(now: datetime, **_: Any) -> None:
     LoginAttempt.objects.filter(at__lt=now - WINDOW).delete()

@@ -1,9 +1,13 @@
 """Every place where a lower app calls a higher one. Within a layer, and downwards, code calls directly."""
 
+from django.contrib.auth.models import User
+from django.db.models.signals import post_save
+
 from agents import owners, tokens
 from api import idempotency
 from boards.lifecycle import agents, boards
 from bus import upkeep
+from console import throttle
 from core import change
 from dispatch_queue import attention, deadlines, retention, tasks
 from dispatch_queue.scheduler import passes
@@ -20,9 +24,11 @@ def connect() -> None:
     boards.board_deleting.connect(upkeep.take_off_the_bus)
     owners.access_revoked.connect(agents.end_all_runs)
     owners.access_revoked.connect(upkeep.revoke_addresses)
+    post_save.connect(throttle.lift_after_new_password, sender=User)
 
     deadlines.sources[:] = [upkeep.owners_due]
     deadlines.acting.connect(upkeep.expire_questions)
     attention.sources[:] = [outbox.failing, upkeep.links_at_limit]
     retention.trimming.connect(idempotency.trim)
     retention.trimming.connect(upkeep.trim_questions)
+    retention.trimming.connect(throttle.trim)

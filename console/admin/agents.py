@@ -27,7 +27,7 @@ class AgentScreen(BulkScreen):
     about = "An agent is a process of yours that takes cards: Claude Code, Codex, a script."
     symbol = "smart_toy"
     form = AgentForm
-    edits_are_long = True
+    verbs = {"remove": agents.delete_agent}
     list_display = ("agent", "state", "doing", "model", "today", "heard_from")
     search_fields = ("name", "model")
     ordering = ("name",)

@@ -10,7 +10,7 @@ from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import FloatField, IntegerField, Model, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.text import capfirst
@@ -20,7 +20,12 @@ from boards.models import Board
 from console.forms.base import Amount, OwnedForm, WholeNumber
 from console.owner import REFUSALS, caller_of, explain, visible, writing
 from console.pages import page
-from core.change import Change
+from core.change import Change, is_long
+
+
+def _altered(posted: QueryDict) -> dict[str, Any]:
+    """The fields that differ from what the form showed. The form itself is only read once the change has begun."""
+    return {name: value for name, value in posted.items() if value != posted.get(f"initial-{name}")}
 
 
 class LenientPaginator(Paginator):
@@ -35,8 +40,8 @@ class Screen(ModelAdmin):
 
     #: Whether its rows belong to the whole instance, and so only admins see them.
     for_admins = False
-    #: Whether an edit can grow with the owner's data.
-    edits_are_long = False
+    #: The lifecycle's verbs behind `edit` and `remove`, where they may need a long change.
+    verbs: dict[str, Callable[..., Any]] = {}
     #: Said under the list's heading, and in place of an empty list.
     about = ""
     symbol = "inbox"
@@ -158,7 +163,7 @@ class Screen(ModelAdmin):
         }
         if request.method == "POST":
             try:
-                long = self.edits_are_long and row is not None
+                long = row is not None and is_long(self.verbs.get("edit"), _altered(request.POST))
                 with self._writing(request, object_id, long) as request.change:
                     return super().changeform_view(request, object_id, form_url, context)
             except REFUSALS as error:
@@ -209,7 +214,7 @@ class Screen(ModelAdmin):
             text, cancel = self.consequences(row), self.url_of(row)
             return page(request, "confirm", title=f"{verb} {name}", verb=verb, text=text, cancel=cancel)
         try:
-            with self._writing(request, object_id, self.edits_are_long) as change:
+            with self._writing(request, object_id, is_long(self.verbs.get("remove"))) as change:
                 self.remove(change, self.find(request, object_id))
         except REFUSALS as error:
             messages.error(request, explain(error))

@@ -19,7 +19,7 @@ class BoardScreen(Screen):
     about = "A board holds the cards of one project."
     symbol = "view_kanban"
     form = BoardForm
-    edits_are_long = True
+    verbs = {"edit": boards.edit_board, "remove": boards.delete_board}
     list_display = ("board", "short_name", "order", "cards", "progress")
     search_fields = ("slug", "name")
     ordering = ("slug",)

@@ -23,7 +23,7 @@ class ConfigScreen(Screen):
     """One form for each owner, whether or not a row is stored yet. An admin can open any owner's."""
 
     form = ConfigForm
-    edits_are_long = True
+    verbs = {"edit": configuring.configure, "remove": configuring.reset}
     removal_words = ("Reset", "Reset")
     change_form_template = "console/settings.html"
     fieldsets = (

@@ -52,6 +52,7 @@ _REASON_ICONS = {
     "at_capacity": "hourglass_empty",
     "retry_backoff": "replay",
     "not_before": "schedule",
+    "reserved": "person",
 }
 _OF_AGENTS = {"at_capacity", "paused", "tripped", "silent", "cost_budget", "run_budget", "agent_not_in_config"}
 _STOPPED_NAMES = {"blocked": "Blocked", "in_progress": "In progress, with no agent"}

@@ -20,6 +20,7 @@ from console.columns import BRIEF
 from console.forms.agents import PauseForm
 from console.owner import button, caller_of, cleaned, visible, writing
 from console.pages import live, page
+from core.change import is_long
 from dispatch_queue import status
 from dispatch_queue.models import Config
 from harness.clients import CLIENTS
@@ -78,9 +79,8 @@ def _after_resuming(agent: Agent) -> str:
 
 @button
 def act(request: HttpRequest, name: str, verb: str) -> str | HttpResponse:
-    with writing(
-        request, Right.OWN if verb in ("token", "webhook-secret") else Right.MANAGE, long=verb == "cancel-tasks"
-    ) as change:
+    right = Right.OWN if verb in ("token", "webhook-secret") else Right.MANAGE
+    with writing(request, right, long=verb == "cancel-tasks" and is_long(operator_actions.cancel_tasks)) as change:
         agent = access.find_agent(change.owner_id, name)
         match verb:
             case "pause":

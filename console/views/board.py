@@ -16,7 +16,7 @@ from boards.access import Right
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
 from boards.lifecycle import boards
 from boards.models import Board, Card, Grant, Run, Scope
-from boards.ordering import turns_of
+from boards.ordering import progress_of
 from bus import identity, installing, lifecycle
 from bus.models import Project
 from bus.repos import entries
@@ -26,6 +26,7 @@ from console import plan as plans
 from console.owner import button, caller_of, visible, writing
 from console.pages import live, page
 from console.templatetags.console import as_json
+from core.change import is_long
 from core.errors import Conflict, Invalid
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import explain, snapshot
@@ -88,7 +89,7 @@ def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
 @live
 def plan(request: HttpRequest, slug: str) -> TemplateResponse:
     board = _board(request, slug)
-    gate = turns_of([board.pk])[board.pk].gate
+    gate = progress_of([board.pk])[board.pk].gate
     return _tab(request, board, "plan", picture=plans.picture(board, gate), gate=gate)
 
 
@@ -113,7 +114,7 @@ def add_rule(request: HttpRequest, slug: str) -> str:
     text, agents = request.POST.get("text", "").strip(), request.POST.getlist("agents")
     if not text or not agents:
         raise Invalid(f"A rule needs a {by} to look for, and at least one agent.")
-    with writing(request, long=True) as change:
+    with writing(request, long=is_long(boards.edit_board, {"routing": []})) as change:
         board = _board(request, slug)
         count = boards.edit_board(change, board, routing=[*board.routing, {by: text, "agents": agents}])
         for agent in visible(request, Agent).filter(name__in=agents):
@@ -125,7 +126,7 @@ def add_rule(request: HttpRequest, slug: str) -> str:
 def move_rule(request: HttpRequest, slug: str, verb: str) -> str:
     if verb not in ("up", "remove"):
         raise Http404
-    with writing(request, long=True) as change:
+    with writing(request, long=is_long(boards.edit_board, {"routing": []})) as change:
         board = _board(request, slug)
         rules = list(board.routing)
         # The list may have changed since the page was drawn, so a rule's number only tells its copies apart.

@@ -19,7 +19,7 @@ from core.errors import Conflict, Invalid
 
 
 def _hold(change: Change, card: Card, posted: QueryDict) -> str:
-    if not operator_actions.hold(change, [card], cleaned(NoteForm(posted))["reason"]):
+    if not operator_actions.hold(change, [card], cleaned(NoteForm(posted))["reason"], replace_reason=True):
         raise Conflict("not_held", "This card is finished or held already.")
     return "Held. No agent gets it until you resume it."
 

@@ -22,7 +22,7 @@ from console.pages import live, page
 from core.errors import Conflict
 from dispatch_queue import attention, configuring, health, status
 from dispatch_queue.models import Config
-from dispatch_queue.scheduler import snapshot, triggers
+from dispatch_queue.scheduler import passes, snapshot
 
 SHOWN = 8
 _BUSIEST_FIRST = {"working": 0, "offered": 1, "waiting": 2}
@@ -68,7 +68,7 @@ def _health() -> dict[str, bool | None]:
 def _preview(owner_id: int) -> dict[str, Any]:
     try:
         with without_queueing():
-            offers = triggers.preview(owner_id)
+            offers = passes.preview(owner_id)
     except Conflict:
         return {"busy": True}
     cards = Card.objects.only(*BRIEF).in_bulk([one.card_id for one in offers[:SHOWN]])
