@@ -34,12 +34,13 @@ LAST_WORDS_CHARACTERS = 1_000
 CHECK_SECONDS = 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class Command:
     argv: Sequence[str]
     client: type[Adapter] | None
     verbose: bool = False
     quota_text: str | None = None
+    _sandbox_failed = False
 
     @classmethod
     def of(
@@ -66,11 +67,21 @@ class Command:
         adapter = self.client(Launch(*self._program_and_flags(), os.environ, Path.cwd()))
         if (login := await _check(adapter.login_check())) and adapter.is_logged_out(_said_by(login)):
             raise HarnessError(f"{adapter.title} is not logged in. Run: {adapter.how_to_log_in}")
-        if (sandbox := await _check(adapter.sandbox_check())) and sandbox.exit_code and "bwrap" in _said_by(sandbox):
-            raise HarnessError(
-                f"{adapter.title}'s sandbox cannot start here, so it could run no command:\n{_said_by(sandbox)}\n"
-                "It needs unprivileged user namespaces, which containers and AppArmor often forbid."
+        if problem := await self._sandbox_problem():
+            raise HarnessError(problem)
+
+    async def _sandbox_problem(self) -> str | None:
+        assert self.client
+        adapter = self.client(Launch(*self._program_and_flags(), os.environ, Path.cwd()))
+        check = await _check(adapter.sandbox_check())
+        if check and check.exit_code and "bwrap" in _said_by(check):
+            self._sandbox_failed = True
+            return (
+                f"{adapter.title}'s sandbox cannot start here, so it could run no command. It needs unprivileged user "
+                f"namespaces, which containers and AppArmor often forbid.\n{_said_by(check).splitlines()[-1]}"
             )
+        self._sandbox_failed = False
+        return None
 
     async def turn(
         self,
@@ -95,6 +106,9 @@ class Command:
         run the shell commands in `allow`, and edit files unless `read_only`. It can use the bus if `project`, the
         user's own folder, is linked. `outcomes` are those that the answer may give. `on_line` gets masked lines.
         """
+        # A client does not report this itself. Its model would just fail one card after another.
+        if self._sandbox_failed and (problem := await self._sandbox_problem()):
+            return Turn("blocked", problem)
         masker = masker or Masker(env, folder, project or folder)
         masker.refresh()
         stop = stop or asyncio.Event()

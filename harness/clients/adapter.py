@@ -42,6 +42,8 @@ class Adapter:
     programs: ClassVar[tuple[str, ...]]
     how_to_install: ClassVar[str]
     how_to_log_in: ClassVar[str]
+    # Whether it is stopped with SIGTERM first.
+    grace: ClassVar[bool] = True
 
     def __init__(self, launch: Launch) -> None:
         self.launch = launch

@@ -120,8 +120,8 @@ class Conversation:
         adapter = self.client(replace(self.launch, budget=budget))
         events = Events(adapter, self.lines)
         with adapter.cleanup:
-            argv, stdin = adapter.argv(), adapter.stdin(prompt)
-            async with running(argv, self.launch.folder, adapter.env, stdin, on_output=events.feed) as process:
+            started = (adapter.argv(), self.launch.folder, adapter.env, adapter.stdin(prompt))
+            async with running(*started, on_output=events.feed, grace=adapter.grace) as process:
                 cut_short = await self._watch(process, events)
         events.feed(1, b"\n")
         self.lines.close()

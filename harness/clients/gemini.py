@@ -17,6 +17,8 @@ class Gemini(Adapter):
     programs = ("gemini", "gemini-cli")
     how_to_install = "npm install -g @google/gemini-cli"
     how_to_log_in = "gemini"
+    # On SIGTERM it erases the turn from its session, and deletes a session that has no other.
+    grace = False
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
@@ -47,6 +49,8 @@ class Gemini(Adapter):
             ours += ["--resume", launch.session]
         if launch.bus_url:
             self.env["DISPATCHER_BUS_URL"] = launch.bus_url
+            # It reads the folder's settings before it gets to `--skip-trust`.
+            self.env.setdefault("GEMINI_CLI_TRUST_WORKSPACE", "true")
             self.cleanup.enter_context(_bus_settings(launch.folder / ".gemini/settings.json"))
             ours += ["--allowed-tools", f"mcp_{BUS_NAME}_*"]
         return [*launch.program, *self.flags, *ours]

@@ -71,8 +71,12 @@ async def running(
     prompt: str = "",
     echo: bool = False,
     on_output: OnOutput | None = None,
+    grace: bool = True,
 ) -> AsyncIterator[Process]:
-    """Starts the command, or raises OSError. Nothing of it is left running once the block ends."""
+    """Starts the command, or raises OSError. Nothing of it is left running once the block ends.
+
+    With `grace`, what still runs then gets SIGTERM, and some seconds, before SIGKILL.
+    """
     ours, theirs = socket.socketpair()
     answers, requests = await asyncio.open_unix_connection(sock=ours)
     try:
@@ -102,7 +106,10 @@ async def running(
                 process.exit_code = process.exited.result()
                 # Output may still be on its way through something like `tee`.
                 await asyncio.wait([process.drained], timeout=1)
-            requests.write(b"!")
+            if grace:
+                requests.write(b"!")
+            else:
+                requests.write_eof()
             await asyncio.wait([process.reaped, listening])
             await asyncio.wait([process.drained], timeout=1)
             transport.close()

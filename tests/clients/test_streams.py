@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -90,6 +91,19 @@ def test_one_server_error_is_tried_again(turn, monkeypatch):
     monkeypatch.setattr(conversation, "SERVER_ERROR_PAUSE_SECONDS", 0)
     script = f"if mkdir once; then echo 'status 503' >&2; exit 1; fi; {play('codex')}"
     assert turn(script, "codex").outcome == "done"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does the sandbox depend on the machine's settings.")
+def test_a_sandbox_that_cannot_start_blocks_the_agent_until_it_can(tmp_path):
+    refusal = f"[ $1 != sandbox ] || [ -e {tmp_path}/mended ] || {{ echo bwrap: No permissions; exit 1; }}"
+    (program := tmp_path / "codex").write_text(f"#!/bin/sh\n{refusal}\n{play('codex')}")
+    program.chmod(0o755)
+    command = Command.of([str(program)])
+    with pytest.raises(HarnessError, match="user namespaces"):
+        asyncio.run(command.preflight())
+    for outcome in ("blocked", "done"):
+        assert asyncio.run(command.turn("", tmp_path, {"HOME": str(tmp_path)}, Limits())).outcome == outcome
+        (tmp_path / "mended").touch()
 
 
 def test_no_client_starts_without_budget(turn, tmp_path):
