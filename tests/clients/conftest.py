@@ -7,6 +7,7 @@ import pytest
 from harness.clients import conversation
 from harness.command import Command, Limits
 from tests.clients.model import Model, require
+from tests.clients.team import Team
 
 
 @pytest.fixture
@@ -39,3 +40,9 @@ def bench(model, tmp_path, monkeypatch):
     monkeypatch.setattr(conversation, "SERVER_ERROR_PAUSE_SECONDS", 0)
     (folder := tmp_path / "work").mkdir()
     return Bench(model, folder, model.environment(tmp_path / "home"))
+
+
+@pytest.fixture
+def team(instance, model, tmp_path):
+    with Team(instance, model, tmp_path) as made:
+        yield made
