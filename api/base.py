@@ -37,7 +37,7 @@ _KEY = OpenApiParameter(
 
 
 class Deferred(HttpResponse):
-    """An answer that has to be waited for. DRF cannot do that, so the ASGI front does."""
+    """An answer that has to be waited for. DRF cannot do that, so the ASGI handler does."""
 
     def __init__(self, answer: Callable[[], Awaitable[Any]]) -> None:
         super().__init__(status=500)
@@ -48,14 +48,14 @@ class Deferred(HttpResponse):
 
 
 def on_event_loop(method: Any) -> Any:
-    """Marks a method that neither blocks nor touches the database, so that the front gives it no thread."""
+    """Marks a method that neither blocks nor touches the database, so that the handler gives it no thread."""
     method.on_event_loop = True
     return method
 
 
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        # The front has identified the callers of methods that run on its event loop.
+        # The ASGI handler has identified the callers of methods that run on its event loop.
         return None, getattr(request._request, "caller", None) or identify(request.META.get("HTTP_AUTHORIZATION", ""))
 
 

@@ -68,11 +68,14 @@ class Ending(OnRun):
     evidence = Evidence(required=False, allow_null=True)
 
 
-class Setback(Ending):
+class Failing(Ending):
     reason = text(limits.REASON)
 
 
-class Releasing(Setback):
+Setback = Failing
+
+
+class Releasing(Failing):
     blameless = serializers.BooleanField(required=False, help_text="Neither the card nor the agent is at fault.")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import uvloop
 
-from benchmarks import footprint, latency, scaling, survey, throughput
+from benchmarks import commands, footprint, latency, scaling, survey, throughput
 from benchmarks.references import floor, hop
 from benchmarks.stage import PAUSE, Stage, percentile
 from tests.support.instance import Instance
@@ -96,6 +96,12 @@ class Run:
             await importing
             self.in_hops("card created until claimed, during another owner's import", times, 50, 99)
 
+    async def commands(self) -> None:
+        seconds = commands.seconds_by_command(self.stage())
+        django = seconds.pop("Django")
+        for name, took in seconds.items():
+            row(f"`dispatcher {name}`", f"{took * 1000:.0f} ms", f"{took / django:.2f} of loading Django")
+
     async def survey(self) -> None:
         found = []
         for cards in (1000, max(1000, self.size(100_000))):
@@ -121,7 +127,7 @@ class Run:
                 row(measure, f"{small * 1000:.1f} and {large * 1000:.1f} ms", f"{large / small:.2f} times")
 
 
-MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "survey", "scaling")
+MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "commands", "survey", "scaling")
 
 
 async def main() -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from contextlib import suppress
 from subprocess import DEVNULL
 from typing import Any
 
@@ -61,8 +62,17 @@ def backlog(cards: int) -> list[dict[str, Any]]:
     ]
 
 
+def _largest_python(stage: Stage) -> int:
+    sizes = [0]
+    for process in psutil.Process(stage.instance.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if "python" in process.exe():
+                sizes.append(process.memory_info().rss)
+    return max(sizes)
+
+
 def import_by_command(stage: Stage, cards: int) -> tuple[float, float]:
-    """Cards a second, the command's start included, and its peak megabytes."""
+    """Cards a second, the command's start included, and the peak megabytes of the process that does the work."""
     file = stage.instance.folder / "backlog.jsonl"
     file.write_bytes(b"\n".join(map(orjson.dumps, backlog(cards))))
     arguments = ["import_cards", file, "--board", "backlog", "--claimable", "--owner", stage.owner.username, "--json"]
@@ -72,8 +82,8 @@ def import_by_command(stage: Stage, cards: int) -> tuple[float, float]:
             [*stage.instance.program, *arguments], env=stage.instance.env, stdout=report, stderr=DEVNULL
         )
         while command.poll() is None:
-            peak = max(peak, command.memory_info().rss)
-            time.sleep(0.02)
+            peak = max(peak, _largest_python(stage))
+            time.sleep(0.2)
         seconds = time.perf_counter() - began
         report.seek(0)
         if orjson.loads(report.read())["created"] != cards:

@@ -2,10 +2,10 @@
 
 
 def project(board_id: int) -> str:
-    """Rung for a project's `check_messages`."""
+    """Wakes a project's `check_messages`."""
     return f"project:{board_id}"
 
 
 def question(question_id: str) -> str:
-    """Rung for an `ask_agent`. With a key each, one answer does not wake every call that waits."""
+    """Wakes an `ask_agent`. With a key each, one answer does not wake every call that waits."""
     return f"question:{question_id}"

@@ -10,12 +10,12 @@ from api.work_calls import (
     Claim,
     Completed,
     Completing,
+    Failing,
     Lease,
     Offers,
     Questioning,
     Releasing,
     Renewal,
-    Setback,
     Waiting,
 )
 from boards.lifecycle import runs
@@ -59,7 +59,7 @@ class Complete(ApiView):
 
 
 class Fail(ApiView):
-    @operation(Card, body=Setback, who="agent")
+    @operation(Card, body=Failing, who="agent")
     def post(self, given: Fields, id: str) -> Any:
         """Report a failed attempt"""
         return claims.fail(self.caller, id, **given)

@@ -23,14 +23,14 @@ from core.ids import new_ids
 Fields = dict[str, Any]
 BATCH = 2000
 
-_NO_SETBACKS: Fields = {
+_COUNTS_RESET: Fields = {
     **dict.fromkeys(("releases", "pauses", "interruptions", "questions"), 0),
     "reservation": "",
     "reserved_until": None,
 }
 #: What a card gets when a person gives it another go.
-FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "due_at": None, **_NO_SETBACKS}
-_UNAUDITED = frozenset({"source", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id", *_NO_SETBACKS})
+FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "due_at": None, **_COUNTS_RESET}
+_UNAUDITED = frozenset({"source", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id", *_COUNTS_RESET})
 _PIN_NEEDS_AGENT = "To pin a card, give its assignee."
 _LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
 _DELETE = """
@@ -169,7 +169,7 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
         if status not in HANDED_IN:
             implied["claimed_by_id"] = None
             if card.status in HANDED_IN:
-                implied |= {"attempts": 0, **_NO_SETBACKS}
+                implied |= {"attempts": 0, **_COUNTS_RESET}
                 implied |= {} if wanted.get("pinned", card.pinned) else {"assignee_id": None}
         if status == "backlog" and not implied.get("hold", card.hold):
             implied |= {"hold": "backlog", "hold_reason": "It was moved to the backlog."}

@@ -7,13 +7,14 @@ from typing import Any
 
 from boards.lifecycle import dependencies, runs
 from boards.models import UNGATED, Board, Card, Order
+from boards.models.card import CLOSED_SQL
 from core import sql
 from core.change import Change
 from core.errors import Conflict
 
 # Past this many changed cards, reading the whole board is quicker than walking out from each.
 _WALK_LIMIT = 200
-_OPEN = "status NOT IN ('done', 'cancelled')"
+_OPEN = f"status NOT IN {CLOSED_SQL}"
 
 # Look-ups, not joins: statistics know nothing of a board that this change filled, and would pair every two cards.
 _ALL_EDGES = f"""

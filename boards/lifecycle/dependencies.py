@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from boards import fields
 from boards.models import CLOSED, Board, Card
+from boards.models.card import CLOSED_SQL
 from core import sql
 
 Link = tuple[str, int, str, str | None]
@@ -33,9 +34,9 @@ UPDATE boards_dependency SET blocker_id = NULL
 WHERE blocker_id = ANY(%(ids)s::text[]) AND (ref <> blocker_id OR %(by_id_too)s) RETURNING card_id
 """
 _DEPENDENTS = "SELECT DISTINCT card_id FROM boards_dependency WHERE blocker_id = ANY(%(ids)s::text[])"
-_OPEN_BLOCKERS = """(
+_OPEN_BLOCKERS = f"""(
     SELECT count(*) FROM boards_dependency d WHERE d.card_id = c.id
-    AND (SELECT status FROM boards_card WHERE id = d.blocker_id) NOT IN ('done', 'cancelled'))"""
+    AND (SELECT status FROM boards_card WHERE id = d.blocker_id) NOT IN {CLOSED_SQL})"""
 _RECOUNT = f"""
 UPDATE boards_card c SET open_blockers = {_OPEN_BLOCKERS}
 WHERE id = ANY(%(ids)s::text[]) AND open_blockers <> {_OPEN_BLOCKERS}

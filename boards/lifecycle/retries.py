@@ -147,8 +147,8 @@ def _charge(change: Change, rules: Rules, agent: Agent, card_id: str, run_id: st
 
 
 def _has_a_second_agent(change: Change, rules: Rules, card: Card) -> bool:
-    """Whether one agent alone has failed the card, and another that may take it is about."""
-    if card.pinned or len(card.failed_by) > 1:
+    """Whether an agent that may take the card, and has not failed it, has been heard from."""
+    if card.pinned:
         return False
     working = Exists(Run.objects.filter(agent=OuterRef("pk"), ended_at=None, claimed_at__isnull=False))
     others = Agent.objects.filter(working | Q(last_seen__gt=change.now - _HEARD_WITHIN), grants__board=card.board)

@@ -41,6 +41,8 @@ class Reservation(models.TextChoices):
 CLOSED = ("done", "cancelled")
 #: No agent has anything more to do on these.
 HANDED_IN = (*CLOSED, "in_review")
+#: `CLOSED`, for SQL.
+CLOSED_SQL = str(CLOSED)
 #: The stage of a card that its board's order does not gate.
 UNGATED = -1
 #: A lane is `pinned agent's id * LANE_BASE + route`.

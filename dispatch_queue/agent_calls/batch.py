@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
 
+from django.db.models import Q
+
 from agents.tokens import Caller
 from boards import representations
-from boards.lifecycle import completions, runs
+from boards.lifecycle import completions, retries, runs
 from boards.lifecycle.completions import Completion
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
@@ -158,8 +160,11 @@ class _Batch:
                 asking.append(call)
             elif not state.outcome:
                 answer.run_id = state.id
-            elif not call.completion:
-                answer.refusal = runs.refusal_for(state, call.agent, state.card_id, state.id)
+            else:
+                # The caller is repeating a call whose answer it never got, so it never had this claim to lose.
+                retries.refund(self.change, Q(id=state.id))
+                if not call.completion:
+                    answer.refusal = runs.refusal_for(state, call.agent, state.card_id, state.id)
         return asking
 
     def _hand_over(self, calls: list[Call]) -> list[Call]:

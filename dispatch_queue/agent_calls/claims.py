@@ -13,7 +13,7 @@ from boards.lifecycle.reports import Report
 from boards.models import Run
 from boards.representations import Representation
 from core.change import Change, change
-from core.errors import Conflict
+from core.errors import Conflict, Refusal
 from dispatch_queue import budgets
 from dispatch_queue.models import Config
 
@@ -24,7 +24,7 @@ def claim(agent: Caller, card_id: str, lease_seconds: int | None = None, key: st
             config = Config.of(agent.owner_id)
             run_id = claims.claim(current, agent, card_id, lease_seconds or config.lease_seconds, key)
             return representations.claims([run_id], config.max_cost_per_agent_per_day)[run_id]
-    except Conflict:
+    except Refusal:
         # An agent that slept through its lease has lost the card to another, which was still not the card's fault.
         slept = Q(card=card_id, agent=agent.agent_id, outlived=True, charged=True)
         if Run.objects.filter(slept).exists():

@@ -158,3 +158,11 @@ def test_rejected_work_waits_a_short_time_for_its_author(owner, clock, comes):
         assert ada.call("complete", busy, next=True)["next"]["card"]["title"] == "one"
     else:
         assert outlast(owner, clock, 31) == {"one": "bob"}
+
+
+def test_a_claim_whose_answer_never_arrived_costs_nothing(owner, ada, clock):
+    card, keyed = owner.card("one"), {"headers": {"Idempotency-Key": "k"}}
+    ada.expect("POST", "me/next", {"lease_seconds": 60}, **keyed)
+    outlast(owner, clock)
+    assert ada.refusal("POST", "me/next", {"lease_seconds": 60}, **keyed) == (409, "run_ended")
+    assert owner.fresh(card)["attempts"] == 0

@@ -125,3 +125,9 @@ def test_routing_sends_cards_by_the_first_matching_rule(owner):
     assert owner.post("boards/main/rebalance", routing=[{"label": "ui", "agents": ["ada"]}]) == {"changed": 2}
     assert owner.dispatch() == {"Fix the API": "ada"}
     assert owner.refusal("PATCH", "boards/main", {"routing": [{"label": "ui", "agents": ["nobody"]}]})[0] == 400
+
+
+def test_the_last_pass_may_be_one_inside_an_agents_call(owner):
+    owner.card("one")
+    owner.agent("ada").next()
+    assert owner.get("dispatcher/status")["last_pass"]["assigned"] == 1

@@ -5,6 +5,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import httpx2
+import psycopg
 import pytest
 
 from tests.support.cast import Owner, Worker
@@ -80,6 +82,51 @@ def test_work_flows_on_beat_alone_when_triggers_are_lost(instance, tmp_path):
     owner.account.run("resume", "one", env=instance.env | {"REDIS_URL": f"unix://{tmp_path}/nothing-listens"})
 
     wait_until(lambda: owner.fresh(card)["assignee"] == "ada")
+
+
+def test_a_pass_on_the_beat_wakes_its_agent_through_the_wake_task(own_instance):
+    owner = LiveOwner(own_instance)
+    ada = owner.agent("ada")
+    card = owner.steer("hold", owner.card("one"))
+
+    def wakes_in_flower():
+        query = {"taskname": "dispatch_queue.tasks.wake", "state": "SUCCESS"}
+        url = f"{own_instance.flower_url}/api/tasks"
+        return httpx2.get(url, params=query, auth=own_instance.flower_login, trust_env=False, timeout=30).text
+
+    wakes_in_flower()
+    with ThreadPoolExecutor(1) as threads, psycopg.connect(own_instance.database_url, autocommit=True) as database:
+        claim = threads.submit(ada.next, wait=50)
+        wait_until(lambda: owner.states() == ["waiting"])
+        # Behind the lifecycle's back, so that only the poll can find the card.
+        database.execute("UPDATE boards_card SET hold = ''; UPDATE dispatch_queue_config SET polled_at = NULL")
+        assert claim.result(30)["card"]["id"] == card["id"]
+    wait_until(lambda: card["id"] in wakes_in_flower())
+
+
+def test_a_heartbeat_does_not_wait_in_postgres_for_a_change_that_holds_its_run(instance):
+    owner = LiveOwner(instance)
+    ada = owner.agent("ada")
+    claim = ada.claim(owner.card("one"))
+    with ThreadPoolExecutor(1) as threads, psycopg.connect(instance.database_url) as database:
+        database.execute("SELECT FROM boards_run WHERE id = %s FOR UPDATE", [claim["run"]])
+        beat = threads.submit(ada.call, "heartbeat", claim)
+        for _ in range(20):
+            owner.get("boards")
+            waiting = database.execute("SELECT FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+            assert (waiting.rowcount, beat.done()) == (0, False)
+        database.rollback()
+        assert beat.result(30)["run"] == claim["run"]
+
+
+def test_a_reader_of_the_log_gets_a_line_while_it_waits(instance):
+    owner = LiveOwner(instance)
+    ada, card = owner.agent("ada"), owner.card("one")
+    claim = ada.next(wait=30)
+    with ThreadPoolExecutor(1) as threads:
+        log = threads.submit(owner.get, f"cards/{card['id']}/log", wait=50)
+        ada.call("log", claim, lines=["Hello"])
+        assert [line["text"] for line in log.result(30)["lines"]] == ["Hello"]
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,9 @@ from django.db import DatabaseError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from api.models import Receipt
+from api.models import StoredAnswer
 from audit.models import Entry
+from core.change import change
 from dispatch_queue.models import Config
 
 NEW = {"board": "main", "title": "One"}
@@ -95,7 +96,7 @@ def test_a_repeated_creation_gives_the_first_answer_and_keeps_no_token_in_the_cl
     key = {"Idempotency-Key": "k"}
     first = owner.expect("POST", "agents", {"name": "ada"}, headers=key)
     assert owner.expect("POST", "agents", {"name": "ada"}, headers=key) == first
-    assert first["token"].encode() not in bytes(Receipt.objects.get().answer)
+    assert first["token"].encode() not in bytes(StoredAnswer.objects.get().answer)
     assert owner.refusal("POST", "agents", {"name": "bob"}, headers=key) == (409, "idempotency_key_reused")
     assert outsider.expect("POST", "agents", {"name": "ada"}, headers=key) != first
     assert "token" not in owner.get("agents/ada")
@@ -151,3 +152,20 @@ def test_the_probes_answer_while_every_thread_is_stuck(owner, monkeypatch):
     monkeypatch.setattr("api.views.probes.PATIENCE_SECONDS", 0.01)
     assert owner.get("/healthz") == {"status": "ok"}
     assert owner.ask("GET", "/readyz").json()["detail"] == "Not working: database."
+
+
+def test_a_search_gives_the_exact_key_first(owner):
+    for key in ("SHOP-420", "SHOP-421", "SHOP-42"):
+        owner.card(key)
+    first = owner.get("cards", search="shop-42", limit=2)
+    assert [card["key"] for card in first["results"] + owner.get(first["next"])["results"]] == [
+        "SHOP-42",
+        "SHOP-420",
+        "SHOP-421",
+    ]
+
+
+def test_a_cards_audit_has_the_batch_that_created_it(owner):
+    with change(owner.id, "user:owner") as current:
+        current.record("cards.created", {"cards": ["tsk-1", "tsk-2"]})
+    assert [len(owner.all("audit", card=card)) for card in ("tsk-2", "tsk-3")] == [1, 0]

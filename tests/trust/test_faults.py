@@ -2,14 +2,15 @@
 
 import copy
 import random
+import re
 
 import pytest
 
 from tests.trust.faults import checker, strikes
 from tests.trust.faults.trial import Trial, commits_not_durable
 
-# The outage tests keep servers down, and tests/ops kills `up`.
-KINDS = tuple(kind for kind in strikes.STRIKES if not kind.startswith("keep") and kind != "kill up")
+# The outage tests keep servers down, tests/ops kills `up`, and check_faults.py has the slow ones.
+KINDS = tuple(kind for kind in strikes.STRIKES if not re.search("^keep|^kill up|lease|neighbour", kind))
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +94,11 @@ def report_an_answer_twice(evidence):
     evidence["journal"] += [notes(evidence, "heard")[0] | {"replayed": False}] * 2
 
 
+def charge_a_healthy_card(evidence):
+    unlucky = {note["card"] for note in notes(evidence, "mishap")}
+    next(card for card in evidence["cards"].values() if card["id"] not in unlucky)["attempts"] = 1
+
+
 def leave_a_card_unfinished(evidence):
     next(iter(evidence["cards"].values()))["status"] = "todo"
 
@@ -111,6 +117,7 @@ def leave_a_card_unfinished(evidence):
         (turn_priorities_over, "priority"),
         (forget_a_grant, "grant"),
         (report_an_answer_twice, "bus"),
+        (charge_a_healthy_card, "attempts"),
         (leave_a_card_unfinished, "finished"),
     ],
 )

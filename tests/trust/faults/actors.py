@@ -2,6 +2,8 @@
 
 import itertools
 import re
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.trust.faults import plan
 
@@ -39,13 +41,22 @@ class Hand:
         on = {"card": claim["card"]["id"], "run": claim["run"], "agent": self.agent.name}
         self.shared.note("claim", **on)
         self.shared.pause(self.dice.uniform(0, 0.2))
-        luck = self.dice.random()
+        while self.agent.name in self.shared.frozen:
+            self.shared.pause(0.05)
+        if self.agent.name in self.shared.broken:
+            self.shared.note("mishap", **on)
+            self._tell("fail", on, reason="This agent is broken.")
+            return None
+        # Only a first attempt goes wrong by chance, so that no card rightly runs out of attempts.
+        luck = 0.5 if claim["context"]["notes"] else self.dice.random()
+        if not 0.02 <= luck <= 0.95:
+            self.shared.note("mishap", **on)
         if luck < 0.01:
             return None  # It crashed.
         if luck < 0.02:
             self.shared.pause(plan.CONFIG["lease_seconds"] + self.dice.uniform(0, 3))
         if self.dice.random() < 0.3 and not self._tell("heartbeat", on):
-            return None
+            return self._resume(on)
         if self.dice.random() < 0.1:
             body = f"Note on {on['run']} {self.dice.random()}"
             if self.line.rest("POST", f"cards/{on['card']}/comments", {"body": body}, may=_LOST):
@@ -55,7 +66,14 @@ class Hand:
             return None
         more = self.agent.style != "inbox" and self.dice.random() < 0.5
         answer = self._tell("complete", on, result=f"Result of {on['run']}", next=more)
-        return answer and answer["next"]
+        return answer["next"] if answer else self._resume(on)
+
+    def _resume(self, on):
+        """Takes the card back if its lease ran out, as docs/guarantees.md tells agents to."""
+        self._tell("heartbeat", on)
+        if self.line.refusal.get("outcome") == "expired":
+            return self.line.rest("POST", f"cards/{on['card']}/claim", may=_TAKEN + _LOST)
+        return None
 
     def _tell(self, verb, on, **body):
         if self.agent.style == "mcp":
@@ -86,6 +104,35 @@ class Owner:
             elif self.posted % 25 == 15 and grant:
                 line.rest("DELETE", f"grants/{grant['id']}", may=["not_found"])
             self.posted += 1
+
+
+class Neighbour:
+    """Another owner, whose bulk edit ends the runs of agents that are sending heartbeats."""
+
+    def __init__(self, instance, cards):
+        self.api = instance.new_owner().api
+        backlog = "key,title\n" + "".join(f"n{n},Card {n}\n" for n in range(cards))
+        self._post("boards/big/import", files={"file": ("big.csv", backlog)}, data={"claimable": "true"})
+        self.agents = [instance.client(self._post("agents", json={"name": name})["token"]) for name in "abcdefgh"]
+        for name in "abcdefgh":
+            self._post("grants", json={"agent": name, "board": "big"})
+
+    def hold_everything(self):
+        cards = self.api.get("/api/cards", params={"limit": len(self.agents)}).json()["results"]
+        with ThreadPoolExecutor(len(self.agents)) as threads:
+            for agent, card in zip(self.agents, cards, strict=True):
+                run = agent.post(f"/api/cards/{card['id']}/claim").json()["run"]
+                threads.submit(self._beat, agent, card["id"], run)
+            self._post("cards/hold", json={"filter": {"board": "big"}})
+        self._post("cards/resume", json={"filter": {"board": "big"}})
+
+    def _beat(self, agent, card, run):
+        deadline = time.monotonic() + 300
+        while agent.post(f"/api/cards/{card}/heartbeat", json={"run": run}).is_success and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+    def _post(self, path, **options):
+        return self.api.post(f"/api/{path}", timeout=300, **options).raise_for_status().json()
 
 
 class Project:

@@ -13,7 +13,7 @@ def breaches(evidence):
     notes = defaultdict(list)
     for note in evidence["journal"]:
         notes[note["what"]].append(note)
-    checks = (_cards_kept, _runs_kept, _comments_kept, _no_overlap, _questions_kept, _finished)
+    checks = (_cards_kept, _runs_kept, _comments_kept, _no_overlap, _questions_kept, _charged_fairly, _finished)
     return [breach for check in checks for breach in check(notes, evidence)] + list(Replay(evidence).breaches())
 
 
@@ -90,6 +90,14 @@ def _questions_kept(notes, evidence):
             yield "bus", f"'{note['text']}' got {[one['text'] for one in times] or 'no answer'}"
         if sum(not one["replayed"] for one in times) > 1:
             yield "bus", f"the answer to '{note['text']}' was reported twice"
+
+
+def _charged_fairly(notes, evidence):
+    """A card has used no more attempts than agents have failed it, crashed on it or dawdled over it."""
+    mishaps = Counter(note["card"] for note in notes["mishap"])
+    for card in evidence["cards"].values():
+        if card["attempts"] > mishaps[card["id"]]:
+            yield "attempts", f"card {card['key']} was charged {card['attempts']}, after {mishaps[card['id']]} mishaps"
 
 
 def _finished(notes, evidence):

@@ -24,6 +24,11 @@ class Shared:
     journal: list = field(default_factory=list)
     #: The share of answers that get lost just now.
     losing: float = 0
+    #: How many cards the neighbour edits at once.
+    bulk: int = 0
+    #: The agents that are frozen, and those that fail every card, just now.
+    frozen: set = field(default_factory=set)
+    broken: set = field(default_factory=set)
     over: threading.Event = field(default_factory=threading.Event)
 
     def note(self, what, **facts):
@@ -40,6 +45,8 @@ class Line:
         self.client = shared.instance.client(token)
         #: When the attempt that was last answered began, and whether others came before it.
         self.sent_at, self.repeated = 0, False
+        #: The last call's problem document, if it was refused.
+        self.refusal = {}
 
     def rest(self, method, path, body=None, *, may=()):
         """The answer's JSON. None for no content, or for a refusal whose code is in `may`."""
@@ -62,6 +69,7 @@ class Line:
             self.repeated = True
             self.shared.pause(self.dice.uniform(0.05, 0.3))
         status, body = answer
+        self.refusal = body if status >= 400 else {}
         if status < 400:
             return body
         if body.get("code") not in may:

@@ -9,9 +9,7 @@ CONFIG = {
     "offer_seconds": 3,
     "lease_seconds": 3,
     "retry_seconds": 1,
-    # Faults make leases run out, and nobody is there to resume a held card or a paused agent.
-    "max_attempts": 1000,
-    "breaker_failures": 1000,
+    "breaker_seconds": 1,
 }
 
 
@@ -32,7 +30,10 @@ AGENTS = (
     Agent("cyd", "inbox", cap=2, boards=tuple(BOARDS)),
     Agent("dot", "mcp"),
     Agent("eli", "next"),
+    Agent("fay", "next", boards=("pool",)),
 )
+#: The agents that a fault freezes, and breaks.
+SLEEPER, BREAKABLE = "ada", "fay"
 #: The grant that the owner keeps revoking and giving again.
 WAVERING = {"agent": "eli", "board": "pool"}
 

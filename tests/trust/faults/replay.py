@@ -21,7 +21,7 @@ class Replay:
         self.open = defaultdict(dict)
         #: By card: its live run and that run's agent.
         self.live = {}
-        self.done = set()
+        self.done, self.held = set(), set()
         #: Cards that may be in a back-off, which the log does not show.
         self.set_back = set()
         self.just_offered = []
@@ -32,6 +32,8 @@ class Replay:
                 yield from self._check_priorities()
             for rule, detail in self._apply(entry):
                 yield rule, f"audit entry {entry['id']} ({entry['action']} {entry['card']}): {detail}"
+        for card in self.held:
+            yield "finished", f"card {card} needed a person"
 
     def _apply(self, entry):
         action, card, board, changes = entry["action"], entry["card"], entry["board"], entry["changes"]
@@ -59,7 +61,9 @@ class Replay:
             if action in ("card.failed", "card.claim_expired", "card.released"):
                 self.set_back.add(card)
         elif action == "card.held":
-            yield "finished", "it needed a person"
+            self.held.add(card)
+        elif action == "card.attempt_refunded":
+            self.held.discard(card)
 
     def _start(self, card, board, run, agent):
         if self.live.get(card, (run, agent)) != (run, agent):

@@ -6,6 +6,9 @@ import time
 from functools import partial
 
 from tests.trust import breaking
+from tests.trust.faults import actors, plan
+
+_LEASE = plan.CONFIG["lease_seconds"]
 
 
 def _kill(name, shared, seconds):
@@ -30,6 +33,29 @@ def _kill_up(shared, seconds):
     shared.instance.start()
 
 
+def _past_the_lease(strike, shared, seconds):
+    # The tick that would end a lease comes up to two seconds after it.
+    strike(shared, _LEASE + 2 + seconds)
+
+
+def _keep_up_down(shared, seconds):
+    shared.instance.wait_until_ready()
+    shared.instance.stop()
+    time.sleep(seconds)
+    shared.instance.start()
+
+
+def _afflict(state, name, shared, seconds):
+    getattr(shared, state).add(name)
+    time.sleep(seconds)
+    getattr(shared, state).remove(name)
+
+
+def _edit_next_door(shared, seconds):
+    shared.instance.wait_until_ready()
+    actors.Neighbour(shared.instance, shared.bulk).hold_everything()
+
+
 STRIKES = {
     **{f"kill {name}": partial(_kill, name) for name in ("web-1", "web-2", "worker", "beat", "redis", "postgres")},
     "flush redis": lambda shared, seconds: breaking.flush_redis(shared.instance),
@@ -39,6 +65,11 @@ STRIKES = {
     "keep postgres down": partial(_for_a_while, breaking.down, "postgres"),
     "freeze postgres": partial(_for_a_while, breaking.frozen, "postgres"),
     "kill up": _kill_up,
+    "freeze postgres past the lease": partial(_past_the_lease, partial(_for_a_while, breaking.frozen, "postgres")),
+    "keep up down past the lease": partial(_past_the_lease, _keep_up_down),
+    "freeze an agent past the lease": partial(_past_the_lease, partial(_afflict, "frozen", plan.SLEEPER)),
+    "break an agent": partial(_afflict, "broken", plan.BREAKABLE),
+    "a neighbour's bulk edit": _edit_next_door,
 }
 
 

@@ -20,7 +20,7 @@ _STALL_SECONDS = 60
 
 class Trial:
     def __init__(self, owner, cards, seed, longest_fault=4.0, say=print):
-        self.shared, self.dice = Shared(owner.instance), random.Random(seed)
+        self.shared, self.dice = Shared(owner.instance, bulk=25 * cards), random.Random(seed)
         self.longest_fault, self.say = longest_fault, say
         self.line = self._line(owner.token)
         self.owner = actors.Owner(self._line(owner.token), list(plan.cards(cards, self.dice)))
