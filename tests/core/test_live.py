@@ -1,5 +1,6 @@
 """The main job on real processes: two web processes, workers, beat, Redis and PostgreSQL."""
 
+import itertools
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -84,24 +85,30 @@ def test_work_flows_on_beat_alone_when_triggers_are_lost(instance, tmp_path):
     wait_until(lambda: owner.fresh(card)["assignee"] == "ada")
 
 
-def test_a_pass_on_the_beat_wakes_its_agent_through_the_wake_task(own_instance):
-    owner = LiveOwner(own_instance)
+def test_a_pass_on_the_beat_wakes_its_agent_through_the_wake_task(instance):
+    owner = LiveOwner(instance)
     ada = owner.agent("ada")
     card = owner.steer("hold", owner.card("one"))
 
-    def wakes_in_flower():
-        query = {"taskname": "dispatch_queue.tasks.wake", "state": "SUCCESS"}
-        url = f"{own_instance.flower_url}/api/tasks"
-        return httpx2.get(url, params=query, auth=own_instance.flower_login, trust_env=False, timeout=30).text
+    def in_flower(task):
+        query = {"taskname": f"dispatch_queue.tasks.{task}"}
+        url = f"{instance.flower_url}/api/tasks"
+        return httpx2.get(url, params=query, auth=instance.flower_login, trust_env=False, timeout=30).json().values()
 
-    wakes_in_flower()
-    with ThreadPoolExecutor(1) as threads, psycopg.connect(own_instance.database_url, autocommit=True) as database:
+    # Flower takes some seconds to switch the workers' events on.
+    priorities = itertools.count(1)
+    wait_until(lambda: owner.edit(card, priority=next(priorities)) and in_flower("run_pass"))
+    with ThreadPoolExecutor(1) as threads, psycopg.connect(instance.database_url) as database:
         claim = threads.submit(ada.next, wait=50)
         wait_until(lambda: owner.states() == ["waiting"])
         # Behind the lifecycle's back, so that only the poll can find the card.
-        database.execute("UPDATE boards_card SET hold = ''; UPDATE dispatch_queue_config SET polled_at = NULL")
+        freed = database.execute("UPDATE boards_card SET hold = '' WHERE id = %s RETURNING owner_id", [card["id"]])
+        [owner_id] = freed.fetchone()
+        database.execute("UPDATE dispatch_queue_config SET polled_at = NULL WHERE owner_id = %s", [owner_id])
+        [agent_id] = database.execute("SELECT id FROM agents_agent WHERE owner_id = %s", [owner_id]).fetchone()
+        database.commit()
         assert claim.result(30)["card"]["id"] == card["id"]
-    wait_until(lambda: card["id"] in wakes_in_flower())
+    wait_until(lambda: any(f"({agent_id}, " in task["args"] for task in in_flower("wake")))
 
 
 def test_a_heartbeat_does_not_wait_in_postgres_for_a_change_that_holds_its_run(instance):
