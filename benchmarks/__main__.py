@@ -6,10 +6,11 @@ import os
 import resource
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 
 import uvloop
 
-from benchmarks import commands, footprint, latency, scaling, survey, throughput
+from benchmarks import commands, footprint, latency, long_jobs, scaling, survey, throughput
 from benchmarks.references import floor, hop
 from benchmarks.stage import PAUSE, Stage, percentile
 from tests.support.instance import Instance
@@ -102,6 +103,21 @@ class Run:
         for name, took in seconds.items():
             row(f"`dispatcher {name}`", f"{took * 1000:.0f} ms", f"{took / django:.2f} of loading Django")
 
+    async def stalls(self) -> None:
+        cards = list(throughput.backlog(self.size(100_000)))
+        edited = [card | {"body": "Edited."} for card in cards]
+        async with self.stage() as stage:
+            await stage.api.post("boards", slug="beside")
+            for name, given, dry_run in (
+                ("dry run", cards, True),
+                ("import", cards, False),
+                ("unchanged import", cards, False),
+                ("import that edits every card", edited, False),
+            ):
+                stall, job = await long_jobs.longest_stall(stage, partial(stage.load, "big", given, dry_run=dry_run))
+                measure = f"longest stall of the owner's calls during their {name}, {len(cards):,} cards"
+                row(measure, f"{stall:.2f} s of {job:.1f} s", f"{stall / job:.2f} of the job")
+
     async def survey(self) -> None:
         found = []
         for cards in (1000, max(1000, self.size(100_000))):
@@ -127,7 +143,7 @@ class Run:
                 row(measure, f"{small * 1000:.1f} and {large * 1000:.1f} ms", f"{large / small:.2f} times")
 
 
-MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "commands", "survey", "scaling")
+MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "stalls", "commands", "survey", "scaling")
 
 
 async def main() -> None:

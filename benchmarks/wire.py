@@ -22,9 +22,14 @@ class Wire(asyncio.Protocol):
 
     @classmethod
     async def open(cls, port: int, token: str = "") -> "Wire":
-        return (await asyncio.get_running_loop().create_connection(lambda: cls(token), "127.0.0.1", port))[1]
+        _, wire = await asyncio.get_running_loop().create_connection(lambda: cls(token), "127.0.0.1", port)
+        # The server soon closes a connection that has never sent anything.
+        await wire.call("GET", "/healthz")
+        return wire
 
     async def call(self, method: str, path: str, body: Any = None, headers: str = "") -> Any:
+        if self.transport.is_closing():
+            raise ConnectionError("The server has closed this connection.")
         content = b"" if body is None else orjson.dumps(body)
         head = (
             f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self.token}\r\n{headers}"

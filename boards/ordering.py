@@ -84,6 +84,3 @@ class Progress(NamedTuple):
 
 def progress_of(board_ids: Collection[int]) -> dict[int, Progress]:
     return {row.board_id: row for row in sql.typed(Progress, _PROGRESS, boards=list(board_ids))}
-
-
-turns_of = progress_of

@@ -17,7 +17,7 @@ from dispatch_queue.models import Config
 from dispatch_queue.webhooks import outbox
 
 #: Sent with `now`, for apps above this one to trim their own.
-trimming = tidying = Signal()
+trimming = Signal()
 
 KEEP_OFFERS = timedelta(days=7)
 _BATCH = 5000

@@ -12,7 +12,6 @@ from api.paging import PageQuery, page_of
 from api.serializers import Fields, Number, Strict, StrictModel, show
 from boards.score_files import read_scores
 from core import limits
-from core.change import long_change
 from core.errors import NotFound
 
 
@@ -68,7 +67,7 @@ class ImportScores(ApiView):
             copyfileobj(given["file"], copy)
             copy.flush()
             rows = read_scores(Path(copy.name))
-        with self.change(long_change(scores.set_scores)) as change:
+        with self.change(scores.set_scores) as change:
             return {"imported": len(scores.set_scores(change, rows))}
 
 
