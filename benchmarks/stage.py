@@ -31,8 +31,11 @@ class Stage:
             wire.close()
 
     async def connect(self, token: str = "") -> Wire:
-        self._wires.append(await Wire.open(self.instance.port, token))
-        return self._wires[-1]
+        wire = await Wire.open(self.instance.port, token)
+        self._wires.append(wire)
+        # The server soon closes a connection that has never sent anything.
+        await wire.call("GET", "/healthz")
+        return wire
 
     async def enable(self) -> None:
         await self.api.call("PATCH", "/api/dispatcher/config", {"enabled": True})

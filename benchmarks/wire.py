@@ -22,10 +22,7 @@ class Wire(asyncio.Protocol):
 
     @classmethod
     async def open(cls, port: int, token: str = "") -> "Wire":
-        _, wire = await asyncio.get_running_loop().create_connection(lambda: cls(token), "127.0.0.1", port)
-        # The server soon closes a connection that has never sent anything.
-        await wire.call("GET", "/healthz")
-        return wire
+        return (await asyncio.get_running_loop().create_connection(lambda: cls(token), "127.0.0.1", port))[1]
 
     async def call(self, method: str, path: str, body: Any = None, headers: str = "") -> Any:
         if self.transport.is_closing():
