@@ -18,7 +18,7 @@ from boards.importers.merging.comparing import Comparison, compare
 from boards.importers.models import DeletedTask, ImportChoices
 from boards.importers.reading.formats import FORMATS as FORMATS
 from boards.importers.reading.formats import read_plan
-from boards.importers.reading.holds import hold_doubtful
+from boards.importers.reading.holds import hold_doubtful, report_held
 from boards.importers.reading.links import Links, link
 from boards.importers.reading.ordering import BOARD_ORDERS as BOARD_ORDERS
 from boards.importers.reading.ordering import lay_out
@@ -115,7 +115,7 @@ def _import(
     plan = read_plan(file, options.format, Meanings(choices.meanings, options.map))
     links, prefix = link(plan), options.prefix.strip()
     _make_storable(plan, links, options)
-    unknown = hold_doubtful(plan)
+    doubtful = hold_doubtful(plan)
     name = matching.name_of(plan, prefix)
     path = memory.add_path(plan, choices, name, one_line(options.path))
 
@@ -149,7 +149,7 @@ def _import(
     # A dry run that has only added cards needs no lock at all: they go after all others, and nothing waits for them.
     if not options.dry_run or found.dropped:
         lock.take(counts["created"])
-    held = hold_dropped(current, plan, found.dropped) + sum(bool(r.doubts and r.hold_reason) for r in plan.records)
+    dropped = hold_dropped(current, plan, found.dropped)
     memory.store_choices(current, board, choices, plan, {name: path} if path else {})
     if options.restore_deleted:
         DeletedTask.objects.filter(board=board, key__in=[record.key for record in plan.records]).delete()
@@ -158,11 +158,13 @@ def _import(
     if counts["created"] or counts["updated"]:
         current.record("board.imported", {"format": plan.format, "order": order, **totals}, board=board.slug)
 
+    held = summary.still_held(board, doubtful)
+    unknown = report_held(plan, held)
     summary.warn_of_unknown_refs(plan, links, prefix, set(known))
     summary.warn_of_cards(board, plan, found, outcomes)
     return {
         **totals,
-        "held": held,
+        "held": len(held) + dropped,
         "dependencies": links.stated + len(known),
         "warnings": plan.warnings.lines(),
         "unknown": unknown,

@@ -5,7 +5,7 @@ from typing import Any
 from boards.eligibility import listed
 from boards.importers.merging.comparing import Comparison
 from boards.importers.reading.links import Links
-from boards.importers.records import Plan
+from boards.importers.records import Plan, Record
 from boards.models import CLOSED, WAITING, Board, Grant
 from core import sql
 
@@ -13,6 +13,12 @@ Summary = dict[str, Any]
 
 # The config belongs to a package above this one.
 _DISPATCH_IS_ON = "SELECT enabled FROM dispatch_queue_config WHERE owner_id = %(owner)s::int"
+
+
+def still_held(board: Board, records: list[Record]) -> list[Record]:
+    """A person may have resumed or closed a card that an earlier import held."""
+    keys = set(board.cards.exclude(hold="").values_list("folded_key", flat=True)) if records else set()
+    return [record for record in records if record.key.lower() in keys]
 
 
 def warn_of_unknown_refs(plan: Plan, links: Links, prefix: str, known: set[str]) -> None:

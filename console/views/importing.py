@@ -10,11 +10,12 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.http import urlencode
 
+from boards.access import Right
 from boards.importers.importing import Options, Summary, import_plan
 from boards.importers.uploads import start_if_large
 from boards.models import Board
 from console.forms.importing import ImportForm
-from console.owner import REFUSALS, caller_of, cleaned, explain, without_queueing
+from console.owner import REFUSALS, caller_of, cleaned, explain, require, visible, without_queueing
 from console.pages import page
 from core.errors import NotFound
 from core.jobs import jobs
@@ -36,14 +37,12 @@ _CONTROLS = {
 
 def upload(request: HttpRequest) -> HttpResponse:
     try:
-        if request.method == "POST":
-            return _start(request)
-        if "job" in request.GET:
-            return _follow(request)
+        if request.method == "POST" or "job" in request.GET:
+            require(request, Right.MANAGE)
+            return _start(request) if request.method == "POST" else _follow(request)
     except REFUSALS as error:
         return page(request, "parts/dry_run", error=_in_page_words(explain(error)))
-    boards = Board.objects.filter(owner_id=caller_of(request).owner_id)
-    slugs = list(boards.order_by("slug").values_list("slug", flat=True))
+    slugs = list(visible(request, Board).order_by("slug").values_list("slug", flat=True))
     form = ImportForm(initial={"board": request.GET.get("board") or (slugs[0] if len(slugs) == 1 else "")})
     return page(request, "import", title="Import a plan", form=form, slugs=slugs)
 

@@ -4,7 +4,7 @@ import textwrap
 
 from boards.importers.meanings import Meanings
 from boards.importers.reading.formats import read_plan
-from boards.importers.reading.holds import hold_doubtful
+from boards.importers.reading.holds import hold_doubtful, report_held
 from boards.importers.reading.links import link
 from boards.importers.reading.ordering import lay_out
 
@@ -25,7 +25,7 @@ class Read:
     def __init__(self, content, order=None, format="", map=()):
         self.plan = read_plan(as_file(content), format, Meanings(given=map))
         self.links = link(self.plan)
-        self.unknown = [(one["kind"], one["value"]) for one in hold_doubtful(self.plan)]
+        self.unknown = [(one["kind"], one["value"]) for one in report_held(self.plan, hold_doubtful(self.plan))]
         lay_out(self.plan, self.links.waits, order or self.plan.order)
         records = self.plan.records
         self.by_key = {record.key: record for record in records}

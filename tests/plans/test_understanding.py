@@ -70,7 +70,14 @@ def test_the_board_remembers_a_map_and_releases_what_it_explains(desk):
         ("backlog", "manual"),
         ("done", ""),
     ]
-    assert desk.load(rows, map=["Soon="], dry_run=True)["unknown"][0]["value"] == "Soon"
+    assert desk.load(rows, map=["Soon="])["unknown"][0]["value"] == "Soon"
+
+
+def test_a_card_that_a_person_resumed_is_neither_held_again_nor_said_to_be(desk):
+    desk.load(rows := "key,title,status\nA,One,Live\n")
+    desk.edit("A", hold="", hold_reason="")
+    summary = desk.load(rows)
+    assert (summary["held"], summary["warnings"], desk["A"].hold) == (0, [], "")
 
 
 @pytest.mark.parametrize("entry", ["done", "=done", "Live=gone", "priority:Live=done"])

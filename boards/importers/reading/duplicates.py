@@ -42,11 +42,11 @@ def _same_title(one: Record, other: Record) -> bool:
 def _join(kept: Record, repeat: Record) -> None:
     if _disagree(kept, repeat):
         done, left = (kept, repeat) if kept.status in CLOSED else (repeat, kept)
-        kept.doubt(f"It is listed twice: {done.status} at {done.where}, and open at {left.where}.")
+        if not kept.doubts:
+            kept.doubt(f"It is listed twice: {done.status} at {done.where}, and open at {left.where}.")
         kept.status = left.status
     if repeat.body not in kept.body:
         kept.body = f"{kept.body}\n\n{repeat.body}".lstrip()
     kept.labels += [label for label in repeat.labels if not label.startswith("phase:")]
-    kept.link(repeat.waits_for, waits=True)
-    kept.link(repeat.blocks, waits=False)
-    kept.named_waits, kept.doubts = [*kept.named_waits, *repeat.named_waits], [*kept.doubts, *repeat.doubts]
+    for name in ("waits_for", "blocks", "named_waits", "doubts"):
+        setattr(kept, name, list(dict.fromkeys((*getattr(kept, name), *getattr(repeat, name)))))

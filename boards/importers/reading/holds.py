@@ -5,8 +5,8 @@ from typing import Any
 
 from boards.eligibility import listed
 from boards.importers.meanings import CHOICES
-from boards.importers.records import Doubt, Plan, quoted
-from boards.models import CLOSED
+from boards.importers.records import Doubt, Plan, Record, quoted
+from boards.models import HANDED_IN
 
 _WHAT = {
     "status": "The status {} is not understood.",
@@ -19,16 +19,21 @@ _WHAT = {
 MOST_LISTED = 50
 
 
-def hold_doubtful(plan: Plan) -> list[dict[str, Any]]:
-    """Returns what `--map` could explain, with how many cards each holds."""
+def hold_doubtful(plan: Plan) -> list[Record]:
+    """Returns the records that it holds."""
+    doubtful = [record for record in plan.records if record.doubts and record.status not in HANDED_IN]
+    for record in doubtful:
+        record.doubts = list(dict.fromkeys(record.doubts))
+        record.hold, record.hold_reason = "manual", " ".join(map(_reason, record.doubts[:3]))
+    return doubtful
+
+
+def report_held(plan: Plan, records: list[Record]) -> list[dict[str, Any]]:
+    """Warns of these held records. Returns what `--map` could explain, with how many cards each holds."""
     keys: defaultdict[Doubt, list[str]] = defaultdict(list)
-    for record in plan.records:
-        if record.doubts and record.status not in CLOSED:
-            doubts = list(dict.fromkeys(record.doubts))
-            for doubt in doubts:
-                keys[doubt].append(record.key)
-            if record.status != "in_review":
-                record.hold, record.hold_reason = "manual", " ".join(map(_reason, doubts[:3]))
+    for record in records:
+        for doubt in record.doubts:
+            keys[doubt].append(record.key)
     for doubt, held in keys.items():
         plan.warnings.add("reasons to hold cards", f"Held: {listed(held)}. {_reason(doubt)}")
     return [

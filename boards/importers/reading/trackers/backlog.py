@@ -13,7 +13,7 @@ from boards.importers.records import BadPlan, Plan, natural
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|$)", re.S)
 # Backlog.md reads `assignee: @ada` and a title with a colon in it, which YAML forbids.
-_BARE_NAME = re.compile(r"^((?:assignee|reporter):.*|\s*- @.*)$", re.M)
+_BARE_NAME = re.compile(r"^((?:assignee|reporter):.*| *- @.*)$", re.M)
 _BARE_TITLE = re.compile(r"^title: +(?![\"'>|])(.*(?:: | #).*)$", re.M)
 _MARKERS = re.compile(r"^<!-- [A-Z_:]+ -->\n?", re.M)
 NOT_TASKS = frozenset({"docs", "decisions", "milestones"})

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from boards.importers.reading import dates, words
 from boards.importers.reading.items import Item
 from boards.importers.records import Plan, Record, sections
+from core import limits
 
 # Beads keeps these beside its issues, and never lists them as ready.
 _NOT_WORK = frozenset({"gate", "molecule", "message", "event", "agent", "role", "rig", "convoy", "merge-request"})
@@ -43,7 +44,9 @@ def _wait_for_spawned(plan: Plan, fanouts: list[tuple[Record, str]]) -> None:
         for parent in record.parents:
             children.setdefault(parent, []).append(record.key)
     for record, spawner in fanouts:
-        record.link([key for key in children.get(spawner, ()) if key != record.key], waits=True)
+        record.link(
+            [key for key in children.get(spawner, [])[: limits.DEPENDENCIES + 2] if key != record.key], waits=True
+        )
 
 
 def _record(plan: Plan, item: Item) -> Record:

@@ -12,7 +12,7 @@ from core import limits
 Address = tuple[str, str]
 
 _URL = re.compile(r"https?://[\w.-]+/(?:api/v3/)?(?:repos/)?([\w.-]+/[\w.-]+)/(?:issues|pulls?)/(\d{1,9})(?:#[\w-]+)?")
-_LISTED_PART = re.compile(r"^\s*[-*] \[ \] #(\d{1,9})\b", re.M)
+_LISTED_PART = re.compile(r"^[ \t]*[-*] \[ \] #(\d{1,9})\b", re.M)
 
 
 def read(plan: Plan, items: Iterable[Item]) -> None:
