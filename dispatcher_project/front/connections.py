@@ -12,6 +12,8 @@ HEADER_BYTES = 64 * 1024
 #: The time for a request's headers, and after them for each `BODY_STEP_BYTES` of its body.
 STEP_SECONDS = 10
 BODY_STEP_BYTES = 16 * 1024
+#: The time for a new connection's first request to begin. Clients open some before they need them.
+SILENT_SECONDS = 30
 
 
 class LimitedConnection(HttpToolsProtocol):
@@ -23,7 +25,7 @@ class LimitedConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._start_timer()
+        self._start_timer(SILENT_SECONDS)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._end_step()
@@ -46,6 +48,7 @@ class LimitedConnection(HttpToolsProtocol):
         super().on_headers_complete()
 
     def on_message_begin(self) -> None:
+        self._stop_timer()
         self._whole = False
         super().on_message_begin()
 
@@ -62,19 +65,23 @@ class LimitedConnection(HttpToolsProtocol):
         if self._in_body and self._received >= BODY_STEP_BYTES and not self.cycle.response_complete:
             self._end_step()
         if not self._whole and self._timer is None:
-            self._start_timer()
+            self._start_timer(STEP_SECONDS)
 
-    def _start_timer(self) -> None:
-        self._timer = self.loop.call_later(STEP_SECONDS, self._time_out)
+    def _start_timer(self, seconds: float) -> None:
+        self._timer = self.loop.call_later(seconds, self._time_out)
 
-    def _end_step(self) -> None:
+    def _stop_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer, self._received = None, 0
+        self._timer = None
+
+    def _end_step(self) -> None:
+        self._stop_timer()
+        self._received = 0
 
     def _time_out(self) -> None:
         if self.flow.read_paused:  # The delay is ours.
-            self._start_timer()
+            self._start_timer(STEP_SECONDS)
             return
         pace = f"its headers within {STEP_SECONDS} s, and then {BODY_STEP_BYTES // 1024} KB of its body as often"
         self._refuse(408, "too_slow", f"A request must send {pace}.")

@@ -44,6 +44,7 @@ def port():
 @pytest.fixture
 def client(port, monkeypatch):
     monkeypatch.setattr(connections, "STEP_SECONDS", STEP)
+    monkeypatch.setattr(connections, "SILENT_SECONDS", 2 * STEP)
     with socket.create_connection(("127.0.0.1", port), timeout=20) as connection:
         yield connection
 
