@@ -29,8 +29,8 @@ class Pool:
     """Owners take turns, and the last free thread goes only to one who has none. So no owner can hold up the rest."""
 
     def __init__(self, name: str, size: int, *, waits_for_owner: bool = False) -> None:
-        self.size = size
-        self._executor = ThreadPoolExecutor(size, name, initializer=lambda: may_wait.set(waits_for_owner))
+        # A stack, so that the same few threads do most of the work: each one's plans take 4 MB in PostgreSQL.
+        self._idle = [ThreadPoolExecutor(1, name, lambda: may_wait.set(waits_for_owner)) for _ in range(size)]
         self._lock = threading.Lock()
         self._running: Counter[int | None] = Counter()
         self._queued: dict[int | None, deque[_Job]] = {}
@@ -50,27 +50,26 @@ class Pool:
 
     async def start(self) -> None:
         """Starts every thread with its connection, so that load changes neither number."""
-        together = threading.Barrier(self.size)
 
         def connect() -> None:
-            together.wait()
             with suppress(DatabaseError):
                 connections["default"].ensure_connection()
 
-        await asyncio.gather(*(asyncio.wrap_future(self._executor.submit(connect)) for _ in range(self.size)))
+        await asyncio.gather(*(asyncio.wrap_future(thread.submit(connect)) for thread in list(self._idle)))
 
     def _start_queued(self) -> None:
-        while self._queued and (free := self.size - self._running.total()):
+        while self._queued and self._idle:
             owner = min(self._queued, key=self._running.__getitem__)
-            if free == 1 and self._running[owner]:
+            if len(self._idle) == 1 and self._running[owner]:
                 return
             jobs = self._queued.pop(owner)
             self._running[owner] += 1
-            self._executor.submit(self._do, owner, *jobs.popleft())
+            thread = self._idle.pop()
+            thread.submit(self._do, thread, owner, *jobs.popleft())
             if jobs:
                 self._queued[owner] = jobs  # This puts the owner last among those with as many threads.
 
-    def _do(self, owner: int | None, outcome: Future[Any], work: Callable[[], Any]) -> None:
+    def _do(self, thread: ThreadPoolExecutor, owner: int | None, outcome: Future[Any], work: Callable[[], Any]) -> None:
         try:
             if outcome.set_running_or_notify_cancel():
                 outcome.set_result(work())
@@ -78,6 +77,7 @@ class Pool:
             outcome.set_exception(error)
         finally:
             with self._lock:
+                self._idle.append(thread)
                 self._running[owner] -= 1
                 if not self._running[owner]:
                     del self._running[owner]

@@ -8,12 +8,21 @@ from pathlib import Path
 import psutil
 
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def end_with_parent(by: signal.Signals) -> None:
     """Have the kernel signal this process when its parent dies. Only Linux can; elsewhere the next `up` does it."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(by))
+
+
+def keep_memory_compact() -> None:
+    """Glibc gives each thread a heap of its own, and keeps ever larger freed blocks. Neither speeds up Python."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_ARENA_MAX, 1)
+        mallopt(M_MMAP_THRESHOLD, 512 * 1024)
+        mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024)
 
 
 def living(pid: int) -> psutil.Process | None:

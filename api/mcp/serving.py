@@ -108,8 +108,8 @@ class Endpoint:
         await transport({**scope, CALLER: caller}, receive, send, body)
 
     async def _start(self) -> Transport:
-        # The SDK takes most of a second and 30 MB to import, so only a process that is asked for MCP loads it,
-        # and in a thread, so that other requests go on meanwhile.
+        # The SDK takes most of a second and 30 MB to import, so a process that was not forked with it loads it
+        # when first asked, and in a thread, so that other requests go on meanwhile.
         async with self._starting:
             if self._transport is None:
                 module = await asyncio.to_thread(importlib.import_module, "api.mcp.transport")

@@ -184,7 +184,7 @@ async def complete_card(agent: Caller, given: Json) -> Json:
     return await work_calls.complete(agent, given["card"], given)
 
 
-@tool(OnCard, work_calls.Setback)
+@tool(OnCard, work_calls.Failing)
 def fail_card(agent: Caller, given: Json) -> Json:
     """Report that you tried a claimed card and could not finish it. This uses one of the card's few attempts; it is
     tried again later, with your reason as a note."""

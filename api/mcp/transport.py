@@ -69,7 +69,8 @@ class _Call(types.JSONRPCRequest):
 def _handshake_era_call(scope: Scope, body: bytes) -> _Call | None:
     """The request, if it is a faultless tool call from such a client.
 
-    For each of these the SDK would set up and tear down a whole session, which costs half as much as completing a card.
+    For each of these the SDK would set up and tear down a whole session, and draining a board over MCP would take
+    1.6 times the processor time.
     """
     if (
         scope["method"] == "POST"

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,11 @@ POOLS = {
     "worker": {"queues": ["dispatch", "wake"], "pool_cls": "solo", "concurrency": 1, "prefetch_multiplier": 16},
     # Threads, so that tidying up never holds back a delivery.
     "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 4, "prefetch_multiplier": 256},
-    # A process for each job, so that the memory of a large import goes back to the system.
+    # A process for each job, and none while idle, so that the memory of a large import goes back to the system.
     "jobs": {
         "queues": ["jobs"],
         "pool_cls": "prefork",
-        "concurrency": 2,
+        "autoscale": (2, 0),
         "prefetch_multiplier": 1,
         "max_tasks_per_child": 1,
     },
@@ -65,7 +66,17 @@ class StatelessScheduler(Scheduler):
 
 app.amqp.Connection = PersistentConnection
 app.loader.import_default_modules()
-app.connection_for_read().get_transport_cls()  # Imports it once, for all children.
+# Celery would do the following in each child. Done here, the memory that it takes is shared.
+app.finalize()
+app.amqp.router  # noqa: B018
+app.connection_for_read().get_transport_cls()
+for _module in (
+    "celery.worker.consumer",
+    "celery.worker.components",
+    "celery.worker.autoscale",
+    "celery.concurrency.prefork",
+):
+    import_module(_module)
 # The supervisor has named each process, and Celery would rename it.
 platforms.set_process_title = lambda *_, **__: None
 # With a receiver here, Celery leaves our logging as it is.

@@ -21,6 +21,8 @@ SETTINGS = {
     "port": "5432",
     "fsync": "on",
     "max_connections": "300",
+    # The system's own cache holds the rest, and gives it back when memory is short.
+    "shared_buffers": "32MB",
     # Compiling a query takes longer than any of ours runs.
     "jit": "off",
     "random_page_cost": "1.1",

@@ -6,6 +6,8 @@ import secrets
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from zipfile import ZipFile
 
 import httpx2
 import psutil
@@ -48,6 +50,34 @@ def test_flowers_metrics_need_its_login(service):
     url = f"{service.flower_url}/metrics"
     assert httpx2.get(url, trust_env=False).status_code == 401
     assert "flower_" in httpx2.get(url, auth=service.flower_login, trust_env=False).text
+
+
+def test_two_beats_and_two_workers_make_one_card_for_each_schedule_and_a_backup_holds_it(service, admin, tmp_path):
+    agent = new_agent(admin)
+    for number in range(20):
+        chore = {"board": agent.board, "cron": "@yearly", "title": f"Chore {number}"}
+        admin.api.post("/api/schedules", json=chore).raise_for_status()
+    with ExitStack() as others:
+        for part in ("beat",), ("worker", "--only", "dispatch"):
+            pulse = tmp_path / part[0]
+            process = subprocess.Popen([*service.program, "serve", *part, "--pulse", pulse], env=service.env)
+            others.callback(others.enter_context(process).terminate)
+            wait_until(pulse.exists)
+        ask(service.database_url, "UPDATE schedules_schedule SET next_at = now() - interval '3 years'")
+        wait_until(lambda: all(one["last_card"] for one in admin.api.get("/api/schedules").json()["results"]))
+    cards = admin.api.get("/api/cards", params={"board": agent.board}).json()["results"]
+    assert sorted(card["title"] for card in cards) == sorted(f"Chore {number}" for number in range(20))
+    assert finish_next(agent)["title"] == "Chore 0"
+    service.run("backup", tmp_path / "backup.zip")
+    assert ZipFile(tmp_path / "backup.zip").read("schedules_schedule.tsv").count(b"Chore") == 20
+
+
+def test_the_jobs_worker_starts_a_process_for_one_job_after_another(service, admin):
+    plan = "".join(f"- [ ] Task number {number}\n" for number in range(4000)).encode()
+    for board in ("one", "two", "three"):
+        admin.api.post(f"/api/boards/{board}/import", files={"file": ("plan.md", plan)}).raise_for_status()
+    assert ask(service.database_url, "SELECT last_value FROM jobs_job_id_seq") == [(3,)]
+    assert ask(service.database_url, "SELECT count(*) FROM boards_card WHERE title LIKE 'Task number%'") == [(12_000,)]
 
 
 def test_deadlines_go_on_after_the_socket_folder_is_removed(service, admin):

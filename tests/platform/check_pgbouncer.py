@@ -5,16 +5,21 @@ import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psycopg
 import pytest
+from packaging.version import Version
 from psycopg.conninfo import conninfo_to_dict
 
+from dispatcher_project.database import adapt_to_pooler
 from tests.ops.conftest import new_database  # noqa: F401
 from tests.ops.helpers import add_card, ask, finish_next, new_agent, stopped_on
 from tests.support.instance import Instance, free_port, wait_until
 
 PROGRAM = os.environ.get("PGBOUNCER") or shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+# Long enough to be imported by a job.
+LONG_PLAN = b"- [ ] One\n- [ ] Two\n" + b"  More about it.\n" * 5000
 CONFIG = """
 [databases]
 pooled = host={sockets} port={port} dbname={dbname} user={user}
@@ -69,6 +74,15 @@ def test_racing_migrations_leave_no_lock_in_the_pool(pooled, tmp_path):
     assert ask(direct, f"{locks} WHERE locktype = 'advisory'") == [(0,)]
 
 
+def test_statements_are_prepared_only_through_a_pooler_that_carries_them(pooled):
+    version = subprocess.run([PROGRAM, "--version"], capture_output=True, text=True).stdout.split()[1]
+    # From this version on, max_prepared_statements is on by default.
+    for url, prepares in zip(pooled, (Version(version) >= Version("1.24"), True), strict=True):
+        with psycopg.connect(url, autocommit=True, prepare_threshold=0) as raw:
+            adapt_to_pooler(SimpleNamespace(connection=raw, settings_dict={}))
+            assert (raw.prepare_threshold == 0) == prepares
+
+
 def test_agents_work_and_a_backup_is_restored(pooled, tmp_path):
     url, direct = pooled
     with Instance(tmp_path, env={"DATABASE_URL": url}) as instance:
@@ -80,9 +94,7 @@ def test_agents_work_and_a_backup_is_restored(pooled, tmp_path):
 
         with ThreadPoolExecutor(4) as background:
             assert list(background.map(work, agents)) == [["done"] * 10] * 4
-        admin.api.post(
-            "/api/boards/plan/import", files={"file": ("plan.md", b"- [ ] One\n- [ ] Two")}
-        ).raise_for_status()
+        admin.api.post("/api/boards/plan/import", files={"file": ("plan.md", LONG_PLAN)}).raise_for_status()
         assert "Two" in admin.api.get("/api/boards/plan/export").raise_for_status().text
         admin.api.delete("/api/boards/plan").raise_for_status()
         instance.run("backup", "backup.zip")
