@@ -11,8 +11,6 @@ from dispatcher_project.commands.client import Client, Json, given, route
 from dispatcher_project.commands.output import emit, say, some, table, wants_json
 from dispatcher_project.commands.uploads import upload
 
-_BLOCKED_ON = "blocked-on:"
-
 
 def import_options(function: Any) -> Any:
     """How a file is read, for `import_cards` and `run` alike."""
@@ -85,7 +83,7 @@ def _show_cards(cards: list[Json]) -> None:
 
 def _title(card: Json) -> str:
     title = card["title"] if len(card["title"]) <= 70 else card["title"][:69] + "…"
-    refs = [label.removeprefix(_BLOCKED_ON) for label in card["labels"] if label.startswith(_BLOCKED_ON)]
+    refs = [label.partition(":")[2] for label in card["labels"] if label.lower().startswith("blocked-on:")]
     notes = {"after": some(refs, 5), "for": card["assignee"], "held:": card["hold"]}
     return title + "".join(f"  [{word} {value}]" for word, value in notes.items() if value)
 

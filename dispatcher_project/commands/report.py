@@ -78,7 +78,7 @@ def show_report(report: Json, take: str | None = None) -> None:
         table(["card", "agent", "reason"], rows, "  ")
     _show_costs(report["cost_by_agent"])
     show_needs([item for item in needs if item["kind"] not in _WITH_THEIR_CARD or item["card"] in about_cards])
-    if report["branch"] and report["branch"]["branch"]:
+    if report["branch"] and report["branch"]["branch"] and (counts["done"] or counts["in_review"]):
         _show_branch(report["branch"], take)
 
 

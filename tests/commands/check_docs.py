@@ -71,6 +71,7 @@ def furnish(laptop, programs):
     laptop.commit("tasks.md", PLAN)
     laptop.commit("package.json", '{"name": "shop", "scripts": {"test": "true"}}')
     laptop.commit("Makefile", "test:\n\ttrue\n")
+    laptop.commit("board.json", '[{"id": "A", "title": "Try it", "status": "Icebox"}]')
     programs.mkdir()
     for file in (laptop.repo / "agent.sh", programs / "systemctl", programs / "loginctl"):
         file.write_text("#!/bin/sh\ntrue\n")

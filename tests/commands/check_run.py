@@ -57,3 +57,16 @@ def test_outside_git_cards_work_in_the_folder_once_each(laptop):
     assert laptop.json(*run)["board"] == "my-shop" and (laptop.repo / "T001.txt").read_text() == "work\n"
     (laptop.repo / "broken").touch()
     assert "fails" in laptop.run(*run, status=1).stderr
+
+
+def test_a_run_outlasts_a_retry_and_names_a_card_that_was_set_aside(laptop):
+    laptop.commit("tasks.md", "- [ ] T001 Lay it out\n")
+    laptop.run("config", "retry_seconds=3")
+    laptop.run("board", "add", "shop")
+    laptop.run("add", "Some day", "--board", "shop", "--key", "idea", "--draft")
+    fails_once = "test -f ~/tried || { touch ~/tried; exit 1; }; touch made"
+    ended = laptop.run(
+        "run", "tasks.md", "--board", "shop", "--same-plan", "--", "sh", "-c", fails_once, status=1
+    ).stdout
+    assert "1 of 2 cards done" in ended and "Failed attempts (1)" in ended
+    assert "idea  Some day\n    " in ended and "claimable" in ended

@@ -12,9 +12,9 @@ from typing import Any
 
 import click
 
-from dispatcher_project.commands.base import board_option, command, identity
+from dispatcher_project.commands.base import board_option, command, identity, ref_of
 from dispatcher_project.commands.client import Client, Json, given, route
-from dispatcher_project.commands.output import emit, say, some
+from dispatcher_project.commands.output import emit, heading, paragraph, say, some
 from dispatcher_project.commands.plans import import_options, import_plan, show_counts
 from dispatcher_project.commands.report import show_report
 from dispatcher_project.commands.run import checking
@@ -24,10 +24,12 @@ from dispatcher_project.commands.run.display import Display
 from dispatcher_project.commands.run.following import follow
 from dispatcher_project.commands.run.instance import serving
 from dispatcher_project.commands.run.plan_files import uncommitted_plan_files
+from dispatcher_project.commands.status import WAITING
 from harness.project import Project
 from harness.repo.repository import Repository
 from harness.settings import Settings
 
+_LEFT_SHOWN = 10
 _HARNESS_OPTIONS = ("check", "setup", "branch", "remote", "client", "timeout")
 
 
@@ -147,12 +149,25 @@ def _conclude(api: Client, board: str, project: Project | None, brought: list[st
         show_report(report, take)
         if check and not check["passed"] and not project:
             say(f"`{check['command']}` fails.", fg="red")
+        if not (finished or stopped or report["needs_a_person"]):
+            _show_what_is_left(api, board)
         if not finished:
             say()
             say(f"The plan is not finished. {'Run' if stopped else 'Once that is put right, run'} this again to go on.")
 
     emit(report | {"finished": finished, "take": take}, show)
     return 0 if finished else 130 if stopped else 1
+
+
+def _show_what_is_left(api: Client, board: str) -> None:
+    """A card that a person has set aside is no news to "needs a person", but it keeps the plan from its end."""
+    statuses = (*WAITING, "blocked", "in_progress", "in_review")
+    if cards := api.get("cards", board=board, status=statuses, limit=_LEFT_SHOWN)["results"]:
+        heading("Left")
+    for card in cards:
+        reasons = api.get(route("cards", card["id"], "why"))["reasons"]
+        say(f"  {ref_of(card)}  {card['title']}")
+        paragraph(reasons[0]["detail"] if reasons else "No agent took it.", "    ")
 
 
 def _take_command(project: Project, brought: list[str]) -> str:

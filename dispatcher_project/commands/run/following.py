@@ -1,8 +1,10 @@
 """Follows a run's board for as long as it can move without a person."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
+from heapq import nlargest
+from itertools import islice
 
 from dispatcher_project.commands.client import Client, Json, Unreachable, route
 from dispatcher_project.commands.run.agents import Harnesses
@@ -18,9 +20,10 @@ _SETTLE_SECONDS = 1.5
 _LONGEST_REST = timedelta(minutes=5)
 # The server lists at most this many items of a kind.
 _LISTED = 100
+_ASKED_ABOUT = 100
 # Reasons for waiting that time puts right, or that concern one agent among several.
 _PASSING = {
-    *("claimed", "offered", "not_before", "retry_backoff", "unknown_ref", "board_limit", "owner_limit"),
+    *("claimed", "offered", "not_before", "retry_backoff", "reserved", "unknown_ref", "board_limit", "owner_limit"),
     *("at_capacity", "paused", "tripped", "silent", "run_budget", "cost_budget", "agent_not_in_config"),
 }
 _LISTENING = ("waiting", "offered", "working")
@@ -29,8 +32,11 @@ _LISTENING = ("waiting", "offered", "working")
 def follow(api: Client, slug: str, harnesses: Harnesses, display: Display) -> None:
     """Returns when the board is finished or stuck, or every harness has ended."""
     moved_at = looked_at = time.monotonic()
+    took = 0.0
     while alive := [name for name, harness in harnesses.items() if harness.poll() is None]:
-        time.sleep(_POLL_SECONDS)
+        # Looking takes longer on large boards, and must not keep the server from the agents.
+        time.sleep(max(_POLL_SECONDS, 4 * took))
+        began = time.monotonic()
         try:
             status = api.get("dispatcher/status")
             board = next((one for one in status["boards"] if one["slug"] == slug), None)
@@ -50,6 +56,7 @@ def follow(api: Client, slug: str, harnesses: Harnesses, display: Display) -> No
         except Unreachable as error:
             display.note(f"{error} Trying again.")
             moved_at = time.monotonic()
+        took = min(time.monotonic() - began, 1)
     display.note("Every agent has stopped.")
 
 
@@ -69,12 +76,21 @@ def _can_move(api: Client, status: Json, board: Json, ours: Collection[str]) -> 
         return True
     takers = {None, *able, *(name for name, agent in agents.items() if agent["state"] in _LISTENING)}
     untaken = {item["card"] for item in needs if item["kind"] in ("no_agent", "no_listener") and item["card"]}
-    for card in api.each("cards", board=board["slug"], status=WAITING):
-        if not card["hold"] and card["id"] not in untaken and (card["assignee"] if card["pinned"] else None) in takers:
+    for card in _likeliest(api, board["slug"]):
+        if card["id"] not in untaken and (card["assignee"] if card["pinned"] else None) in takers:
             reasons = api.get(route("cards", card["id"], "why"))["reasons"]
             if all(reason["code"] in _PASSING for reason in reasons):
                 return True
     return False
+
+
+def _likeliest(api: Client, board: str) -> Iterator[Json]:
+    """The cards that are ready, then those that may be waiting for a time. Asking about all would take minutes."""
+    yield from islice(api.each("cards", _ASKED_ABOUT, board=board, ready=True), _ASKED_ABOUT)
+    waiting = (card for card in api.each("cards", board=board, status=WAITING) if not card["hold"])
+    yield from nlargest(
+        _ASKED_ABOUT, waiting, lambda card: (bool(card["attempts"] or card["not_before"]), card["updated_at"])
+    )
 
 
 def _waits_for_an_agent(api: Client, board: Json, needs: list[Json]) -> bool:
