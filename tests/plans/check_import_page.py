@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from boards.importers.uploads import LARGE_BYTES
-from tests.console.test_in_a_browser import browser, me, page, post, press  # noqa: F401
+from tests.console.chromium import browser, me, page, post, press  # noqa: F401
 
 
 def choose(page, path, text):  # noqa: F811
