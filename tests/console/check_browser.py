@@ -4,6 +4,7 @@ import os
 import signal
 from itertools import combinations
 
+import psycopg
 import pytest
 from playwright.sync_api import expect
 
@@ -30,7 +31,7 @@ def stop_polling(page):
     page.route("**/*", lambda to: to.fulfill(status=204) if "hx-request" in to.request.headers else to.fallback())
 
 
-def test_drafts_focus_and_scrolling_outlive_redraws_and_other_answers(page, me, ada):
+def test_drafts_focus_and_scrolling_outlive_redraws_refusals_and_other_answers(page, me, ada, instance):
     end_a_card(me, ada, "one", "ask", question="line\n" * 200)
     second = end_a_card(me, ada, "two", "ask", question="Which?")
     page.goto("/admin/board/shop/report/")
@@ -46,9 +47,18 @@ def test_drafts_focus_and_scrolling_outlive_redraws_and_other_answers(page, me, 
     expect(page.locator(".toast")).to_contain_text("Answered")
     expect(boxes.first).to_have_value("A second draft")
 
-    stop_polling(page)
+    with psycopg.connect(instance.database_url) as importing:
+        # The lock that a long job holds.
+        importing.execute("SELECT pg_advisory_xact_lock(2, id) FROM auth_user WHERE username = %s", [me.username])
+        boxes.first.press("Control+Enter")
+        expect(page.locator(".toast.error")).to_contain_text("try again shortly")
+    expect(boxes.first).to_have_value("A second draft")
+
+    boxes.first.focus()
     post(me, f"cards/{second}/answer", answer="From elsewhere")
-    boxes.first.press("Control+Enter")
+    with page.expect_response(lambda poll: poll.url.endswith("/report/") and poll.status == 200):
+        pass
+    page.keyboard.press("Control+Enter")
     expect(page.locator(".toast.error")).to_contain_text("A second draft")
 
 
@@ -120,7 +130,7 @@ def overlap(a, b):
     return all(a[at] < b[at] + b[size] and b[at] < a[at] + a[size] for at, size in (("x", "width"), ("y", "height")))
 
 
-def test_a_second_login_tab_and_a_database_that_is_down(browser, own_instance):
+def test_a_second_login_tab_and_parts_that_are_down(browser, own_instance):
     with browser.new_context(base_url=own_instance.url) as context:
         context.set_default_timeout(PATIENCE_MS)
         tabs = [context.new_page(), context.new_page()]
@@ -129,9 +139,11 @@ def test_a_second_login_tab_and_a_database_that_is_down(browser, own_instance):
         for tab in tabs:
             log_in(tab, own_instance.admin)
             expect(tab.locator(".health .up").first).to_be_visible()
-        # `up` would start PostgreSQL again at once.
+        # `up` would start them again at once.
         own_instance.process.send_signal(signal.SIGSTOP)
         try:
+            os.kill(own_instance.pids["beat"], signal.SIGKILL)
+            expect(tabs[0].locator(".health li:not(.up)")).to_have_text(["Beat is down"])
             os.kill(own_instance.pids["postgres"], signal.SIGINT)
             expect(tabs[0].locator("#offline")).to_contain_text("The database is down")
             expect(tabs[0].locator(".health")).to_have_css("filter", "grayscale(1)")

@@ -177,3 +177,11 @@ def test_an_upload_is_stored_only_after_its_own_dry_run(person, owner):
 )
 def test_a_bad_import_says_why(person, values, words):
     assert words in person.press("import/", **values).text
+
+
+def test_a_reason_names_a_card_without_a_key_by_its_title(person, owner):
+    owner.patch("boards/main", order="sequential")
+    first = owner.card("Pour the floor", key="")
+    waiting = owner.card("b", f"blocked-on:{first['id']}")
+    why = person.open(f"card/{waiting['id']}/").text.partition("Why it waits")[2].partition("No description")[0]
+    assert why.count("Pour the floor") == 2 and "tsk-" not in why

@@ -71,7 +71,11 @@
 
   function redraw(region, html) {
     const focused = document.activeElement;
-    patchChildren(region, Object.assign(document.createElement("template"), { innerHTML: html }).content);
+    const fresh = Object.assign(document.createElement("template"), { innerHTML: html }).content;
+    // A box must not vanish while it is being typed in. Sending it then says what has happened.
+    const isTyping = focused.matches(".composer textarea") && focused.value;
+    if (isTyping && !fresh.querySelector(`[data-draft="${focused.dataset.draft}"]`)) return;
+    patchChildren(region, fresh);
     // A card that has moved to another column is a new element with the same id.
     if (document.activeElement !== focused) document.getElementById(focused.id)?.focus({ preventScroll: true });
     [...region.children].forEach((child) => htmx.process(child));
