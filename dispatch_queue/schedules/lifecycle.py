@@ -63,12 +63,12 @@ def make_due_cards(owner_id: int, now: datetime) -> None:
     due = Schedule.objects.filter(owner_id=owner_id, next_at__lte=now)
     for schedule_id in list(due.order_by("next_at", "id").values_list("id", flat=True)):
         try:
-            _take_turn(owner_id, due.filter(id=schedule_id))
+            _run_if_due(owner_id, due.filter(id=schedule_id))
         except Refusal as refusal:
-            _take_turn(owner_id, due.filter(id=schedule_id), f"its card was refused: {refusal.detail}")
+            _run_if_due(owner_id, due.filter(id=schedule_id), f"its card was refused: {refusal.detail}")
 
 
-def _take_turn(owner_id: int, if_still_due: QuerySet[Schedule], obstacle: str = "") -> None:
+def _run_if_due(owner_id: int, if_still_due: QuerySet[Schedule], obstacle: str = "") -> None:
     with change(owner_id, DISPATCHER) as current:
         # It is read again under the owner's lock, so of two workers that race, the second finds nothing due.
         if not (schedule := if_still_due.select_related("board").first()):

@@ -18,7 +18,9 @@ KEPT = ["boards_card", "boards_run", "boards_board", "agents_token", "audit_entr
 
 
 def contents(url):
-    return {table: ask(url, f"SELECT t::text FROM {table} t ORDER BY 1") for table in KEPT}
+    return {
+        table: [row for (row,) in ask(url, f"SELECT to_jsonb(t) FROM {table} t ORDER BY t::text")] for table in KEPT
+    }
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +64,12 @@ def test_work_goes_on_in_a_restored_data_folder(saved, tmp_path):
     restored.run("restore", saved.file)
     assert (restored.home / "secret_key").read_text() == (saved.source.home / "secret_key").read_text()
     with restored:
-        assert contents(restored.database_url) == saved.rows
+        rows = contents(restored.database_url)
+        for run, before in zip(rows["boards_run"], saved.rows["boards_run"], strict=True):
+            if not run["ended_at"]:  # Its lease gets back the time for which no instance ran.
+                assert run["expires_at"] >= before["expires_at"]
+                run["expires_at"] = before["expires_at"]
+        assert rows == saved.rows
         path = f"/api/cards/{saved.claim['card']['id']}/complete"
         assert restored.client(saved.token).post(path, json={"run": saved.claim["run"]}).status_code == 200
     assert "Made the first admin" not in restored.output
