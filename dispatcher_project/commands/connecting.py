@@ -43,6 +43,7 @@ def connected(owner: str = "", workspace: str = "", *, live: bool = False) -> It
             try:
                 if not has_database:
                     stack.enter_context(in_process.private_servers(home))
+                    warn("Dispatcher is stopped, so no card moves until `dispatcher run` or `dispatcher up`.")
             except InUse:
                 if time.monotonic() > deadline:
                     raise

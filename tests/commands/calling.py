@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest import mock
 
@@ -21,15 +22,20 @@ class Done:
     err: str
 
 
-def attempt(*arguments, input=None, env=None):
+@contextmanager
+def in_this_process(env=None):
     with (
         mock.patch.dict(os.environ, env or {}),
         # The end of a download would close the connection that holds the test's transaction.
         mock.patch.object(request_finished, "send"),
         # Django has put a database of the test's own in the place of the one that DATABASE_URL names.
         mock.patch.object(connecting, "is_ours", return_value=True),
-        CliRunner().isolation(input) as (out, err, _),
     ):
+        yield
+
+
+def attempt(*arguments, input=None, env=None):
+    with in_this_process(env), CliRunner().isolation(input) as (out, err, _):
         status = cli.run([str(word) for word in arguments])
         sys.stdout.flush()
         return Done(status, out.getvalue().decode(), err.getvalue().decode())

@@ -7,7 +7,7 @@ import subprocess
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -97,7 +97,9 @@ def working(lines: dict[str, tuple[str, list[str]]], on_line: Callable[[str, str
 
     def relay(name: str) -> None:
         for line in harnesses[name].stdout or ():
-            on_line(name, line.rstrip())
+            # With nobody reading our output, the harness must still not block on a full pipe.
+            with suppress(OSError, SystemExit):
+                on_line(name, line.rstrip())
 
     try:
         for name, (token, arguments) in lines.items():

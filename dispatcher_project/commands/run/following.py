@@ -14,7 +14,7 @@ from dispatcher_project.errors import OperatorError
 from harness.clients.errors import kind_of_error
 
 _POLL_SECONDS = 0.3
-# Between a card's end and the offer of its review or its successor, the board looks stuck for a moment.
+# One look is several calls, between which a card may move. So a board must look stuck, and the same, twice.
 _SETTLE_SECONDS = 1.5
 # A breaker's rest doubles with each failure. Past this, the agent is taken to be broken.
 _LONGEST_REST = timedelta(minutes=5)
@@ -31,11 +31,11 @@ _LISTENING = ("waiting", "offered", "working")
 
 def follow(api: Client, slug: str, harnesses: Harnesses, display: Display) -> None:
     """Returns when the board is finished or stuck, or every harness has ended."""
-    moved_at = looked_at = time.monotonic()
+    stuck: Json | None = None
     took = 0.0
     while alive := [name for name, harness in harnesses.items() if harness.poll() is None]:
         # Looking takes longer on large boards, and must not keep the server from the agents.
-        time.sleep(max(_POLL_SECONDS, 4 * took))
+        time.sleep(max(_SETTLE_SECONDS if stuck else _POLL_SECONDS, 4 * took))
         began = time.monotonic()
         try:
             status = api.get("dispatcher/status")
@@ -45,17 +45,12 @@ def follow(api: Client, slug: str, harnesses: Harnesses, display: Display) -> No
             display.update(status, board)
             if not unfinished(board):
                 return
-            if board["claimed"]:
-                moved_at = time.monotonic()
-            elif time.monotonic() > looked_at + _SETTLE_SECONDS / 2:
-                looked_at = time.monotonic()
-                if _can_move(api, status, board, alive):
-                    moved_at = looked_at
-                elif looked_at > moved_at + _SETTLE_SECONDS:
-                    return
+            before, stuck = stuck, None if _can_move(api, status, board, alive) else board
+            if stuck and stuck == before:
+                return
         except Unreachable as error:
             display.note(f"{error} Trying again.")
-            moved_at = time.monotonic()
+            stuck = None
         took = min(time.monotonic() - began, 1)
     display.note("Every agent has stopped.")
 

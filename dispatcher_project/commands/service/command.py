@@ -12,7 +12,7 @@ import click
 import harness.cli
 from dispatcher_project.commands.base import DISPATCHER, json_option
 from dispatcher_project.commands.client import Json
-from dispatcher_project.commands.connecting import default_url
+from dispatcher_project.commands.connecting import default_url, noted
 from dispatcher_project.commands.output import emit, say, table
 from dispatcher_project.commands.service.managers import config_folder, manager_of
 from dispatcher_project.errors import OperatorError
@@ -53,7 +53,7 @@ def service() -> None:
 @json_option
 @click.argument("line", nargs=-1, required=True, metavar="up|work [ARGUMENTS]...")
 def install(name: str | None, variables: tuple[str, ...], no_start: bool, replace: bool, line: tuple[str, ...]) -> None:
-    """Install and start a service that runs the line in the current folder.
+    """Install and start a service that runs the line. A `work` line runs in the current folder.
 
     \b
     dispatcher service install up --port 8000
@@ -64,6 +64,8 @@ def install(name: str | None, variables: tuple[str, ...], no_start: bool, replac
     name = name or ("up" if line[0] == "up" else "-".join(["work", *re.findall(r"[A-Za-z0-9]+", Path.cwd().name)])[:64])
     if (file := _file_of(name)).exists() and not replace:
         raise OperatorError(f"There is already a service '{name}'. Add --replace, or give another --name.")
+    if line[0] == "up" and not (no_start or file.exists()) and noted(Home.chosen()):
+        raise OperatorError(f"Dispatcher is running on {Home.chosen().path}. Stop it first, or add --no-start.")
     variables += _variables_needed(line)
     if unset := [variable for variable in variables if not os.environ.get(variable)]:
         raise OperatorError(f"{unset[0]} is not set, and the service needs it.")
@@ -73,11 +75,11 @@ def install(name: str | None, variables: tuple[str, ...], no_start: bool, replac
     if line[0] == "work" and (url := os.environ.get("DISPATCHER_URL") or default_url()):
         environment["DISPATCHER_URL"] = url
 
+    # The server must not depend on a folder that was only passed through.
+    folder = Path.home() if line[0] == "up" else Path.cwd()
     file.parent.mkdir(0o700, parents=True, exist_ok=True)
     with private_file(file) as secret:
-        secret.write(
-            json.dumps({"line": line, "folder": str(Path.cwd()), "environment": environment}, indent=2).encode()
-        )
+        secret.write(json.dumps({"line": line, "folder": str(folder), "environment": environment}, indent=2).encode())
     manager = manager_of(name)
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     manager.file.write_bytes(manager.definition([*DISPATCHER, "service", "exec", str(file)], f"Dispatcher: {name}"))
