@@ -72,9 +72,6 @@ class Failing(Ending):
     reason = text(limits.REASON)
 
 
-Setback = Failing
-
-
 class Releasing(Failing):
     blameless = serializers.BooleanField(required=False, help_text="Neither the card nor the agent is at fault.")
 

@@ -7,6 +7,7 @@ from rest_framework import serializers
 from agents import owners
 from api.base import ApiView, operation
 from api.serializers import Fields, Strict
+from core.errors import NotFound
 from dispatch_queue.webhooks import hosts
 
 
@@ -42,6 +43,8 @@ class WebhookHosts(ApiView):
     @operation(Hosts, body=HostChange, who="admin")
     def post(self, given: Fields) -> Any:
         """Allow such hosts, or take the permission away"""
+        if not self.caller.owner_id:
+            raise NotFound("owner yet; make one with add_owner")
         with self.change() as change:
             for host in given["hosts"]:
                 (hosts.disallow if given["remove"] else hosts.allow)(change, host)

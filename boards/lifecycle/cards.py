@@ -156,6 +156,8 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
         wanted["labels"] = fields.tidy_labels(wanted["labels"])
     if "assignee_id" in wanted:
         wanted["pinned"] = wanted["assignee_id"] is not None
+        if wanted["pinned"]:
+            implied |= {"reservation": "", "reserved_until": None}
         if card.hold == Hold.DRAINED:
             implied |= {"hold": "", "hold_reason": ""}
     elif wanted.get("pinned") and card.assignee_id is None:

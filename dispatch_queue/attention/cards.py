@@ -1,11 +1,11 @@
 """Cards that only a person can move, and boards whose work has ended badly."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from boards.models import CLOSED, WAITING, BranchTip, Card, Dependency, Hold, Run
 from dispatch_queue.attention.items import MOST, Item
@@ -46,9 +46,8 @@ def items(owner_id: int, boards: list[BoardState], now: datetime) -> Iterator[It
         cure = "`dispatcher approve {ref}`, or `dispatcher reject {ref} TEXT`."
         yield _item("review", card, detail, cure, occasion=f":{card.last_run}")
 
-    in_the_way = _in_the_way(boards)
-    for cause, (parked, words, command) in _PARKED.items():
-        for card in _first((held if cause == "held" else cards).filter(parked, in_the_way)):
+    for cause, (which, words, command) in _PARKED.items():
+        for card in _in_the_way((held if cause == "held" else cards).filter(which), boards):
             detail = f"Work on '{card.board.slug}' waits behind '{card}', which {words.format(card=card)}."
             yield _item("stalled", card, detail, f"Finish it, or `dispatcher {command}`.", cause)
     ready = cards.filter(status__in=WAITING, candidate=True, offered=False)
@@ -62,14 +61,18 @@ def items(owner_id: int, boards: list[BoardState], now: datetime) -> Iterator[It
     yield from _failing_branches(boards)
 
 
-def _in_the_way(boards: list[BoardState]) -> Q:
-    """Matches the cards that work which was asked for waits behind, through a label or through its board's order."""
-    found = Q(Exists(Dependency.objects.filter(blocker=OuterRef("pk"), card__in=Card.objects.filter(_ASKED_FOR))))
+def _in_the_way(parked: QuerySet[Card], boards: list[BoardState]) -> Iterable[Card]:
+    """Those of the parked cards that work which was asked for waits behind, by a label or by its board's order."""
+    # Cards wait only for cards of their own board. Few boards have both kinds, and the others need no closer look.
+    with_parked = list(parked.values_list("board", flat=True).distinct())
+    with_both = {one for one in with_parked if Card.objects.filter(_ASKED_FOR, board=one).exists()}
+    waiting = Card.objects.filter(_ASKED_FOR, id=OuterRef("card"))
+    found = Q(Exists(Dependency.objects.filter(Exists(waiting), blocker=OuterRef("pk"))))
     for board in boards:
-        if board.gate is not None:
+        if board.id in with_both and board.gate is not None:
             behind = Card.objects.filter(_ASKED_FOR, board=board.id, stage__gt=board.gate)
             found |= Q(Exists(behind), board=board.id, stage=board.gate)
-    return found
+    return _first(parked.filter(found, board__in=with_both))
 
 
 def _failing_branches(boards: list[BoardState]) -> Iterator[Item]:

@@ -166,3 +166,12 @@ def test_a_claim_whose_answer_never_arrived_costs_nothing(owner, ada, clock):
     outlast(owner, clock)
     assert ada.refusal("POST", "me/next", {"lease_seconds": 60}, **keyed) == (409, "run_ended")
     assert owner.fresh(card)["attempts"] == 0
+
+
+def test_a_pin_ends_a_reservation(owner, ada):
+    card = owner.card("one")
+    ada.call("complete", ada.next(), review="Unsure")
+    owner.agent("bob")
+    owner.steer("reject", card, comment="Again")
+    owner.edit(card, assignee="bob")
+    assert owner.dispatch() == {"one": "bob"}

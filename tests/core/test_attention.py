@@ -1,6 +1,7 @@
 """Work never stops in silence."""
 
 import random
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
@@ -9,8 +10,9 @@ from agents.models import Agent
 from boards.lifecycle import boards, cards
 from boards.models import WAITING, Card, Run, Status
 from core.change import change
-from dispatch_queue import attention, configuring
-from dispatch_queue.models import Config
+from dispatch_queue import attention, configuring, tasks
+from dispatch_queue.models import Config, Notice
+from dispatch_queue.scheduler import snapshot
 
 
 def causes(owner):
@@ -88,6 +90,25 @@ def test_rejected_work_that_is_passed_over_for_long(owner, clock):
     assert causes(owner) == []
     clock.skip(3601)
     assert causes(owner) == [("stalled", "passed_over")]
+
+
+def test_a_question_becomes_a_notice_without_waiting_for_the_poll(owner, monkeypatch):
+    ada, _ = owner.agent("ada"), owner.card("one")
+    Config.objects.update(notify_url="https://chat.example/hook")
+    claim, queued = ada.next(), []
+    monkeypatch.setattr(tasks, "queue_once", lambda task, _: queued.append(task))
+    ada.call("ask", claim, question="Which?")
+    queued.pop()(owner.id)
+    assert (Notice.objects.get().item["detail"], queued) == ("'one one' asks: Which?", [tasks.send_webhooks])
+
+
+@pytest.mark.parametrize("paused_by", ["", "user:owner"])
+@pytest.mark.parametrize("seconds", [None, -1, 0, 1])
+def test_sql_and_python_agree_on_who_is_paused(owner, clock, paused_by, seconds):
+    now = clock.now()
+    until = None if seconds is None else now + timedelta(seconds=seconds)
+    agent = Agent.objects.create(owner_id=owner.id, name="ada", paused_by=paused_by, paused_until=until)
+    assert (snapshot.agent(Config.of(owner.id), agent.pk, now).obstacle == "paused") == agent.is_paused(now)
 
 
 def arrange(owner, dice, now):

@@ -10,7 +10,7 @@ from tests.trust.faults import checker, strikes
 from tests.trust.faults.trial import Trial, commits_not_durable
 
 # The outage tests keep servers down, tests/ops kills `up`, and check_faults.py has the slow ones.
-KINDS = tuple(kind for kind in strikes.STRIKES if not re.search("^keep|^kill up|lease|neighbour", kind))
+KINDS = tuple(kind for kind in strikes.STRIKES if not re.search("^keep|^kill up|lease|break|neighbour", kind))
 
 
 @pytest.fixture(scope="module")

@@ -33,8 +33,8 @@ def _kill_up(shared, seconds):
     shared.instance.start()
 
 
-def _past_the_lease(strike, shared, seconds):
-    # The tick that would end a lease comes up to two seconds after it.
+def _for_long(strike, shared, seconds):
+    # Longer than a lease, and the two seconds that the tick may take to end one.
     strike(shared, _LEASE + 2 + seconds)
 
 
@@ -65,10 +65,10 @@ STRIKES = {
     "keep postgres down": partial(_for_a_while, breaking.down, "postgres"),
     "freeze postgres": partial(_for_a_while, breaking.frozen, "postgres"),
     "kill up": _kill_up,
-    "freeze postgres past the lease": partial(_past_the_lease, partial(_for_a_while, breaking.frozen, "postgres")),
-    "keep up down past the lease": partial(_past_the_lease, _keep_up_down),
-    "freeze an agent past the lease": partial(_past_the_lease, partial(_afflict, "frozen", plan.SLEEPER)),
-    "break an agent": partial(_afflict, "broken", plan.BREAKABLE),
+    "freeze postgres past the lease": partial(_for_long, partial(_for_a_while, breaking.frozen, "postgres")),
+    "keep up down past the lease": partial(_for_long, _keep_up_down),
+    "freeze an agent past the lease": partial(_for_long, partial(_afflict, "frozen", plan.SLEEPER)),
+    "break an agent": partial(_for_long, partial(_afflict, "broken", plan.BREAKABLE)),
     "a neighbour's bulk edit": _edit_next_door,
 }
 
