@@ -42,7 +42,7 @@ class Folders:
         overrides["plan"] = options.plan and str(Path(options.plan).absolute())
         folders = set(self._by_board.values())
         self._settings = {folder: Settings.load(folder, **overrides) for folder in folders}
-        self._repos = {folder: None if options.in_place else _repository(folder) for folder in folders}
+        self._repos = {folder: None if options.in_place else Repository.find(folder) for folder in folders}
         self._places: dict[str, Place] = {}
 
     def of(self, board: str) -> Place:
@@ -51,7 +51,7 @@ class Folders:
             if folder is None:
                 raise HarnessError(f"No folder is given for the board {board}. Add --dir {board}=PATH.")
             settings, repo = self._settings[folder], self._repos[folder]
-            self._places[board] = Place(folder, settings, Project(repo, board, settings) if repo else None)
+            self._places[board] = Place(folder, settings, _open(repo, board, settings) if repo else None)
         return self._places[board]
 
     def check(self, granted: list[str]) -> None:
@@ -63,11 +63,10 @@ class Folders:
             self.of(board)
 
 
-def _repository(folder: Path) -> Repository | None:
-    repo = Repository.find(folder)
-    if repo and (files := repo.uncommitted()):
+def _open(repo: Repository, board: str, settings: Settings) -> Project:
+    project = Project(repo, board, settings)
+    if files := project.unseen_files():
         more = f" and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else ""
-        log.warning(
-            "Agents will not see what is uncommitted in %s: %s%s.", repo.top, ", ".join(files[:_MOST_NAMED]), more
-        )
-    return repo
+        named = ", ".join(files[:_MOST_NAMED]) + more
+        log.warning("Agents will not see what is uncommitted in %s: %s.", repo.top, named)
+    return project

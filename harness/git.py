@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from harness.config_files import edit_text
 from harness.errors import HarnessError
+from harness.repo.git import Git
 
 
 def work_tree(path: Path) -> Path | None:
@@ -50,17 +50,4 @@ def _real(path: Path) -> Path:
 
 
 def run(top: Path, *arguments: str, timeout: float | None = None) -> str:
-    # Inside a git hook, these point at the hook's repository instead of this one.
-    env = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
-    try:
-        # A repository's config may name a file monitor, which is a command that git would run.
-        done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *arguments], cwd=top, env=env, capture_output=True, timeout=timeout
-        )
-    except subprocess.TimeoutExpired:
-        raise HarnessError(f"Git took over {timeout} s in {top}.") from None
-    except FileNotFoundError:
-        raise HarnessError(f"{top} is a git repository, but git is not installed to say what it commits.") from None
-    if done.returncode > 1:
-        raise HarnessError(f"Git could not say what it commits in {top}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).rstrip("\n")
+    return Git(top).run(*arguments, allow=(0, 1), timeout=timeout).stdout.rstrip("\n")

@@ -55,16 +55,28 @@ class Project:
                 tip = self.branch.sync_locked()
                 tree = tip.tree
                 for name in names:
-                    # Through git, so that line endings and filters are applied as in a commit of the user's.
-                    blob = self.repo.git("hash-object", "-w", "--", name)
-                    text = self.repo.git.run("cat-file", "blob", blob).stdout
-                    text = plan_boxes.with_ticks_of(text, self.repo.read_file(tree, name) or "")
-                    tree = self.repo.with_file(tree, name, text)
+                    tree = self.repo.with_file(tree, name, self._users_text(name, self.repo.read_file(tree, name)))
                 if tree == tip.tree:
                     return None
                 commit = self.repo.commit(tree, [tip.commit], message).commit
                 if self.branch.advance(tip.commit, commit):
                     return commit
+
+    def unseen_files(self) -> list[str]:
+        """What is uncommitted in the user's checkout, unless `add_files` has put it on the branch."""
+        names, ref = self.repo.uncommitted(), self.branch.ref
+        if not (names and self.repo.resolve(ref)):
+            return names
+        changed = self.repo.git.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", "HEAD", ref, "--")
+        candidates = {name for name in changed if (self.repo.top / name).is_file()}
+
+        def is_on_branch(name: str) -> bool:
+            if name.endswith("/"):
+                inside = self.repo.git.names("--literal-pathspecs", "ls-files", "-zo", "--exclude-standard", "--", name)
+                return all(one != name and is_on_branch(one) for one in inside)
+            return name in candidates and self._users_text(name, text := self.repo.read_file(ref, name)) == text
+
+        return [name for name in names if not is_on_branch(name)]
 
     async def check_tip(self, shell: Shell | None = None) -> Verdict | None:
         """Brings the branch up to date, and runs the check on it. None if there is no check."""
@@ -145,6 +157,11 @@ class Project:
         with self.repo.locked():
             tip = self.branch.sync_locked().commit
             return bool(commit and self.repo.contains(commit, tip) and self.branch.advance(tip, commit))
+
+    def _users_text(self, name: str, on_branch: str | None) -> str:
+        """Read through git, so that line endings and filters are applied as in a commit of the user's."""
+        blob = self.repo.git("hash-object", "-w", "--", name)
+        return plan_boxes.with_ticks_of(self.repo.git.run("cat-file", "blob", blob).stdout, on_branch or "")
 
     def _source_commit(self) -> str | None:
         source = self.branch.source

@@ -32,7 +32,7 @@ def environment(tokens: list[str]) -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if not (name in REPOSITORY_VARIABLES or name.startswith(("DISPATCHER_TOKEN", "DISPATCHER_OWNER_TOKEN")))
-        and not any(token in value for token in tokens)
+        and not (value.startswith("dsa_") or any(token in value for token in tokens))
     }
 
 

@@ -45,6 +45,7 @@ class RepoWork:
         preferred = self.worker.memory.get("worktree")
         worktree, tip = await self._patiently(lambda: to_thread(self.project.take_worktree, preferred))
         self.draft = Draft(self.project, worktree, tip, self.claim.run, self._subject())
+        self.shell.masker.folders.append(worktree.folder)
         ending = None
         try:
             if self.worker.command.client:

@@ -42,8 +42,8 @@ class Job:
                 ending = await self._ending()
         except (OSError, HarnessError) as error:
             # This machine is at fault, and would take one card after another if it went on.
-            await self._report(Ending("release", f"The harness could not start its command: {error}"))
-            raise HarnessError(f"Could not start the command: {error}") from error
+            await self._report(Ending("release", f"The harness could not run the card: {error}"))
+            raise HarnessError(f"Could not run {self.claim.name}: {error}") from error
         await self._report(ending)
 
     async def _ending(self) -> Ending:
@@ -62,8 +62,8 @@ class Job:
         claim = self.claim
         if claim.kind != "work":
             raise HarnessError(f"This harness knows no claims of the kind {claim.kind!r}. Upgrade it.")
-        tops = [place.project.repo.top] if place.project and place.project.repo.prefix else []
-        self.masker = Masker(os.environ, place.folder, *tops, also=self.agent.all_tokens)
+        self.masker.folders += {place.folder.resolve(), *([place.project.repo.top] if place.project else [])}
+        self.masker.refresh()
         env = environment(self.agent.all_tokens)
         shell = Shell(env, self.masker, place.settings.check_timeout, claim.stop, verbose=self.options.verbose)
         async with AsyncExitStack() as stack:

@@ -18,9 +18,10 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_EDITOR": ":",
 }
+NETWORK_SECONDS = 300
 _CONFIG = (
     "core.hooksPath=/dev/null",
-    # These three would start background processes, which would inherit our locks.
+    # These three would run other programs, some in the background, where they would inherit our locks.
     "core.fsmonitor=false",
     "gc.auto=0",
     "maintenance.auto=false",
@@ -66,11 +67,12 @@ class Git:
         allow: Collection[int] | None = (0,),
         timeout: float | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+        name = next(argument for argument in arguments if not argument.startswith("-") and "=" not in argument)
+        inherited = {key: value for key, value in os.environ.items() if key not in REPOSITORY_VARIABLES}
         try:
             # In a session of its own git has no terminal to prompt on, and Ctrl-C does not cut it short.
             done = subprocess.run(
-                self.argv(*arguments),
+                ["git", *(part for one in _CONFIG for part in ("-c", one)), *self.options, *arguments],
                 cwd=self.folder,
                 env={**inherited, **NO_PROMPTS, "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
                 input=input.encode(errors="surrogateescape"),
@@ -80,14 +82,11 @@ class Git:
                 pass_fds=self.holds,
             )
         except subprocess.TimeoutExpired:
-            raise Obstacle(f"`git {arguments[0]}` took over {timeout} s.") from None
+            raise Obstacle(f"`git {name}` took over {timeout} s.") from None
         except OSError as error:
             raise GitError(f"Could not run git in {self.folder}: {error}") from None
         # Text mode would turn a file's CRLF into LF.
         output, errors = done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace").strip()
         if allow is not None and done.returncode not in allow:
-            raise GitError(f"`git {arguments[0]}` failed in {self.folder}: {errors}")
+            raise GitError(f"`git {name}` failed in {self.folder}: {errors}")
         return subprocess.CompletedProcess(arguments, done.returncode, output, errors)
-
-    def argv(self, *arguments: str) -> list[str]:
-        return ["git", *(part for setting in _CONFIG for part in ("-c", setting)), *self.options, *arguments]

@@ -1,10 +1,8 @@
 """The remote through which several machines share a board's branch. Nothing is ever forced."""
 
 from harness.errors import HarnessError, Obstacle
-from harness.repo.git import Git
+from harness.repo.git import NETWORK_SECONDS, Git
 from harness.repo.repository import Repository
-
-NETWORK_SECONDS = 300
 
 
 class Remote:

@@ -3,26 +3,41 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.repo.git import Git
+from harness.repo.git import NETWORK_SECONDS, Git
+
+_UPDATE = ("--literal-pathspecs", "submodule", "update", "--checkout", "--force")
 
 
 def check_out(git: Git, original: Path) -> None:
-    """Puts each submodule at its recorded commit, clean. One that the user has not checked out stays empty too."""
+    """Puts each submodule at its recorded commit, clean. One that the user has left empty stays empty here too."""
     for name, path in _listed(git):
-        if not (original / path / ".git").exists():
-            continue
-        # Given here, these settings leave the config that all worktrees share as it is.
-        settings = {f"submodule.{name}.url": str(original / path), f"submodule.{name}.active": "true"}
-        settings["protocol.file.allow"] = "always"
-        env = {"GIT_CONFIG_COUNT": str(len(settings))}
-        for number, (key, value) in enumerate(settings.items()):
-            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        if inner := _inside(git, path):
-            _clear_lock(inner)
-        git("--literal-pathspecs", "submodule", "update", "--checkout", "--force", "--", path, env=env)
+        if (original / path / ".git").exists():
+            _from_users_copy(git, name, path, original / path)
+        elif not (original / path).exists():
+            # A card has added it.
+            git.run(*_UPDATE, "--init", "--", path, timeout=NETWORK_SECONDS)
         if inner := _inside(git, path):
             inner("clean", "-ffdq")
             check_out(inner, original / path)
+
+
+def _from_users_copy(git: Git, name: str, path: str, copy: Path) -> None:
+    # Given here, these settings leave the config that all worktrees share as it is.
+    settings = {f"submodule.{name}.url": str(copy), f"submodule.{name}.active": "true", "protocol.file.allow": "always"}
+    env = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    if inner := _inside(git, path):
+        Path(inner("rev-parse", "--absolute-git-dir"), "index.lock").unlink(missing_ok=True)
+    failed = git.run(*_UPDATE, "--no-fetch", "--", path, env=env, allow=None).returncode
+    # A command that fetches in the submodule means its real origin.
+    if (inner := _inside(git, path)) and (origin := Git(copy).ask("config", "remote.origin.url")):
+        inner("remote", "set-url", "origin", "--", origin)
+    if failed:
+        # The commit is new: the user's own, or else one that git will fetch from the origin.
+        if inner:
+            inner.run("fetch", "-q", str(copy), git("rev-parse", f":{path}"), env=env, allow=None)
+        git.run(*_UPDATE, "--", path, env=env, timeout=NETWORK_SECONDS)
 
 
 def changed(git: Git, base: str) -> Iterator[tuple[str, Git]]:
@@ -52,7 +67,3 @@ def _listed(git: Git) -> list[tuple[str, str]]:
 def _inside(git: Git, path: str) -> Git | None:
     folder = git.folder / path
     return Git(folder, ("--git-dir=.git", "--work-tree=."), git.holds) if (folder / ".git").exists() else None
-
-
-def _clear_lock(inner: Git) -> None:
-    Path(inner("rev-parse", "--absolute-git-dir"), "index.lock").unlink(missing_ok=True)

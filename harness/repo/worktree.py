@@ -22,6 +22,8 @@ class Worktree:
         self.top = slot / "checkout" / (repo.top.name or "repo")
         self.folder = self.top / repo.prefix
         self.notes = state.read(slot / "notes")
+        # The tree that the files are known to be, from a snapshot until the next `place`. Nothing runs in between.
+        self._staged: str | None = None
 
     def note(self, **notes: Any) -> None:
         self.notes |= notes
@@ -57,7 +59,12 @@ class Worktree:
     def place(self, commit: str, head: str | None = None) -> None:
         """Makes the files exactly the commit's, apart from ignored ones. With `head`, they are changes on top of it."""
         self._mend()
-        self.git("checkout", "-q", "-f", "--detach", commit)
+        staged, self._staged = self._staged, None
+        if staged and staged == self.repo.tree_of(commit):
+            # This spares a look at every file, which is most of a card's cost in a large repository.
+            self.set_head(commit)
+        else:
+            self.git("checkout", "-q", "-f", "--detach", commit)
         self.git("clean", "-ffdq")
         submodules.check_out(self.git, self.repo.top)
         if head:
@@ -72,6 +79,7 @@ class Worktree:
         """All that the command left or committed, as one commit on `base`."""
         self._mend()
         tree, head = self._write_tree(), self._head() or base.commit
+        self._staged = tree
         if head != base.commit:
             # The command may have gone to another branch, which lacks the board's work. A merge keeps both.
             tree = self.repo.merge(base.commit, self.repo.commit(tree, [head], message).commit).tree

@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.harness.repos import commit, git, new_repo
+from tests.harness.repos import Board, commit, git, new_repo
 
 NO_BAD_FILE = "! ls bad*"
 
@@ -142,3 +142,50 @@ def test_a_worktree_starts_with_the_users_node_packages_and_keeps_what_cards_ins
     board.harness()
     board.until_done(*cards)
     assert board.show("two") == "users\nnew" and not (board.repo / "node_modules/new").exists()
+
+
+def test_a_card_moves_a_submodule_to_a_newer_commit_and_every_worktree_follows(board):
+    library = new_repo(board.folder / "library", {"version": "1\n"})
+    board.git("submodule", "add", "-q", library, "lib")
+    board.git("commit", "-qm", "Add the library")
+    commit(library, {"version": "2\n"})
+    bump = board.task("bump", "cd lib; git fetch origin; git checkout origin/main")
+    users = [board.task(key, "mark $K; await a; await b; cp lib/version $K", "blocked-on:bump") for key in "ab"]
+    board.harness("--concurrency", 2, "--check", "test -s lib/version")
+    board.until_done(bump, *users)
+    assert (board.show("a"), board.show("b"), (board.repo / "lib/version").read_text()) == ("2", "2", "1\n")
+
+
+def test_another_boards_commit_is_merged_in_for_the_card_that_waited_for_it(board):
+    with Board(board.owner, f"{board.board}x", board.folder / "other") as other:
+        first = other.task("first", "touch first")
+        assert other.harness("--once", cwd=board.repo).wait(60) == 0
+    second = board.task("second", "cp first second", f"blocked-on:{first}")
+    board.harness()
+    board.until_done(second)
+    assert board.files() == {"first", "second"}
+
+
+def test_a_remote_that_is_away_costs_neither_an_attempt_nor_a_second_turn(board):
+    shared, away = board.folder / "shared.git", board.folder / "away.git"
+    git(board.folder, "clone", "-q", "--bare", board.repo, shared)
+    board.git("remote", "add", "origin", shared)
+    card = board.task("card", 'touch new; mv "$OUT/shared.git" "$OUT/away.git"')
+    board.harness("--remote", "origin")
+    board.until(lambda: "Could not fetch" in board.log)
+    away.rename(shared)
+    board.until_done(card)
+    assert git(shared, "rev-parse", board.branch) == board.runs(card)[0]["evidence"]["commit"]
+    assert board.turns("card") == 1
+
+
+def test_odd_files_and_a_long_diff_land_whole(board):
+    script = r"""seq 100000 > long; printf 'a\r\nb\377\r\n' > latin; printf '\0\1' > binary
+                 touch "$(printf 'new\nline \377')" -- -rf; ln -s /etc/passwd link; chmod +x README"""
+    card = board.task("odd", script, title='--amend "$(x)"')
+    board.harness("--check", "test -x README")
+    board.until_done(card)
+    shown = board.runs(card)[0]["evidence"]
+    assert len(board.files()) == 6 and board.show("long").endswith("100000")
+    assert len(shown["diff"]) == 200_000 and "The diff is cut" in shown["diff"][-100:]
+    assert board.git("log", "-1", "--format=%s", board.branch) == 'odd: --amend "$(x)"'

@@ -35,7 +35,7 @@ def commit(folder, files, message="By the user"):
 
 
 def new_repo(folder, files):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     git(folder, "init", "-qb", "main")
     commit(folder, files, "Start")
     return folder

@@ -45,4 +45,6 @@ def test_a_plan_that_is_added_again_keeps_the_branchs_ticks(tmp_path):
         plan.write_text(text)
         assert project.add_files([plan], "Add the plan")
     assert project.add_files([plan], "Add the plan") is None
+    (folder / "notes").touch()
+    assert project.unseen_files() == ["notes"]
     assert git(folder, "show", "dispatcher/app:specs/a b/tasks.md") == "- [x] one\n- [ ] two"
