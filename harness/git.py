@@ -11,7 +11,9 @@ from harness.repo.git import Git
 
 def work_tree(path: Path) -> Path | None:
     """The top folder of the repository that holds `path`."""
-    return next((folder for folder in _real(path).parents if (folder / ".git").exists()), None)
+    # Codex's sandbox puts an empty `.git` folder in the temporary folder while it runs.
+    marks = (folder / ".git" for folder in _real(path).parents)
+    return next((mark.parent for mark in marks if mark.is_file() or (mark / "HEAD").exists()), None)
 
 
 def is_tracked(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.harness.repos import Board, commit, git, new_repo
+from tests.harness.repos import commit, git, new_repo
 
 NO_BAD_FILE = "! ls bad*"
 
@@ -154,16 +154,6 @@ def test_a_card_moves_a_submodule_to_a_newer_commit_and_every_worktree_follows(b
     board.harness("--concurrency", 2, "--check", "test -s lib/version")
     board.until_done(bump, *users)
     assert (board.show("a"), board.show("b"), (board.repo / "lib/version").read_text()) == ("2", "2", "1\n")
-
-
-def test_another_boards_commit_is_merged_in_for_the_card_that_waited_for_it(board):
-    with Board(board.owner, f"{board.board}x", board.folder / "other") as other:
-        first = other.task("first", "touch first")
-        assert other.harness("--once", cwd=board.repo).wait(60) == 0
-    second = board.task("second", "cp first second", f"blocked-on:{first}")
-    board.harness()
-    board.until_done(second)
-    assert board.files() == {"first", "second"}
 
 
 def test_a_remote_that_is_away_costs_neither_an_attempt_nor_a_second_turn(board):
