@@ -18,7 +18,7 @@ from harness.clients.configs import BUS_NAME
 from harness.clients.conversation import Conversation, Limits
 from harness.clients.cursor import Cursor
 from harness.clients.gemini import Gemini
-from harness.clients.outcomes import REASON_CHARACTERS, RESULT_CHARACTERS, WORK_OUTCOMES, Turn, split_outcome
+from harness.clients.outcomes import NO_REASON, REASON_CHARACTERS, RESULT_CHARACTERS, WORK_OUTCOMES, Turn, split_outcome
 from harness.config_files import ConfigError, read_json
 from harness.errors import HarnessError
 from harness.process import Process, how_it_ended, run
@@ -159,7 +159,8 @@ class Command:
         if process.exit_code == 0 and outcome in (None, "done", "split"):
             return Turn(outcome or "done", text if outcome else text or output, said=bool(outcome))
         if process.exit_code == 0 or outcome in ("question", "failed"):
-            return Turn(str(outcome), masker.tail(text or process.stderr, REASON_CHARACTERS), said=True)
+            text = masker.tail(text or process.stderr, REASON_CHARACTERS)
+            return Turn(str(outcome), text or (NO_REASON if outcome == "failed" else ""), said=True)
         if process.exit_code == OUT_OF_QUOTA or self._says_quota(output):
             return Turn("quota", "Out of quota.")
         return Turn("failed", f"The command {how_it_ended(process.exit_code)}.\n\n{output}")

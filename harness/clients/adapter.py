@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.clients.errors import kind_of_error, reset_time
-from harness.clients.usage import Usage
+from harness.clients.usage import NOTHING, Usage
 
 Event = dict[str, Any]
 SHOWN_OUTPUT_LINES = 20
@@ -27,7 +27,7 @@ class Launch:
     folder: Path
     session: str | None = None
     # What the client had counted by the end of the session's last turn.
-    counted: float = 0
+    counted: Usage = NOTHING
     allow: Sequence[str] = ()
     read_only: bool = False
     budget: float | None = None
@@ -94,7 +94,7 @@ class Adapter:
         return bool(self.launch.session and self.session and self.session != self.launch.session)
 
     def usage(self) -> Usage:
-        return reduce(Usage.plus, self.requests.values(), Usage())
+        return reduce(Usage.plus, self.requests.values(), NOTHING)
 
     def fail(self, message: str, trouble: str | None = None) -> None:
         self.error = message

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.clients.adapter import Adapter, Event, allowed_commands, tool_call, tool_output
 from harness.clients.configs import BUS_NAME, SERVER_NAME
-from harness.clients.usage import Request, Usage, count
+from harness.clients.usage import NOTHING, Request, Usage, count
 
 _TROUBLES = {
     "rate_limit": "quota",
@@ -18,6 +18,7 @@ _TROUBLES = {
     "server_error": "server",
 }
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_TOTALS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class ClaudeCode(Adapter):
@@ -110,10 +111,10 @@ class ClaudeCode(Adapter):
         tokens = (count(used, *_INPUT), count(used, "output_tokens"), count(used, _INPUT[1]), count(used, _INPUT[2]))
         usage = Request(str(message.get("model")), *tokens).priced()
         # Each block of a message repeats its usage so far.
-        if usage.tokens > self.requests.get(message["id"], Usage()).tokens:
+        if usage.tokens > self.requests.get(message["id"], NOTHING).tokens:
             self.requests[message["id"]] = usage
         # If it is stopped, it gives no total, but still goes on from that total when it is resumed.
-        self.counted = self.launch.counted + (self.usage().cost or 0)
+        self.counted = self.launch.counted.plus(self.usage())
 
     def _conclude(self, result: Event) -> None:
         self.finished, self.error, self.trouble = True, None, None
@@ -123,13 +124,10 @@ class ClaudeCode(Adapter):
         elif result.get("is_error"):
             message = self.answer or "\n".join(result.get("errors") or [str(result.get("subtype"))])
             self.fail(message, _TROUBLES.get(self._error_code))
-        if isinstance(total := result.get("total_cost_usd"), int | float):
-            tokens = count(result.get("usage") or {}, *_INPUT, "output_tokens")
-            seen = self.usage()
-            # The dollars run on over a resumed session, unless it was killed before it could save them.
-            cost = total - self.launch.counted if total > self.launch.counted else seen.cost or 0
-            # Its own figures have the last word, as they include requests that it does not show.
-            self.requests["rest"] = self.requests.get("rest", Usage()).plus(
-                Usage(max(tokens - seen.tokens, 0), cost - (seen.cost or 0))
-            )
-            self.counted = total
+        tokens = sum(count(used, *_TOTALS) for used in result["modelUsage"].values())
+        total = Usage(tokens, float(result["total_cost_usd"]))
+        # These include requests that it does not show. They run on over a resumed session, unless that was killed
+        # before it could save them.
+        if (used := total.minus(self.launch.counted)).tokens >= self.usage().tokens:
+            self.requests = {"so far": used}
+        self.counted = total

@@ -29,6 +29,7 @@ class Codex(Adapter):
         with suppress(ConfigError):
             self._config = read_toml(self._home / "config.toml")
         self._transcript = self._follow(launch.session, from_start=False) if launch.session else None
+        self._subagents: dict[str, Transcript] = {}
         self._model = ""
 
     def _follow(self, session: str, from_start: bool) -> Transcript:
@@ -115,6 +116,10 @@ class Codex(Adapter):
                 yield from (tool_call(change["kind"], change) for change in changes)
             case {"type": "mcp_tool_call", "tool": tool}:
                 yield tool_call(tool, item.get("arguments"))
+            case {"type": "collab_tool_call", "tool": tool, "receiver_thread_ids": list(threads)}:
+                for thread in set(threads) - set(self._subagents):
+                    self._subagents[thread] = self._follow(thread, from_start=tool == "spawn_agent")
+                yield tool_call(tool, item.get("prompt"))
             case {"type": "error", "message": str(message)}:
                 yield message
 
@@ -126,7 +131,13 @@ class Codex(Adapter):
                 case {"payload": {"info": {"total_token_usage": dict(total), "last_token_usage": dict(last)}}}:
                     # A count is written again when only the rate limits have changed.
                     self._count(total.get("total_tokens"), last)
+        for thread, transcript in self._subagents.items():
+            for record in transcript.news(b'"token_usage_record"'):
+                match record:
+                    # A subagent's transcript may begin with a copy of its parent's.
+                    case {"payload": {"usage": dict(used), "thread_id": owner} as request} if owner == thread:
+                        self._count(request.get("response_id"), used, request.get("model"))
 
-    def _count(self, key: object, used: Event) -> None:
+    def _count(self, key: object, used: Event, model: str | None = None) -> None:
         tokens = (count(used, name) for name in ("input_tokens", "output_tokens", "cached_input_tokens"))
-        self.requests[key] = Request(self._model, *tokens).priced()
+        self.requests[key] = Request(model or self._model, *tokens).priced()

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from harness.clients.adapter import Adapter, Launch
-from harness.clients.outcomes import REASON_CHARACTERS, RESULT_CHARACTERS, Turn, reminder, split_outcome
-from harness.clients.usage import Usage
+from harness.clients.outcomes import NO_REASON, REASON_CHARACTERS, RESULT_CHARACTERS, Turn, reminder, split_outcome
+from harness.clients.usage import NOTHING, Usage
 from harness.process import Process, how_it_ended, running
 from harness.secrets import Lines, Masker
 
@@ -75,13 +75,13 @@ class Conversation:
 
     def __post_init__(self) -> None:
         self._deadline = time.monotonic() + self.limits.timeout
-        self._used = Usage()
+        self._used = NOTHING
 
     async def turn(self, prompt: str, session: str | None, follow_up: str | None) -> Turn:
         with suppress(ValueError, TypeError):
             client, session_id, counted, folder = json.loads(session or "")
             if client == self.client.name:
-                self.launch = replace(self.launch, session=session_id, counted=counted)
+                self.launch = replace(self.launch, session=session_id, counted=Usage(*counted))
             if folder != str(self.launch.folder):
                 follow_up = f"Your work has moved from {folder} to {self.launch.folder}.\n\n{follow_up or prompt}"
         turn = await self._ask(follow_up or prompt, prompt)
@@ -96,14 +96,16 @@ class Conversation:
             turn = replace(turn, session=json.dumps(kept))
         limit = RESULT_CHARACTERS if turn.outcome in ("done", "split") else REASON_CHARACTERS
         self.masker.refresh()
-        text = self.masker.tail(turn.text, limit)
-        return replace(turn, text=text, tokens=self._used.tokens or None, cost=self._used.cost)
+        text = self.masker.tail(turn.text or (NO_REASON if turn.outcome == "failed" else ""), limit)
+        return replace(
+            turn, text=text, tokens=self._used.tokens or None, cost=self._used.cost and round(self._used.cost, 9)
+        )
 
     async def _ask(self, in_session: str, afresh: str) -> Turn:
         turn = await self._start(in_session if self.launch.session else afresh)
         if turn.outcome == "unstarted" and self.launch.session:
             self.lines.say("The earlier session could not be resumed, so a new one starts.")
-            self.launch = replace(self.launch, session=None, counted=0)
+            self.launch = replace(self.launch, session=None, counted=NOTHING)
             turn = await self._start(afresh)
         if turn.outcome == "server":
             with suppress(TimeoutError):
@@ -115,7 +117,7 @@ class Conversation:
     async def _start(self, prompt: str) -> Turn:
         """Besides a turn's outcomes, this can end in `unsaid`, `unstarted` or `server`."""
         budget = None if self.limits.budget is None else self.limits.budget - (self._used.cost or 0)
-        if cut_short := self._limit_reached(Usage()):
+        if cut_short := self._limit_reached(NOTHING):
             return cut_short
         adapter = self.client(replace(self.launch, budget=budget))
         events = Events(adapter, self.lines)
@@ -169,6 +171,8 @@ class Conversation:
         if adapter.error is None:
             # Once tools have run, standard error may hold their output, which is no note for another agent.
             complaint = "" if adapter.began else self.masker.tail(process.stderr or process.stdout, 2_000)
+            if process.exit_code == 0 and not adapter.session:
+                complaint += "\nIt sent no events. A wrapper must pass on the arguments that the harness adds."
             adapter.fail(f"It {how_it_ended(process.exit_code)} before it finished.\n{complaint}")
         text = f"{adapter.title}: {adapter.error}".rstrip()
         if adapter.trouble == "budget":

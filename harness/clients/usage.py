@@ -14,6 +14,12 @@ class Usage(NamedTuple):
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(self.tokens + other.tokens, sum(costs) if costs else None)
 
+    def minus(self, other: "Usage") -> "Usage":
+        return Usage(self.tokens - other.tokens, max((self.cost or 0) - (other.cost or 0), 0))
+
+
+NOTHING = Usage()
+
 
 class Request(NamedTuple):
     """The tokens of one call to a model. `input` includes those read from and written to the cache."""

@@ -10,7 +10,7 @@ import pytest
 from harness.command import Command, Limits
 from harness.errors import HarnessError
 from tests.clients.model import require
-from tests.clients.steps import Error, Say, Shell, Write, done
+from tests.clients.steps import Delegate, Error, Say, Shell, Write, done
 
 every_client = pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
 # For 1,000 tokens in and 100 out, at the list prices of the models that the clients are set up with.
@@ -111,6 +111,21 @@ def test_the_end_of_a_usage_limit_is_read(bench, client, hours, monkeypatch, req
     assert turn.outcome == "quota" and 0 <= turn.resets_at.timestamp() - reset <= 60, turn
 
 
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_subagents_requests_are_counted_and_its_answer_is_not_the_cards(bench, client):
+    wait = "until [ -e helped.txt ]; do sleep 0.1; done; sleep 1"
+
+    def script(call):
+        if "Help me." in call.prompt:
+            return [Write("helped.txt", "A"), Say("No more.\nDISPATCHER: failed")]
+        return [Write("a.txt", "A"), Delegate("Help me."), Shell("sh wait.sh"), done()]
+
+    (bench.folder / "wait.sh").write_text(wait)
+    turn = bench.turn(client, script, allow=["sh wait.sh"])
+    assert (turn.outcome, len(bench.model.calls)) == ("done", 6)
+    assert (turn.tokens, turn.cost) == (6600, pytest.approx(6 * PRICE[client]))
+
+
 @every_client
 def test_a_client_is_stopped_at_its_budget(bench, client):
     bench.model.tokens = (100_000, 10_000)
@@ -123,6 +138,9 @@ def test_a_client_is_stopped_at_its_budget(bench, client):
 
     turn = bench.turn(client, spend, limits=Limits(120, budget=150 * PRICE[client]))
     assert (turn.outcome, turn.cost) == ("budget", pytest.approx(200 * PRICE[client]))
+    resumed = bench.turn(client, [done()], session=turn.session, follow_up="More.")
+    assert (resumed.tokens, resumed.cost) == (110_000, pytest.approx(100 * PRICE[client]))
+    assert "More." in bench.model.calls[-1].prompt
 
 
 @every_client

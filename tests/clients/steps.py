@@ -46,6 +46,13 @@ class Mcp:
 
 
 @dataclass
+class Delegate:
+    """Starts a subagent of Claude Code or Codex."""
+
+    prompt: str
+
+
+@dataclass
 class Error:
     kind: str  # quota, login, billing, server or request
     resets_at: int = 0

@@ -128,6 +128,7 @@ def test_a_secret_is_masked_in_an_answer_that_comes_in_pieces(turn, tmp_path):
         ("echo No.; echo DISPATCHER: failed; exit 1", "failed", "No."),
         ("echo DISPATCHER: done; exit 3", "failed", "The command exited with code 3.\n\nDISPATCHER: done"),
         ("echo A; echo DISPATCHER: failed >&2", "done", "A"),
+        ("echo DISPATCHER: failed", "failed", "The command said that it failed, and gave no reason."),
         ("exit 75", "quota", "Out of quota."),
         ("echo Spent; exit 1", "quota", "Out of quota."),
         ("kill -9 $$", "failed", "The command was killed by signal 9.\n\n"),

@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 
-from tests.clients.steps import Call, Mcp, Say, Shell, Write
+from tests.clients.steps import Call, Delegate, Mcp, Say, Shell, Write
 
 
 def new_id(prefix):
@@ -35,6 +35,8 @@ class Anthropic:
                 name, arguments = "Bash", {"command": command}
             case Mcp(server, tool, arguments):
                 name = f"mcp__{server}__{tool}"
+            case Delegate(prompt):
+                name, arguments = "Agent", {"description": "Help", "prompt": prompt}
         if not isinstance(step, Say):
             block = {"type": "tool_use", "id": new_id("toolu"), "name": name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
@@ -91,6 +93,8 @@ class OpenAI:
                 item = function("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
             case Mcp(server, tool, arguments):
                 item = function(tool, arguments, namespace=f"mcp__{server}")
+            case Delegate(prompt):
+                item = function("spawn_agent", {"message": prompt, "fork_context": True}, namespace="multi_agent_v1")
         usage = {"input_tokens": tokens_in, "output_tokens": tokens_out, "total_tokens": tokens_in + tokens_out}
         response = {"id": new_id("resp")}
         return [
