@@ -83,6 +83,11 @@ class Checks:
             if verdict.passed or time.time() - known["at"] < FAILURE_BELIEVED_SECONDS:
                 return verdict
         verdict = await self.run(worktree, tip.commit, shell)
+        # A card that has spoilt the installed packages must not be excused by a tip that fails for that reason alone.
+        used = not verdict.passed and worktree.notes.get("run")
+        if used and (await to_thread(ignored_files.drop_changed, worktree) or self.settings.setup):
+            worktree.note(prepared=None)
+            verdict = await self.run(worktree, tip.commit, shell)
         self.remember(tip, verdict)
         return verdict
 

@@ -58,13 +58,16 @@ def ignore_untracked(worktree: Worktree) -> None:
     worktree.note(ignores=ignores)
 
 
-def drop_changed(worktree: Worktree) -> None:
-    """Removes each ignored file or folder that a run which came to nothing has touched. Setup then runs again."""
+def drop_changed(worktree: Worktree) -> bool:
+    """Removes the ignored files and folders that the run has touched, if any. Setup then runs again."""
+    dropped = False
     for name in worktree.git.names(*_UNTRACKED, "--ignored", "--directory"):
         path = worktree.top / name
         if os.path.lexists(path) and any(one.lstat().st_ctime >= worktree.notes["since"] for one in _walk(path)):
             worktree.note(prepared=None)
             remove(path)
+            dropped = True
+    return dropped
 
 
 def _walk(path: Path) -> Iterator[Path]:

@@ -179,3 +179,22 @@ def test_odd_files_and_a_long_diff_land_whole(board):
     assert len(board.files()) == 6 and board.show("long").endswith("100000")
     assert len(shown["diff"]) == 200_000 and "The diff is cut" in shown["diff"][-100:]
     assert board.git("log", "-1", "--format=%s", board.branch) == 'odd: --amend "$(x)"'
+
+
+def test_a_busy_train_with_failures_and_conflicts_lands_each_good_card_once(board):
+    commit(board.repo, {"shared": "start\n"})
+    settle = "grep -v '^[<=>]' shared > new; mv new shared; grep -qx $K shared || echo $K >> shared"
+    scripts = ["touch $K", settle, "[ $TURN = 1 ] && touch bad-$K || { rm -f bad-$K; touch $K; }", "touch $K"]
+    cards = {f"k{n}": board.task(f"k{n}", scripts[n % 4]) for n in range(24)}
+    for _ in range(3):
+        board.harness("--concurrency", 2, "--check", f"sleep 0.2; {NO_BAD_FILE}")
+    board.until_done(*cards.values())
+    assert sorted(board.landed()) == sorted(cards) and len(board.show("shared").split()) == 7
+    assert not any(name.startswith("bad") for tip in board.tips() for name in board.files(tip))
+    assert {board.get(f"cards/{card}")["attempts"] for card in cards.values()} == {0}
+
+
+def test_a_card_that_spoils_ignored_files_does_not_make_the_tip_look_failing(board):
+    card = board.task("card", "rm deps/tool; touch new")
+    board.harness("--once", "--setup", "mkdir -p deps; touch deps/tool", "--check", "ls deps/tool")
+    assert board.ended_run(card)["state"] == "failed" and board.landed() == []
