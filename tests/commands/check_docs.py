@@ -84,6 +84,8 @@ def prepare_account(instance, script):
     owner = instance.new_owner(admin=True)
     boards = ["app", "web", *["shop"] * ("import_cards" not in script)]
     agent = owner.api.post("/api/agents", json={"name": "reader", "boards": boards}).json()
+    owner.api.post("/api/cards", json={"board": "app", "title": "Say hello", "labels": ["claimable"]})
+    owner.api.patch("/api/dispatcher/config", json={"enabled": True})
     tokens = dict.fromkeys(("DISPATCHER_OWNER_TOKEN", "OWNER_TOKEN", "ADMIN_TOKEN", "TOKEN"), owner.token)
     return {**tokens, "DISPATCHER_URL": instance.url, "DISPATCHER_TOKEN": agent["token"]}
 
