@@ -67,20 +67,16 @@ json_option = _shared("--json", is_flag=True, help="Print one JSON value.")
 _owner = _shared(
     "--owner", type=NAME, metavar="NAME", help="On the server's machine: act as this owner, not the first."
 )
-_workspace = _shared(
-    "--workspace", type=NAME, metavar="OWNER", envvar="DISPATCHER_WORKSPACE", help="Act as a member of this workspace."
-)
 
 
-def identity() -> tuple[str, str]:
-    """The owner and the workspace that the options name."""
-    meta = click.get_current_context().meta
-    return meta.get("owner") or "", meta.get("workspace") or ""
+def identity() -> str:
+    """The owner that --owner names."""
+    return click.get_current_context().meta.get("owner") or ""
 
 
 def connect(*, live: bool = False) -> Client:
     """A client that lasts until the command ends."""
-    return click.get_current_context().with_resource(connected(*identity(), live=live))
+    return click.get_current_context().with_resource(connected(identity(), live=live))
 
 
 def command(name: str | None = None, *, under: Any = click, **settings: Any) -> Callable[[Function], click.Command]:
@@ -90,7 +86,6 @@ def command(name: str | None = None, *, under: Any = click, **settings: Any) -> 
         made: click.Command = under.command(name or function.__name__, **settings)(function)
         json_option(made)
         _owner(made)
-        _workspace(made)
         return made
 
     return declare

@@ -39,7 +39,6 @@ GROUPS = {
         "add_agent": _ours("dispatching.add_agent", "Make an agent, and print its token"),
         "agent": _ours("settings.agent", "List, change, pause and remove agents"),
         "board": _ours("settings.board", "List, add, change and remove boards"),
-        "member": _ours("settings.member", "Let other owners into your workspace"),
         "config": _ours("settings.config", "Show or change the dispatch settings"),
         "dispatch": _ours("dispatching.dispatch", "Switch dispatch on or off, or preview a pass"),
         "rebalance": _ours("dispatching.rebalance", "Replace a board's routing rules"),

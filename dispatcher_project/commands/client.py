@@ -72,15 +72,12 @@ def given(**fields: Any) -> Json:
 
 
 class Client:
-    def __init__(
-        self, transport: Transport, token: Callable[[], str], *, workspace: str = "", is_local: bool = False
-    ) -> None:
+    def __init__(self, transport: Transport, token: Callable[[], str], *, is_local: bool = False) -> None:
         self._transport = transport
         self.url = transport.url
         #: Whether this is the server's machine, where no login is needed.
         self.is_local = is_local
         self._token = token
-        self._headers = {"Dispatcher-Workspace": quote(workspace, safe="@+")} if workspace else {}
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.call("GET", path, query=query)
@@ -127,7 +124,7 @@ class Client:
     ) -> Iterator[bytes]:
         """The answer's body, a piece at a time."""
         path = f"/api/{path}?{urlencode(given(**query or {}), doseq=True)}".removesuffix("?")
-        headers = {"Authorization": f"Bearer {self._token()}", **self._headers, **(headers or {})}
+        headers = {"Authorization": f"Bearer {self._token()}", **(headers or {})}
         try:
             status, answer = self._transport.send(method, path, headers, body)
             with answer:

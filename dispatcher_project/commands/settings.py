@@ -1,4 +1,4 @@
-"""Settings as NAME=VALUE: `config`, `board`, `agent` and `member`. The server checks the names and values."""
+"""Settings as NAME=VALUE: `config`, `board` and `agent`. The server checks the names and values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from dispatcher_project.commands.dispatching import CONFIG, scope_of
 from dispatcher_project.commands.output import emit, pairs, table
 from dispatcher_project.errors import OperatorError
 
-_LISTS = ("boards", "agents", "reviewers")
+_LISTS = ("boards", "agents")
 _name = click.argument("name", type=NAME)
 _settings = click.argument("settings", nargs=-1, metavar="[NAME=VALUE]...")
 
@@ -83,7 +83,7 @@ def add_board(name: str, settings: tuple[str, ...]) -> None:
 @_name
 @_settings
 def edit_board(name: str, settings: tuple[str, ...]) -> None:
-    """Show a board's settings, after changing those that are given, such as review=true reviewers=ada,bob."""
+    """Show a board's settings, after changing those that are given, such as review=true."""
     _edit(route("boards", name), settings)
 
 
@@ -103,14 +103,14 @@ def agent() -> None:
 @command("list", under=agent)
 def list_agents() -> None:
     """List agents."""
-    _list("agents", "name", "title", "reports_to", "model", "paused")
+    _list("agents", "name", "model", "paused")
 
 
 @command("edit", under=agent)
 @_name
 @_settings
 def edit_agent(name: str, settings: tuple[str, ...]) -> None:
-    """Show an agent's settings, after changing those that are given, such as max_cost_per_day=20 reports_to=ada."""
+    """Show an agent's settings, after changing those that are given, such as max_cost_per_day=20."""
     _edit(route("agents", name), settings)
 
 
@@ -151,31 +151,3 @@ def token(name: str) -> None:
 def remove_agent(name: str) -> None:
     """Delete an agent. Its running cards go back to the pool, and those pinned to it are held."""
     _remove("agents", name)
-
-
-@click.group()
-def member() -> None:
-    """Let other owners into your workspace. They act in it with --workspace."""
-
-
-@command("list", under=member)
-def list_members() -> None:
-    """List members."""
-    _list("members", "username", "role")
-
-
-@command("add", under=member)
-@_name
-@click.argument("role", type=click.Choice(["viewer", "reviewer", "manager"]))
-def add_member(name: str, role: str) -> None:
-    """Give an account a role here, or change its role."""
-    api, path = connect(), route("members", name)
-    made = api.patch(path, role=role) if api.find(path) else api.post("members", username=name, role=role)
-    emit(made, f"{name} is a {role}.")
-
-
-@command("remove", under=member)
-@_name
-def remove_member(name: str) -> None:
-    """End a member's access at once."""
-    _remove("members", name)
