@@ -21,6 +21,10 @@ class Agent(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="agents", db_index=False)
     name = models.CharField(max_length=limits.NAME, validators=[valid_name])
     model = models.CharField(max_length=200, blank=True, help_text="The model it runs now. Scores are kept per model.")
+    title = models.CharField(max_length=200, blank=True, default="", db_default="", help_text="Its job in the team.")
+    reports_to = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="reports", help_text="Gets its questions first."
+    )
     max_concurrent = models.PositiveIntegerField(
         null=True, blank=True, validators=COUNT, help_text="Offers and claims at once. Empty: as in the settings."
     )

@@ -121,6 +121,11 @@ class Question(models.Model):
     # Until when an `ask_agent` call means to wait for the outcome.
     awaited_until = models.DateTimeField(editable=False)
     reported_at = models.DateTimeField(null=True, blank=True, help_text="When the asker was given the outcome.")
+    taken_at = models.DateTimeField(null=True, editable=False, help_text="When a session first read it.")
+    # Ids, without constraints: the card whose run asked it, the run that ended to wait for it, and the card made of it.
+    asking_card = models.TextField(blank=True, db_default="", editable=False)
+    parked_run = models.TextField(blank=True, db_default="", editable=False)
+    answer_card = models.TextField(blank=True, db_default="", editable=False)
 
     class Meta:
         constraints = [
@@ -152,6 +157,8 @@ class Question(models.Model):
             ),
             # The tick.
             models.Index(fields=["expires_at"], condition=OPEN, name="question_by_deadline"),
+            models.Index(fields=["asking_card"], condition=Q(asking_card__gt=""), name="question_of_card"),
+            models.Index(fields=["answer_card"], condition=Q(answer_card__gt=""), name="question_as_card"),
         ]
 
     def __str__(self) -> str:

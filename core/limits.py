@@ -11,6 +11,9 @@ RESULT = 65_536
 REASON = 10_000
 COMMENT = 65_536
 QUESTIONS_PER_CARD = 5
+SUBTASKS = 50
+SPLIT_DEPTH = 2
+REVIEWERS = 100
 GIT_NAME = 500
 # Text past these three is cut, not refused: the work that it describes has been done.
 DIFF = 200_000

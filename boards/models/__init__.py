@@ -1,5 +1,5 @@
 from boards.models.board import Board, Grant, Order, Scope
-from boards.models.card import CLOSED, HANDED_IN, UNGATED, Card, Comment, Dependency, Hold, Reservation, Status
+from boards.models.card import CLOSED, HANDED_IN, UNGATED, Card, Comment, Dependency, Hold, Kind, Reservation, Status
 from boards.models.readiness import WAITING
 from boards.models.run import BranchTip, Evidence, LogLine, Outcome, Run, Update
 
@@ -16,6 +16,7 @@ __all__ = [
     "Evidence",
     "Grant",
     "Hold",
+    "Kind",
     "LogLine",
     "Order",
     "Outcome",

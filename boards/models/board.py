@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
@@ -34,6 +35,12 @@ class Board(models.Model):
         help_text="The status at which the order moves past a card.",
     )
     review = models.BooleanField(default=False, help_text="Completed cards wait for a person to approve them.")
+    reviewers = ArrayField(
+        models.TextField(), default=list, db_default=[], blank=True, help_text="Agents that review in a person's place."
+    )
+    answers_questions = models.BooleanField(
+        default=False, db_default=False, help_text="Questions from linked projects become cards for its agents."
+    )
     context = models.TextField(
         blank=True, max_length=limits.BODY, help_text="Instructions that every agent gets with each card."
     )
@@ -48,10 +55,13 @@ class Board(models.Model):
     max_in_review = models.PositiveIntegerField(
         null=True, blank=True, validators=COUNT, help_text="Offers stop before more cards than this await review."
     )
+    # One of its cards has named a card of another board. No other board can be part of a cycle across boards.
+    waits_elsewhere = models.BooleanField(default=False, db_default=False, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["owner", "slug"], name="board_slug_per_owner")]
+        indexes = [models.Index(fields=["id"], condition=models.Q(answers_questions=True), name="board_answering")]
 
     def __str__(self) -> str:
         return self.name or self.slug

@@ -30,6 +30,14 @@ class Hold(models.TextChoices):
     QUESTION = "question"
 
 
+class Kind(models.TextChoices):
+    """What a run is for. Only work may change anything. A card is never a review: that is a run on the card itself."""
+
+    WORK = "work"
+    REVIEW = "review"
+    ANSWER = "answer"
+
+
 class Reservation(models.TextChoices):
     """Who gets a waiting card until its `reserved_until`."""
 
@@ -47,6 +55,8 @@ CLOSED_SQL = str(CLOSED)
 UNGATED = -1
 #: A lane is `pinned agent's id * LANE_BASE + route`.
 LANE_BASE = 1000
+#: The route of a card that answers a question. No routing rule has this number.
+ANSWER_ROUTE = LANE_BASE - 1
 OVERDUE_RANK = 2**31 - 1
 
 
@@ -103,6 +113,31 @@ class Card(models.Model):
     overdue = models.BooleanField(default=False, editable=False)
     open_blockers = models.PositiveIntegerField(default=0, editable=False)
 
+    kind = models.CharField(max_length=6, choices=Kind, default="work", db_default="work", editable=False)
+    # The card that it was split from, or whose question it answers.
+    parent = models.ForeignKey(
+        "self",
+        models.DO_NOTHING,
+        null=True,
+        editable=False,
+        related_name="children",
+        db_index=False,
+        db_constraint=False,
+    )
+    depth = models.PositiveSmallIntegerField(default=0, db_default=0, editable=False)
+    subtasks = models.PositiveSmallIntegerField(default=0, db_default=0, editable=False)
+    # It is in review, and an agent is to give the verdict. It stays `offered` for as long as that run is live.
+    awaits_reviewer = models.BooleanField(default=False, db_default=False, editable=False)
+    # Who may not review it: its authors, and reviewers that keep giving no verdict.
+    barred = ArrayField(models.BigIntegerField(), default=list, db_default=[], editable=False)
+    rejections = models.PositiveSmallIntegerField(default=0, db_default=0, editable=False)
+    # The agent or the projects that have its open question. Empty if a person has it.
+    asked_of = models.TextField(blank=True, default="", db_default="", editable=False)
+    # When an escalated question goes on to a person, if this card has not been claimed to answer it.
+    answer_by = models.DateTimeField(null=True, default=None, db_default=None, editable=False)
+    # One of its runs has asked a question on the bus.
+    used_bus = models.BooleanField(default=False, db_default=False, editable=False)
+
     # Worked out from the fields above and the board, by boards.derived.
     folded_key = models.TextField(blank=True, editable=False, db_collation="C")
     folded_labels = ArrayField(models.TextField(), default=list, editable=False)
@@ -158,6 +193,13 @@ class Card(models.Model):
             ),
             models.Index(fields=["assignee"], condition=Q(pinned=True), name="card_pinned"),
             models.Index(fields=["owner", "hold", "created_at"], condition=~Q(hold=""), name="card_held"),
+            models.Index(
+                fields=["board", "-rank", "created_at", "id"],
+                condition=Q(awaits_reviewer=True, offered=False),
+                name="card_review_queue",
+            ),
+            models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="card_by_parent"),
+            models.Index(fields=["answer_by"], condition=Q(answer_by__isnull=False), name="card_escalated"),
         ]
 
     def __str__(self) -> str:
@@ -175,12 +217,14 @@ def name_of(key: str, title: str) -> str:
 
 
 class Dependency(models.Model):
-    """One `blocked-on:` label. `blocker` is empty while no card on the board answers to `ref`."""
+    """One `blocked-on:` label. `blocker` is empty while no card on `board` answers to `ref`."""
 
     card = models.ForeignKey(Card, models.CASCADE, related_name="dependencies", db_index=False)
     board = models.ForeignKey(Board, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     ref = models.TextField(db_collation="C")
     blocker = models.ForeignKey(Card, models.SET_NULL, null=True, related_name="dependents", db_index=False)
+    # The waiting card's own board, if that is not `board`.
+    from_board = models.BigIntegerField(null=True, editable=False)
 
     class Meta:
         verbose_name_plural = "dependencies"
@@ -188,6 +232,9 @@ class Dependency(models.Model):
             models.Index(fields=["card"], name="dependency_of_card"),
             models.Index(fields=["blocker"], name="dependency_on_card"),
             models.Index(fields=["board", "ref"], condition=Q(blocker__isnull=True), name="dependency_unknown"),
+            models.Index(
+                fields=["from_board", "board"], condition=Q(from_board__isnull=False), name="dependency_across"
+            ),
         ]
 
     def __str__(self) -> str:

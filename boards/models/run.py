@@ -4,14 +4,17 @@ from django.db.models import Q
 
 from agents.models import Agent
 from boards.models.board import Board
-from boards.models.card import Card
+from boards.models.card import Card, Kind
 
 LIVE = Q(ended_at__isnull=True)
 
 
 class Outcome(models.TextChoices):
     COMPLETED = "completed"
+    # Work that was sent back, and the review that did so.
     REJECTED = "rejected"
+    APPROVED = "approved"
+    SPLIT = "split"
     FAILED = "failed"
     RELEASED = "released"
     ASKED = "asked"
@@ -35,6 +38,7 @@ class Run(models.Model):
         Agent, models.SET_NULL, null=True, related_name="runs", db_index=False, db_constraint=False
     )
     agent_name = models.TextField()
+    kind = models.CharField(max_length=6, choices=Kind, default="work", db_default="work")
     started_at = models.DateTimeField()
     seen = models.BooleanField(default=False)
     claimed_at = models.DateTimeField(null=True)
@@ -51,7 +55,7 @@ class Run(models.Model):
     tokens = models.BigIntegerField(null=True)
     # Why its result needs a person's review, whatever its board says.
     review = models.TextField(blank=True, default="", db_default="")
-    # A person's answer to the question in `reason`.
+    # The answer to the question in `reason`.
     answer = models.TextField(blank=True, default="", db_default="")
     # The number of the last update that a heartbeat gave it.
     updates_given = models.PositiveIntegerField(default=0, db_default=0)
