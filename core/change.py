@@ -1,16 +1,17 @@
 """The audited transaction in which every state change happens."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
 from django.dispatch import Signal
 from django.utils import timezone
+from psycopg.errors import LockNotAvailable
 
 from core import sql
 
@@ -25,20 +26,22 @@ committed = Signal()
 may_wait: ContextVar[bool] = ContextVar("may_wait", default=True)
 
 # Lock 1 serialises an owner's changes, so no two can race or deadlock. Lock 2 shows short changes that a long one
-# holds or wants it, and lock 3 shows the same to other long ones.
+# holds or wants it, and lock 3 shows the same to other long ones. Lock 4 shows that a long one has locked some boards
+# instead, each with a lock 5.
 # The planner settings pin prepared statements to index look-ups: a plan made while a table was small would
 # otherwise scan it, and go on doing so as it grows.
 _BEGIN_SHORT = """
-SELECT CASE WHEN pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s
-            THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
+SELECT CASE WHEN NOT (pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s) THEN 'busy'
+            WHEN pg_advisory_xact_lock(1, %(owner)s::int) IS NULL THEN 'busy'
+            WHEN pg_try_advisory_xact_lock_shared(4, %(owner)s::int) THEN 'free' ELSE 'boards locked' END AS owner,
        set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('jit', 'off', true) AS b,
        set_config('enable_seqscan', 'off', true) AS c, set_config('enable_bitmapscan', 'off', true) AS d,
        set_config('enable_hashjoin', 'off', true) AS e, set_config('enable_mergejoin', 'off', true) AS f,
        set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS g
 """
 _BEGIN_LONG = """
-SELECT CASE WHEN pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s
-            THEN pg_advisory_xact_lock(3, %(owner)s::int) IS NOT NULL ELSE false END AS locked,
+SELECT CASE WHEN NOT (pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s) THEN 'busy'
+            WHEN pg_advisory_xact_lock(3, %(owner)s::int) IS NOT NULL THEN 'free' END AS owner,
        set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b,
        set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS c
 """
@@ -46,11 +49,25 @@ _LOCK_LONG = """
 SELECT CASE WHEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
             THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL END AS locked
 """
+_LOCK_BOARDS = """
+SELECT pg_advisory_xact_lock(4, %(owner)s::int), count(pg_advisory_xact_lock(5, id)) FROM unnest(%(boards)s::int[]) id
+"""
+_LOCKED_BOARDS = """
+SELECT id, slug FROM boards_board WHERE owner_id = %(owner)s::int AND id = ANY(ARRAY(
+    SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND classid = 5 AND objsubid = 2
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())))
+"""
+# A short change that waited for a row which the long one has written would keep the owner's lock from all others.
+_IMPATIENT = "SELECT set_config('lock_timeout', '20ms', true)"
+# PostgreSQL has room for only some thousands of locks.
+_MOST_BOARDS = 200
 # PostgreSQL undoes a change that sends nothing for this long. A frozen process would otherwise keep the lock for good.
 _SHORT_SILENCE, _LONG_SILENCE = "30s", "10min"
-# Foreign keys are checked at commit, a row at a time, and each check would otherwise be planned anew.
-_END_LONG = """
-SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
+# Foreign keys are checked a row at a time, and each check would otherwise be planned anew.
+_CHECK_FOREIGN_KEYS = """
+SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off;
+SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED;
+SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on
 """
 # A microsecond apart, so that sorting a change's entries by time keeps their order.
 _RECORD = """
@@ -59,6 +76,12 @@ SELECT %(owner)s::int, %(now)s::timestamptz + (%(earlier)s::int + n - 1) * inter
        e->>0, e->>1, e->>2, e->>3, e->4
 FROM jsonb_array_elements(%(entries)s::jsonb) WITH ORDINALITY AS entries(e, n)
 """
+_REPEAT = """
+INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
+SELECT %(owner)s::int, %(now)s::timestamptz + (%(earlier)s::int + n - 1) * interval '1 microsecond',
+       %(actor)s, %(action)s, %(board)s, card, %(changes)s::jsonb
+FROM unnest(%(cards)s::text[]) WITH ORDINALITY AS cards(card, n)
+"""
 _ENTRIES_PER_WRITE = 5000
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
@@ -66,7 +89,7 @@ Step = TypeVar("Step", bound=Callable[[], None])
 
 
 class OwnerBusy(Exception):
-    """A long job, such as an import, holds this owner's lock. Nothing was changed; try again shortly."""
+    """A long job, such as an import, has locked this owner or board. Nothing was changed; try again shortly."""
 
 
 @dataclass
@@ -86,18 +109,46 @@ class Change:
     wake_keys: set[str] = field(default_factory=set)
     #: How many entries of each action have been written.
     actions: Counter[str] = field(default_factory=Counter)
+    #: The slugs, by id, of the boards that a long job has locked. To write to one raises OwnerBusy.
+    busy_boards: dict[int, str] = field(default_factory=dict)
     _entries: list[tuple[Any, ...]] = field(default_factory=list)
     _written: int = 0
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
 
     def lock(self) -> None:
         """Takes the owner's lock, for a change that began with `lock_later`. It is harmless to repeat."""
+        # What can be done first is, so that the commit is quick.
+        self._write_entries()
+        connection.cursor().execute(_CHECK_FOREIGN_KEYS)
         sql.execute(_LOCK_LONG, owner=self.owner_id)
 
+    def lock_boards(self, board_ids: Collection[int]) -> None:
+        """Keeps other changes and passes off these boards only, in a change that began with `lock_later`."""
+        if len(board_ids) > _MOST_BOARDS:
+            self.lock()
+            return
+        sql.execute(_LOCK_BOARDS, owner=self.owner_id, boards=list(board_ids))
+        # The owner's lock is held for a moment, so every short change has either ended or will see these locks.
+        with transaction.atomic():
+            sql.execute(_LOCK_LONG, owner=self.owner_id)
+            transaction.set_rollback(True)
+
     def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
-        self._entries.append((actor or self.actor, action, board, card, changes or {}))
+        if self.busy_boards and board in self.busy_boards.values():
+            raise OwnerBusy
         if len(self._entries) >= _ENTRIES_PER_WRITE:
             self._write_entries()
+        self._entries.append((actor or self.actor, action, board, card, changes or {}))
+
+    def record_alike(self, card_ids: list[str]) -> None:
+        """Records for each of these cards what was just recorded for another."""
+        actor, action, board, _, changes = self._entries[-1]
+        self._write_entries()
+        entry = {"actor": actor, "action": action, "board": board, "changes": sql.as_json(changes)}
+        self._written += sql.execute(
+            _REPEAT, owner=self.owner_id, now=self.now, earlier=self._written, cards=card_ids, **entry
+        )
+        self.actions[action] += len(card_ids)
 
     def before_commit(self, key: Hashable, step: Step) -> Step:
         """Runs `step` once, after the last verb. Returns the step that was first given for this key."""
@@ -123,16 +174,21 @@ def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = 
 
     Read what you mean to change inside the block. `is_long` says whether a verb needs `long`;
     a long change must not start inside a short one's transaction. With `lock_later`, a long change keeps out only
-    other long ones until it calls `Change.lock`, so it may write nothing before then but rows of its own.
+    other long ones until it calls `Change.lock`, so it may write nothing before then but rows of its own, and those of
+    boards that it has given to `Change.lock_boards`.
     """
-    with transaction.atomic():
+    with _giving_way(), transaction.atomic():
         begin, silence = (_BEGIN_LONG, _LONG_SILENCE) if long else (_BEGIN_SHORT, _SHORT_SILENCE)
-        if not sql.row(begin, owner=owner_id, wait=may_wait.get(), silence=silence).locked:
+        state = sql.row(begin, owner=owner_id, wait=may_wait.get(), silence=silence).owner
+        if state == "busy":
             raise OwnerBusy
         # Passes give way to a long job, so one has to follow it.
         current = Change(owner_id, actor, timezone.now(), frees_work=long)
+        if state == "boards locked":
+            current.busy_boards = dict(sql.rows(_LOCKED_BOARDS, owner=owner_id))
+            sql.execute(_IMPATIENT)
         if long and not lock_later:
-            current.lock()
+            sql.execute(_LOCK_LONG, owner=owner_id)
             current.now = timezone.now()
         yield current
         if lock_later and not transaction.get_rollback():
@@ -142,8 +198,18 @@ def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = 
         current.settle()
         current._write_entries()
         if long and not transaction.get_rollback():
-            sql.execute(_END_LONG)
+            connection.cursor().execute(_CHECK_FOREIGN_KEYS)
         transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)
+
+
+@contextmanager
+def _giving_way() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        if isinstance(error.__cause__, LockNotAvailable):
+            raise OwnerBusy from error
+        raise
 
 
 def long_change_if(test: Callable[[Mapping[str, Any]], object]) -> Callable[[Verb], Verb]:

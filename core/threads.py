@@ -17,7 +17,7 @@ from core.change import OwnerBusy, may_wait
 
 T = TypeVar("T")
 _Job = tuple[Future[Any], Callable[[], Any]]
-_BUSY_PAUSE = 0.1
+BUSY_PAUSE = 0.1
 # PostgreSQL reports these to its client unasked.
 _READ_ONLY_SIGNS = (b"in_hot_standby", b"default_transaction_read_only")
 
@@ -46,7 +46,7 @@ class Pool:
             try:
                 return await asyncio.wrap_future(outcome)
             except OwnerBusy:
-                await asyncio.sleep(_BUSY_PAUSE)
+                await asyncio.sleep(BUSY_PAUSE)
 
     async def start(self) -> None:
         """Starts every thread with its connection, so that load changes neither number."""
