@@ -84,6 +84,8 @@ FROM unnest(%(cards)s::text[]) WITH ORDINALITY AS cards(card, n)
 """
 _ENTRIES_PER_WRITE = 5000
 
+#: Told the step that is under way, how much of it is done, and its size if that is known.
+Progress = Callable[[str, int, int | None], None]
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 Step = TypeVar("Step", bound=Callable[[], None])
 
@@ -111,6 +113,7 @@ class Change:
     actions: Counter[str] = field(default_factory=Counter)
     #: The slugs, by id, of the boards that a long job has locked. To write to one raises OwnerBusy.
     busy_boards: dict[int, str] = field(default_factory=dict)
+    progress: Progress = lambda *_: None
     _entries: list[tuple[Any, ...]] = field(default_factory=list)
     _written: int = 0
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)

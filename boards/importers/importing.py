@@ -31,11 +31,8 @@ from boards.importers.writing.unlocked import BoardChanged, LateLock
 from boards.importers.writing.writer import BATCH, Writer
 from boards.models import CLOSED, Board
 from core import limits, sql
-from core.change import Change, change
+from core.change import Change, Progress, change
 from core.errors import Conflict, Invalid
-
-#: Told the step that is under way, how much of it is done, and its size if that is known.
-Progress = Callable[[str, int, int | None], None]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from boards.importers.importing import Options, import_plan
 from boards.importers.reading import folders
+from core.change import Progress
 from core.jobs import jobs
 from core.jobs.models import Job
 
@@ -20,6 +21,6 @@ def start_if_large(owner_id: int, actor: str, slug: str, file: IO[bytes], option
     return jobs.start("import", owner_id, actor, {"board": slug, "options": asdict(options)}, file)
 
 
-def run_job(job: Job, file: IO[bytes], progress: jobs.Progress) -> Any:
+def run_job(job: Job, file: IO[bytes], progress: Progress) -> Any:
     options = Options(**job.arguments["options"])
     return import_plan(job.owner_id, job.actor, job.arguments["board"], file, options, progress)

@@ -1,13 +1,14 @@
 """Boards and grants."""
 
+from functools import cache
 from typing import Any
 
 from django.db.models import Q
 from django.dispatch import Signal
 
 from agents.models import Agent
-from boards import derived, routing
-from boards.lifecycle import cards, rows, runs
+from boards import ordering, routing
+from boards.lifecycle import bulk, cards, rows, runs
 from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, Board, Grant, Run, Scope
 from core.batches import batched
@@ -15,6 +16,7 @@ from core.change import Change, apply_fields, long_change, long_change_if
 from core.errors import Conflict
 
 _DERIVED_FROM = {"order", "routing"}
+_DERIVING = ("id", "status", "title", "folded_labels", "position", "wave", "route", "stage")
 
 #: Sent with `change` and `board`, for apps above this one to let go of it.
 board_deleting = Signal()
@@ -49,30 +51,40 @@ def edit_board(change: Change, board: Board, **wanted: Any) -> int:
     change.record("board.edited", changes, board=board.slug)
     change.frees_work = True
     deferred_checks(change, board).whole_board |= "order" in changes
-    return _derive_again(board, old_rules) if changes.keys() & _DERIVED_FROM else 0
+    return _derive_again(change, board, old_rules) if changes.keys() & _DERIVED_FROM else 0
 
 
-def _derive_again(board: Board, old_rules: list[routing.Rule]) -> int:
-    rerouted = 0
-    for batch in batched(cards.each(board.cards.all()), cards.BATCH):
+def _derive_again(change: Change, board: Board, old_rules: list[routing.Rule]) -> int:
+    @cache
+    def moves(old: int, new: int) -> bool:
+        return set(routing.agents_of(old_rules, old) or ()) != set(routing.agents_of(board.routing, new) or ())
+
+    rerouted, done, total = 0, 0, board.cards.count()
+    light = board.cards.values_list(*_DERIVING, named=True)
+    for batch in batched(light.iterator(cards.BATCH), cards.BATCH):
+        change.progress("Routing", done, total)
         moved = []
         for card in batch:
-            route, stage = card.route, card.stage
-            derived.derive(card, board)
+            route = routing.route_of(board.routing, card.title, card.folded_labels)
+            stage = ordering.stage_of(card, board)
             if (card.route, card.stage) != (route, stage):
-                moved.append(card)
-            before, after = routing.agents_of(old_rules, route), routing.agents_of(board.routing, card.route)
-            rerouted += card.status not in CLOSED and set(before or ()) != set(after or ())
-        rows.update(moved, ("route", "stage"))
+                moved.append((card.id, route, stage))
+            rerouted += card.status not in CLOSED and moves(card.route, route)
+        rows.place(moved)
+        done += len(batch)
     return rerouted
 
 
 @long_change
 def delete_board(change: Change, board: Board) -> None:
+    running = Run.objects.filter(board=board, ended_at=None).values("card")
+    idle = bulk.delete(change, list(board.cards.exclude(id__in=running).values_list("id", flat=True)), with_board=True)
+    # The rest reaches beyond the board, to agents and the bus.
+    change.lock()
     board_deleting.send(Board, change=change, board=board)
     runs.end_where(change, Q(board=board), "The board was deleted.")
-    change.record("board.deleted", {"cards": board.cards.count()}, board=board.slug)
-    cards.delete_cards(change, cards.each(board.cards.all()), with_board=True)
+    rest = bulk.delete(change, list(board.cards.values_list("id", flat=True)), with_board=True)
+    change.record("board.deleted", {"cards": idle + rest}, board=board.slug)
     Run.objects.filter(owner_id=change.owner_id, board=board).update(board=None)
     board.delete()
 

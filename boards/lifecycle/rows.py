@@ -20,6 +20,10 @@ _PLAIN = tuple(
     if not (field.generated or field.has_db_default() or field.attname in _ENCODED)
 )
 _plain_values = itemgetter(*_PLAIN)
+_PLACE = """
+UPDATE boards_card SET route = (%(by_id)s::jsonb -> id -> 0)::int, stage = (%(by_id)s::jsonb -> id -> 1)::int
+WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)))
+"""
 
 
 def unsaved(values: Iterable[dict[str, Any]]) -> list[Card]:
@@ -62,6 +66,12 @@ def update(cards: Sequence[Card], columns: Collection[str]) -> None:
     if cards:
         with _unique_keys():
             sql.execute(statement, by_id=sql.as_json({c.id: {name: getattr(c, name) for name in names} for c in cards}))
+
+
+def place(places: Sequence[tuple[str, int, int]]) -> None:
+    """Stores each (id, route, stage)."""
+    if places:
+        sql.execute(_PLACE, by_id=sql.as_json({card_id: place for card_id, *place in places}))
 
 
 @contextmanager

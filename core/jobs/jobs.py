@@ -3,7 +3,6 @@
 import os
 import time
 import zlib
-from collections.abc import Callable
 from typing import IO, Any
 
 import orjson
@@ -13,9 +12,6 @@ from core import broker
 from core.errors import Refusal, TooMany
 from core.jobs import running, tasks
 from core.jobs.models import FilePart, Job
-
-#: Told the step that is under way, how much of it is done, and its size if that is known.
-Progress = Callable[[str, int, int | None], None]
 
 MOST_WAITING = 20
 _PART_BYTES = 1024 * 1024

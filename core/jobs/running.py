@@ -17,7 +17,7 @@ from core.change import OwnerBusy, may_wait
 from core.errors import Refusal, from_validation
 from core.jobs.models import FilePart, Job
 
-#: The function that does each kind of job. It takes the job, its file and a `jobs.Progress`, and returns JSON.
+#: The function that does each kind of job. It takes the job, its file and a `Progress`, and returns JSON.
 KINDS = {"import": "boards.importers.uploads.run_job"}
 # A job that kills its process, by taking too much memory for example, must not do so for ever.
 MOST_STARTS = 3
