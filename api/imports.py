@@ -12,15 +12,13 @@ from rest_framework.request import Request
 
 from api import problems
 from api.base import ApiView, operation
-from api.codec import respond
 from api.serializers import Fields, Problem, Strict
-from api.views.jobs import JobState
+from api.views.jobs import JobView, may_be_a_job
 from boards import access
 from boards.importers.exporting import EXPORT_FORMATS, export_cards
 from boards.importers.importing import BOARD_ORDERS, FORMATS, HELP, Options, import_plan
 from boards.importers.uploads import start_if_large
 from core import limits
-from core.jobs import jobs
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
@@ -80,7 +78,7 @@ class ExportQuery(Strict):
     format = serializers.ChoiceField(EXPORT_FORMATS, default="jsonl")
 
 
-class Import(ApiView):
+class Import(JobView):
     tag = "boards"
     parser_classes = (MultiPartParser,)
     max_bytes = limits.IMPORT_BYTES
@@ -91,7 +89,7 @@ class Import(ApiView):
         with self.change():
             pass
 
-    @extend_schema(responses={200: Imported, 202: JobState, ("default", problems.MEDIA_TYPE): Problem})
+    @may_be_a_job(Imported)
     @operation(Imported, body=Upload, bulk=True)
     def post(self, given: Fields, slug: str) -> Any:
         """Import a plan or a tracker's export
@@ -100,13 +98,8 @@ class Import(ApiView):
         file = given.pop("file")
         given["path"] = given.get("path") or (file.name if "." in file.name else "")
         what = self.caller.owner_id, self.caller.actor, slug, file, Options(**given)
-        if not (job := start_if_large(*what)):
-            return import_plan(*what)
-        if "respond-async" not in self.request.headers.get("Prefer", ""):
-            return jobs.wait(job)
-        answer = respond(jobs.describe(job), 202)
-        answer["Location"] = f"/api/jobs/{job.pk}"
-        return answer
+        job = start_if_large(*what)
+        return self.answer_for(job) if job else import_plan(*what)
 
 
 class Export(ApiView):

@@ -6,7 +6,7 @@ import os
 import resource
 import tempfile
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 
 import uvloop
 
@@ -24,6 +24,7 @@ def row(*cells: str) -> None:
 class Run:
     instance: Instance
     scale: float
+    against: Path | None
     floor: float = 0
     hop: float = 0
 
@@ -103,20 +104,25 @@ class Run:
         for name, took in seconds.items():
             row(f"`dispatcher {name}`", f"{took * 1000:.0f} ms", f"{took / django:.2f} of loading Django")
 
+    async def jobs(self) -> None:
+        cards = self.size(100_000)
+        ours = await long_jobs.costs(self.stage(), cards)
+        theirs = await long_jobs.costs_in(self.against, cards) if self.against else {}
+        for name, (seconds, cpu) in ours.items():
+            ratio = f"{cpu / ours['import'][1]:.2f} of the import's CPU time"
+            if theirs:
+                ratio = f"{theirs[name][0] / seconds:.1f} times as fast, {theirs[name][1] / cpu:.1f} by CPU time"
+            row(f"{name}, {cards:,} cards", f"{seconds:.1f} s, {cpu:.1f} s of CPU", ratio)
+
     async def stalls(self) -> None:
-        cards = list(throughput.backlog(self.size(100_000)))
-        edited = [card | {"body": "Edited."} for card in cards]
         async with self.stage() as stage:
             await stage.api.post("boards", slug="beside")
-            for name, given, dry_run in (
-                ("dry run", cards, True),
-                ("import", cards, False),
-                ("unchanged import", cards, False),
-                ("import that edits every card", edited, False),
-            ):
-                stall, job = await long_jobs.longest_stall(stage, partial(stage.load, "big", given, dry_run=dry_run))
-                measure = f"longest stall of the owner's calls during their {name}, {len(cards):,} cards"
-                row(measure, f"{stall:.2f} s of {job:.1f} s", f"{stall / job:.2f} of the job")
+            worker = await stage.agent("worker", ["beside"])
+            await stage.enable()
+            for name, job in long_jobs.jobs(stage, cards := self.size(100_000)).items():
+                stall, seconds = await long_jobs.longest_stall(stage, worker, job)
+                measure = f"longest stall of the owner's dispatch during their {name}, {cards:,} cards"
+                row(measure, f"{stall:.2f} s of {seconds:.1f} s", f"{stall / seconds:.2f} of the job")
 
     async def survey(self) -> None:
         found = []
@@ -143,20 +149,21 @@ class Run:
                 row(measure, f"{small * 1000:.1f} and {large * 1000:.1f} ms", f"{large / small:.2f} times")
 
 
-MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "stalls", "commands", "survey", "scaling")
+MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "jobs", "stalls", "commands", "survey", "scaling")
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(prog="bin/bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"some of {', '.join(MEASURES)}; default: all")
     parser.add_argument("--scale", type=float, default=1, help="shrink every size, as with 0.1")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another version, to compare `jobs` with")
     chosen = parser.parse_args()
     if unknown := set(chosen.measures) - set(MEASURES):
         parser.error(f"no such measure: {', '.join(unknown)}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     print(f"{os.cpu_count()} cores\n\n| measure | result | ratio |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder, Instance(folder, web_processes=2) as instance:
-        run = Run(instance, chosen.scale)
+        run = Run(instance, chosen.scale, chosen.against)
         await run.references()
         for name in chosen.measures or MEASURES:
             await getattr(run, name)()

@@ -1,19 +1,82 @@
-"""How long an owner's own calls stall during their long jobs."""
+"""What long jobs cost, and how long their owner's own dispatch stalls meanwhile."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
 
 from benchmarks.stage import PAUSE, Stage
+from benchmarks.throughput import backlog
+from benchmarks.wire import Wire
+from tests.support.instance import Instance
+
+Job = Callable[[], object]
 
 
-async def longest_stall(stage: Stage, job: Callable[[], object]) -> tuple[float, float]:
-    """The seconds of the slowest change made beside the job, and of the job. It adds cards to the board "beside"."""
+def jobs(stage: Stage, count: int) -> dict[str, Job]:
+    """To be run in this order, once there is an agent "worker". They use only routes that every release has."""
+    cards, everything = list(backlog(count)), {"filter": {"board": "big"}}
+
+    def call(method: str, path: str, **body: Any) -> Job:
+        return lambda: stage.owner.api.request(
+            method, f"/api/{path}", json=body or None, timeout=600
+        ).raise_for_status()
+
+    return {
+        "dry run": partial(stage.load, "big", cards, dry_run=True),
+        "import": partial(stage.load, "big", cards),
+        "unchanged import": partial(stage.load, "big", cards),
+        "hold": call("POST", "cards/hold", **everything),
+        "resume": call("POST", "cards/resume", **everything),
+        "rebalance": call("POST", "boards/big/rebalance", routing=[{"label": "claimable", "agents": ["worker"]}]),
+        "bulk edit": call("POST", "cards/edit", **everything, add_labels=["edited"]),
+        "import that edits every card": partial(stage.load, "big", [card | {"body": "Edited."} for card in cards]),
+        "delete": call("DELETE", "boards/big"),
+    }
+
+
+async def costs(stage: Stage, cards: int) -> dict[str, tuple[float, float]]:
+    """Each job's seconds, and the seconds of CPU time that all of `up` took meanwhile, PostgreSQL included."""
+    found = {}
+    async with stage:
+        await stage.agent("worker", [])
+        for name, job in jobs(stage, cards).items():
+            began, used = time.perf_counter(), _cpu_seconds(stage)
+            job()
+            found[name] = time.perf_counter() - began, _cpu_seconds(stage) - used
+    return found
+
+
+async def costs_in(checkout: Path, cards: int) -> dict[str, tuple[float, float]]:
+    program, env = [sys.executable, str(checkout.resolve() / "manage.py")], {"PYTHONPATH": str(checkout.resolve())}
+    with TemporaryDirectory() as folder, Instance(folder, web_processes=2, program=program, env=env) as instance:
+        return await costs(Stage(instance), cards)
+
+
+def _cpu_seconds(stage: Stage) -> float:
+    seconds = 0.0
+    for process in psutil.Process(stage.instance.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(process.cpu_times()[:4])  # Its own, and that of its children which have ended.
+    return seconds
+
+
+async def longest_stall(stage: Stage, worker: Wire, job: Job) -> tuple[float, float]:
+    """The seconds of the slowest card to be made, claimed and completed on the board "beside", and of the job."""
     began, longest = time.perf_counter(), 0.0
     running = asyncio.create_task(asyncio.to_thread(job))
     while not running.done():
         asked = time.perf_counter()
-        await stage.api.post("cards", board="beside", title="A card")
+        await stage.api.post("cards", board="beside", title="A card", labels=["claimable"])
+        claim = await worker.post("me/next", wait=50)
+        await worker.post(f"cards/{claim['card']['id']}/complete", run=claim["run"])
         longest = max(longest, time.perf_counter() - asked)
         await asyncio.sleep(PAUSE)
     await running

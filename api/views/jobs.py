@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 
+from api import problems
 from api.base import ApiView, operation
-from api.serializers import Fields, Strict
+from api.codec import respond
+from api.serializers import Fields, Problem, Strict
 from core.errors import NotFound
 from core.jobs import jobs
 from core.jobs.models import Job
@@ -22,6 +25,22 @@ class JobState(Strict):
     created_at = serializers.DateTimeField()
     error = serializers.JSONField(allow_null=True, help_text="The refusal of a failed job: status, code and detail.")
     result = serializers.JSONField(required=False, help_text="Once it is done: what its call would have answered.")
+
+
+def may_be_a_job(answer: Any) -> Any:
+    """Adds the answer 202 to the schema of a method that uses `JobView.answer_for`."""
+    done = {200: answer} if answer else {204: None}
+    return extend_schema(responses={**done, 202: JobState, ("default", problems.MEDIA_TYPE): Problem})
+
+
+class JobView(ApiView):
+    def answer_for(self, job: Job) -> Any:
+        """The job's result, or at once the job itself for a caller that sent `Prefer: respond-async`."""
+        if "respond-async" not in self.request.headers.get("Prefer", ""):
+            return jobs.wait(job)
+        answer = respond(jobs.describe(job), 202)
+        answer["Location"] = f"/api/jobs/{job.pk}"
+        return answer
 
 
 class OneJob(ApiView):

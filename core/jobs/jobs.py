@@ -42,12 +42,12 @@ def start(kind: str, owner_id: int, actor: str, arguments: dict[str, Any], file:
 def wait(job: Job) -> Any:
     """Returns the job's result, or raises its refusal. If no worker is there to run it, the caller's process does."""
     idle_since = time.monotonic()
-    while Job.objects.filter(pk=job.pk, finished_at=None).exists():
+    while first := running.next_in_line(job.pk):
         time.sleep(_LOOK_SECONDS)
         if running.being_run():
             idle_since = time.monotonic()
         elif time.monotonic() > idle_since + _WORKER_SECONDS:
-            running.run(job.pk)
+            running.run(first)
             idle_since = time.monotonic()
     job.refresh_from_db()
     # The caller has the outcome now, and a dry run's is large.

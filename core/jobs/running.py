@@ -18,7 +18,9 @@ from core.errors import Refusal, from_validation
 from core.jobs.models import FilePart, Job
 
 #: The function that does each kind of job. It takes the job, its file and a `Progress`, and returns JSON.
-KINDS = {"import": "boards.importers.uploads.run_job"}
+KINDS = {"import": "boards.importers.uploads.run_job"} | dict.fromkeys(
+    ("hold", "resume", "rerun", "edit", "delete", "rebalance", "delete_board"), "dispatch_queue.bulk.run_job"
+)
 # A job that kills its process, by taking too much memory for example, must not do so for ever.
 MOST_STARTS = 3
 
@@ -41,9 +43,18 @@ def progress_key(job_id: int) -> str:
     return f"job:{job_id}:progress"
 
 
+def next_in_line(job_id: int) -> int | None:
+    """An owner's jobs run in the order in which they were asked for. None if this one has finished."""
+    unfinished = Job.objects.filter(finished_at=None)
+    same_owner = unfinished.filter(owner_id__in=unfinished.filter(pk=job_id).values("owner_id"))
+    return same_owner.order_by("pk").values_list("pk", flat=True).first()
+
+
 def run(job_id: int) -> bool:
     """Returns False if the job has to wait for another long job of its owner. It is harmless to repeat."""
     unfinished = Job.objects.filter(pk=job_id, finished_at=None)
+    if next_in_line(job_id) not in (job_id, None):
+        return False
     # The count commits first, so that it outlives a process that the job kills.
     with transaction.atomic():
         if not (sql.row(_LOCK, job=job_id).taken and unfinished.update(starts=F("starts") + 1)):

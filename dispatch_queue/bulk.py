@@ -1,0 +1,121 @@
+"""Bulk actions, alike for REST and the console. A large one is a job, which locks only the boards that it changes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from typing import IO, Any
+
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from agents.models import Agent
+from agents.tokens import Caller
+from boards import access, fields
+from boards.lifecycle import boards, bulk, cards, operator_actions
+from boards.models import Card
+from core.change import Change, Progress, change
+from core.errors import Conflict
+from core.jobs import jobs
+from core.jobs.models import Job
+from dispatch_queue import filters
+
+#: An action's arguments, as JSON. One on cards names them by `cards` and `filter`, or by `ids` that may be gone.
+Arguments = dict[str, Any]
+
+#: This many cards take about a tenth of a second.
+FEW = 500
+
+
+def start_if_large(caller: Caller, kind: str, arguments: Arguments) -> Job | None:
+    if jobs.can_hand_over() and _chosen(caller, arguments)[FEW:].exists():
+        return jobs.start(kind, caller.owner_id, caller.actor, arguments)
+    return None
+
+
+def run_job(job: Job, _: IO[bytes], progress: Progress) -> Any:
+    return perform(Caller(job.owner_id, job.actor.removeprefix("user:")), job.kind, job.arguments, progress)
+
+
+def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress = lambda *_: None) -> Any:
+    """Does all of the action or none of it, and returns what its route answers."""
+    if kind in ("rebalance", "delete_board"):
+        with _long_change(caller, progress) as current:
+            bulk.lock(current, [access.find_board(caller, arguments["board"]).pk])
+            board = access.find_board(caller, arguments["board"])
+            if kind == "delete_board":
+                boards.delete_board(current, board)
+                return None
+            if arguments.get("earlier", board.routing) != board.routing:
+                raise Conflict("stale", "The routing was changed meanwhile. Nothing was saved; try again.")
+            return {"changed": boards.edit_board(current, board, routing=arguments["routing"])}
+    chosen = partial(_chosen, caller, arguments)
+    if len(few := list(chosen().values_list("id", flat=True)[: FEW + 1])) <= FEW:
+        with change(caller.owner_id, caller.actor) as current:
+            return _on_cards(current, kind, arguments, chosen().filter(id__in=few))
+    with _long_change(caller, progress) as current:
+        bulk.lock(current, board_ids := list(chosen().values_list("board", flat=True).distinct()))
+        if any("#" in (fields.ref_of(label) or "") for label in _new_labels(arguments)):
+            current.lock()  # The cards are to wait for a card on some other board.
+        return _on_cards(current, kind, arguments, chosen().filter(board__in=board_ids))
+
+
+@contextmanager
+def _long_change(caller: Caller, progress: Progress) -> Iterator[Change]:
+    with change(caller.owner_id, caller.actor, long=True, lock_later=True) as current:
+        current.progress = progress
+        yield current
+        progress("Checking", 0, None)
+        current.settle()
+
+
+def _chosen(caller: Caller, arguments: Arguments) -> QuerySet[Card]:
+    if "board" in arguments:
+        return filters.matching(caller, board=arguments["board"])
+    if "ids" in arguments:
+        return filters.matching(caller).filter(id__in=RawSQL("SELECT unnest(%s::text[])", [arguments["ids"]]))
+    return filters.chosen(caller, arguments.get("cards", ()), **arguments.get("filter", {}))
+
+
+def _on_cards(current: Change, kind: str, arguments: Arguments, chosen: QuerySet[Card]) -> dict[str, int]:
+    ids = list(chosen.order_by("created_at").values_list("id", flat=True))
+    if kind == "delete":
+        return {"changed": bulk.delete(current, ids)}
+    verbs: dict[str, bulk.Verb] = {
+        "hold": partial(operator_actions.hold, reason=arguments.get("reason", "")),
+        "resume": operator_actions.resume,
+        "rerun": operator_actions.rerun,
+        "edit": partial(_edit, arguments=arguments),
+    }
+    by_label = arguments.get("add_labels") or arguments.get("remove_labels")
+    in_groups = not by_label and bulk.OWN_FIELDS.isdisjoint(arguments.get("set", ()))
+    return {"changed": bulk.apply(current, ids, verbs[kind], in_groups=in_groups)}
+
+
+def _new_labels(arguments: Arguments) -> list[str]:
+    return [*arguments.get("add_labels", ()), *arguments.get("set", {}).get("labels", ())]
+
+
+def _edit(current: Change, some: Iterable[Card], arguments: Arguments) -> int:
+    """`set_if_running` replaces `set` for the cards that an agent has, or is offered."""
+    by_argument: dict[str, list[Card]] = {}
+    for card in some:
+        is_running = card.offered or (card.status == "in_progress" and card.claimed_by_id)
+        name = "set_if_running" if is_running and "set_if_running" in arguments else "set"
+        by_argument.setdefault(name, []).append(card)
+    labels = arguments.get("add_labels", ()), arguments.get("remove_labels", ())
+    return sum(
+        operator_actions.edit_alike(current, alike, _as_stored(current, arguments.get(name, {})), *labels)
+        for name, alike in by_argument.items()
+    )
+
+
+def _as_stored(current: Change, given: Arguments) -> cards.Fields:
+    wanted = dict(given)
+    if "assignee" in wanted:
+        wanted["assignee_id"] = access.assignee_id(current.owner_id, wanted.pop("assignee"))
+    elif (agent_id := wanted.get("assignee_id")) and not Agent.objects.filter(id=agent_id).exists():
+        raise Conflict("gone", "That agent was deleted meanwhile. Nothing was changed.")
+    if wanted.get("not_before"):
+        wanted["not_before"] = datetime.fromisoformat(wanted["not_before"])
+    return wanted
