@@ -46,8 +46,9 @@ WHERE id = (SELECT id FROM agents_agent WHERE id = %(agent)s::bigint FOR NO KEY 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """An owner, or one of the owner's agents."""
+    """An owner, one of the owner's agents, or a member of the owner's workspace."""
 
+    #: Whose workspace it acts in.
     owner_id: int
     name: str
     agent_id: int = 0
@@ -55,6 +56,13 @@ class Caller:
     token_id: int = 0
     #: A command on the server's machine. With no owner yet, its `owner_id` is 0.
     is_operator: bool = False
+    #: A member's own account, and their role here.
+    member_id: int = 0
+    role: str = ""
+
+    @property
+    def person_id(self) -> int:
+        return self.member_id or self.owner_id
 
     @property
     def actor(self) -> str:

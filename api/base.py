@@ -1,7 +1,7 @@
 """The view that every route of the token API is built on."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, wraps
 from inspect import iscoroutinefunction
 from typing import Any, Literal
@@ -14,11 +14,12 @@ from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from agents.members import workspaces
 from agents.tokens import Caller, identify
 from api import idempotency, paging, problems
 from api.codec import JsonParser, JsonRenderer, OneFormat, respond
 from api.serializers import Fields, Nothing, Problem, Strict, read, show
-from boards.access import Right, may
+from boards.access import Right, require
 from core import limits
 from core.change import Change, change, is_long
 from core.errors import Forbidden, Invalid, NotFound
@@ -31,6 +32,15 @@ _NEEDS = {
     "any": "an owner's or an agent's",
     "operator": "a local command's",
 }
+_MEMBERS = {
+    Right.VIEW: ", or any member's",
+    Right.REVIEW: ", or a reviewer's or manager's",
+    Right.MANAGE: ", or a manager's",
+    Right.OWN: "",
+}
+_WORKSPACE = OpenApiParameter(
+    workspaces.HEADER, str, "header", description="The owner in whose workspace a member acts."
+)
 _KEY = OpenApiParameter(
     "Idempotency-Key", str, "header", description="Repeating a call with its key repeats the answer."
 )
@@ -56,7 +66,10 @@ def on_event_loop(method: Any) -> Any:
 class BearerAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
         # The ASGI handler has identified the callers of methods that run on its event loop.
-        return None, getattr(request._request, "caller", None) or identify(request.META.get("HTTP_AUTHORIZATION", ""))
+        if caller := getattr(request._request, "caller", None):
+            return None, caller
+        caller = identify(request.META.get("HTTP_AUTHORIZATION", ""))
+        return None, workspaces.enter(caller, request.META.get("HTTP_DISPATCHER_WORKSPACE", ""))
 
 
 class ApiView(APIView):
@@ -80,9 +93,12 @@ class ApiView(APIView):
             raise Invalid(f"The Idempotency-Key is over the limit of {limits.IDEMPOTENCY_KEY} characters.")
         return key and f"key:{key}"
 
-    def change(self, verb: Any = None, wanted: Fields | None = None) -> AbstractContextManager[Change]:
+    @contextmanager
+    def change(self, verb: Any = None, wanted: Fields | None = None) -> Iterator[Change]:
         """Name the verb, and the fields that it will set, if it may need a long change."""
-        return change(self.caller.owner_id, self.caller.actor, long=is_long(verb, wanted))
+        with change(self.caller.owner_id, self.caller.actor, long=is_long(verb, wanted)) as current:
+            workspaces.confirm(self.caller)
+            yield current
 
     def create(self, make: Callable[[Change], Any]) -> Any:
         """Runs `make` in a change, unless this call's Idempotency-Key has been answered before."""
@@ -90,6 +106,8 @@ class ApiView(APIView):
             if not self.idempotency_key:
                 return make(current)
             token, asked = self.request.META["HTTP_AUTHORIZATION"].split()[-1], [self.request.path, self.request.data]
+            if self.caller.member_id:
+                asked.append(str(self.caller.owner_id))
             return idempotency.once(token, self.idempotency_key, asked, lambda: make(current))
 
     def page(self, rows: QuerySet[Any], order: Sequence[str], given: Fields, kind: type[Strict]) -> Fields:
@@ -122,10 +140,12 @@ def operation(
 
     def decorate(method: Callable[..., Any]) -> Any:
         waits = iscoroutinefunction(method)
+        needed = right or (Right.VIEW if method.__name__ == "get" else Right.MANAGE)
+        for_people = who in ("owner", "any")
 
         @wraps(method)
         def handle(view: ApiView, request: Request, **path: Any) -> HttpResponseBase:
-            _check_caller(view.caller, who, right or (Right.VIEW if method.__name__ == "get" else Right.MANAGE))
+            _check_caller(view.caller, who, needed)
             given = read(query or Nothing, request.query_params) if query or request.META["QUERY_STRING"] else {}
             if request.method not in ("GET", "HEAD", "DELETE"):
                 given |= read(body or Nothing, request.data, partial=request.method == "PATCH")
@@ -137,13 +157,18 @@ def operation(
         responses: dict[Any, Any] = {status: answer} if answer else {}
         if or_nothing or not answer:
             responses[204] = None
-        handle.__dict__.update(who=who, bulk=bulk, on_event_loop=waits)
+        handle.__dict__.update(who=who, right=needed, bulk=bulk, on_event_loop=waits)
         return extend_schema(
             request=body,
-            parameters=[*([query] if query else []), *([_KEY] if keyed or status == 201 else [])],
+            parameters=[
+                *([query] if query else []),
+                *([_KEY] if keyed or status == 201 else []),
+                *([_WORKSPACE] if for_people else []),
+            ],
             responses=responses | {("default", problems.MEDIA_TYPE): Problem},
             summary=(method.__doc__ or "").partition("\n")[0],
-            description=f"Needs {_NEEDS[who]} token. " + " ".join((method.__doc__ or "").partition("\n")[2].split()),
+            description=f"Needs {_NEEDS[who]} token{_MEMBERS[needed] if for_people else ''}. "
+            + " ".join((method.__doc__ or "").partition("\n")[2].split()),
         )(handle)
 
     return decorate
@@ -152,6 +177,9 @@ def operation(
 def _check_caller(caller: Caller, who: Who, right: Right) -> None:
     if not caller.owner_id and who != "admin":
         raise NotFound("owner yet; make one with add_owner")
-    kinds = {"any": caller.agent_id or may(caller, right), "agent": caller.agent_id, "owner": may(caller, right)}
-    if not (kinds | {"admin": caller.is_admin, "operator": caller.is_operator})[who]:
-        raise Forbidden(f"This call needs {_NEEDS[who]} token.")
+    kinds = {"owner": not caller.agent_id, "agent": caller.agent_id, "admin": caller.is_admin}
+    if not (kinds | {"any": True, "operator": caller.is_operator})[who]:
+        at_home = f", without {workspaces.HEADER}" if who == "admin" and caller.member_id else ""
+        raise Forbidden(f"This call needs {_NEEDS[who]} token{at_home}.")
+    if not caller.agent_id:
+        require(caller, right)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
 
+from agents.members.models import Role
 from agents.models import Agent
 from agents.tokens import Caller
 from boards import fields
@@ -48,9 +49,32 @@ class Right(IntEnum):
     OWN = 4
 
 
+_RIGHTS = {"": Right.OWN, Role.MANAGER: Right.MANAGE, Role.REVIEWER: Right.REVIEW, Role.VIEWER: Right.VIEW}
+#: Fields of an agent and of the settings that hold a credential, or may.
+_OWNERS_FIELDS = frozenset({"token", "webhook_url", "webhook_secret", "notify_url", "notify_secret"})
+
+
 def may(caller: Caller, right: Right) -> bool:
-    """An owner has every right, and an agent none: its grants say what it can do."""
-    return not caller.agent_id
+    """An owner has every right, a member those of the role, and an agent none: its grants say what it can do."""
+    return not caller.agent_id and _RIGHTS[caller.role] >= right
+
+
+def require(caller: Caller, right: Right) -> None:
+    if not may(caller, right):
+        needs = {Right.REVIEW: "a reviewer or a manager", Right.MANAGE: "a manager"}.get(right, "the owner")
+        raise Forbidden(f"Your role does not allow this. It needs {needs}, and you are a {caller.role}.")
+
+
+def without_secrets(caller: Caller, values: dict[str, Any]) -> dict[str, Any]:
+    """An agent or the settings, less the fields that are the owner's alone unless the caller is the owner."""
+    if may(caller, Right.OWN):
+        return values
+    return {name: value for name, value in values.items() if name not in _OWNERS_FIELDS}
+
+
+def require_for_secrets(caller: Caller, wanted: dict[str, Any]) -> None:
+    if refused := wanted.keys() - without_secrets(caller, wanted).keys():
+        raise Forbidden(f"Only the owner can set '{min(refused)}'.")
 
 
 def visible(caller: Caller, model: type[Row]) -> QuerySet[Row]:

@@ -27,7 +27,7 @@ class RepoPath(Strict):
 class BusAddress(ApiView):
     tag = "bus"
 
-    @operation(Address)
+    @operation(Address, right=access.Right.OWN)
     def get(self, given: Fields, slug: str) -> Any:
         """A project's present bus address"""
         board = access.find_board(self.caller, slug)
@@ -38,7 +38,7 @@ class BusAddress(ApiView):
 class Repos(ApiView):
     tag = "bus"
 
-    @operation(body=RepoPath, who="operator")
+    @operation(body=RepoPath, who="operator", right=access.Right.OWN)
     def post(self, given: Fields) -> None:
         """Say which board a repo on the server's machine speaks for
         The server writes to that folder when the token is rotated, so only a command on its machine may call this."""

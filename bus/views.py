@@ -1,4 +1,4 @@
-"""The bus in the REST API. All of it is for owners: an agent never makes a link."""
+"""The bus in the REST API. All of it is for people: an agent never makes a link."""
 
 from dataclasses import asdict
 from typing import Any
@@ -91,7 +91,7 @@ class _BusView(ApiView):
     tag = "bus"
 
     def links(self) -> QuerySet[models.Link]:
-        return models.Link.objects.filter(owner_id=self.caller.owner_id).select_related("first", "second")
+        return access.visible(self.caller, models.Link).select_related("first", "second")
 
     def find_link(self, link_id: int) -> models.Link:
         if found := self.links().filter(id=link_id).first():
@@ -99,7 +99,7 @@ class _BusView(ApiView):
         raise NotFound(f"link {link_id}")
 
     def questions(self) -> QuerySet[models.Question]:
-        return models.Question.objects.filter(owner_id=self.caller.owner_id)
+        return access.visible(self.caller, models.Question)
 
     def show_question(self, question_id: str) -> Fields:
         if found := self.questions().filter(id=question_id).first():
@@ -169,7 +169,7 @@ class OneQuestion(_BusView):
 
 
 class AnswerQuestion(_BusView):
-    @operation(Question, body=Answer)
+    @operation(Question, body=Answer, right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Answer a question in place of the project that was asked"""
         with self.change() as change:
@@ -204,7 +204,7 @@ class BoardOnBus(_BusView):
 
 
 class BusToken(_BusView):
-    @operation(BusAddress, bulk=True)
+    @operation(BusAddress, right=access.Right.OWN, bulk=True)
     def post(self, given: Fields, slug: str) -> Any:
         """Mint or rotate a project's bus address
         The old address stops working at once, and the board's known repos are rewritten.

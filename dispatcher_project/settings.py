@@ -59,6 +59,7 @@ INSTALLED_APPS = [
     "audit",
     "core.jobs",
     "agents",
+    "agents.members",
     "boards",
     "boards.importers",
     "dispatch_queue",

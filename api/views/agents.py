@@ -35,8 +35,8 @@ class Agent(StrictModel):
 
 
 class NewAgent(Agent):
-    token = serializers.CharField(read_only=True)
-    webhook_secret = serializers.CharField(read_only=True)
+    token = serializers.CharField(required=False, help_text="Only the owner gets it.")
+    webhook_secret = serializers.CharField(required=False, help_text="Only the owner gets it.")
 
     class Meta(Agent.Meta):
         fields = (*Agent.Meta.fields, "token", "webhook_secret")
@@ -90,6 +90,9 @@ class _AgentView(ApiView):
     def agent(self, name: str) -> models.Agent:
         return access.find_agent(self.caller.owner_id, name)
 
+    def shown(self, agent: models.Agent, **secrets: str) -> Fields:
+        return access.without_secrets(self.caller, show(Agent, agent) | secrets)
+
     def apply(self, name: str, verb: Callable[..., None], **given: Any) -> models.Agent:
         with self.change() as change:
             verb(change, agent := self.agent(name), **given)
@@ -105,20 +108,21 @@ class Agents(_AgentView):
     @operation(page_of(Agent), query=PageQuery)
     def get(self, given: Fields) -> Any:
         """List agents"""
-        return self.page(access.visible(self.caller, models.Agent), ["name"], given, Agent)
+        page = self.page(access.visible(self.caller, models.Agent), ["name"], given, Agent)
+        return page | {"results": [access.without_secrets(self.caller, one) for one in page["results"]]}
 
     @operation(NewAgent, body=AgentToMake, status=201)
     def post(self, given: Fields) -> Any:
         """Create an agent
-        Its token and webhook secret are shown only here."""
-
+        Its token and webhook secret are shown only here, and only to the owner."""
+        access.require_for_secrets(self.caller, given)
         slugs, scope = given.pop("boards", ()), given.pop("scope")
 
         def make(change: Any) -> Fields:
             agent, token = agents.create_agent(change, **given)
             for slug in slugs:
                 boards.grant(change, agent, boards.ensure_board(change, slug), scope)
-            return show(Agent, agent) | {"token": token, "webhook_secret": agent.webhook_secret}
+            return self.shown(agent, token=token, webhook_secret=agent.webhook_secret)
 
         return self.create(make)
 
@@ -127,14 +131,15 @@ class OneAgent(_AgentView):
     @operation(Agent)
     def get(self, given: Fields, name: str) -> Any:
         """Read an agent"""
-        return show(Agent, self.agent(name))
+        return self.shown(self.agent(name))
 
     @operation(Agent, body=Agent)
     def patch(self, given: Fields, name: str) -> Any:
         """Edit an agent"""
+        access.require_for_secrets(self.caller, given)
         if given.pop("name", name) != name:
             raise Invalid("An agent's name cannot change.")
-        return show(Agent, self.apply(name, agents.edit_agent, **given))
+        return self.shown(self.apply(name, agents.edit_agent, **given))
 
     @operation(bulk=True)
     def delete(self, given: Fields, name: str) -> None:
@@ -156,18 +161,18 @@ class PauseAgent(_AgentView):
     @operation(Agent, body=Pausing)
     def post(self, given: Fields, name: str) -> Any:
         """Stop offers to an agent"""
-        return show(Agent, self.apply(name, agents.pause, **given))
+        return self.shown(self.apply(name, agents.pause, **given))
 
 
 class ResumeAgent(_AgentView):
     @operation(Agent)
     def post(self, given: Fields, name: str) -> Any:
         """End an agent's pause, and reset its breaker"""
-        return show(Agent, self.apply(name, agents.resume))
+        return self.shown(self.apply(name, agents.resume))
 
 
 class RotateToken(_AgentView):
-    @operation(NewToken)
+    @operation(NewToken, right=access.Right.OWN)
     def post(self, given: Fields, name: str) -> Any:
         """Replace an agent's token"""
         with self.change() as change:
@@ -175,7 +180,7 @@ class RotateToken(_AgentView):
 
 
 class RotateWebhookSecret(_AgentView):
-    @operation(NewSecret)
+    @operation(NewSecret, right=access.Right.OWN)
     def post(self, given: Fields, name: str) -> Any:
         """Replace an agent's webhook secret"""
         with self.change() as change:

@@ -3,8 +3,10 @@ from typing import Any
 from django.contrib.auth.models import User
 from rest_framework import serializers
 
+from agents.members import workspaces
 from api.base import ApiView, operation
 from api.serializers import Fields, StrictModel, show
+from boards import access
 from core.change import change, is_long
 from core.errors import NotFound
 from dispatch_queue import configuring, models
@@ -32,13 +34,13 @@ class OwnConfig(ApiView):
     @operation(Config)
     def get(self, given: Fields, username: str = "") -> Any:
         """Read the dispatch settings"""
-        return show(Config, models.Config.of(self.owner_id(username)))
+        return access.without_secrets(self.caller, show(Config, models.Config.of(self.owner_id(username))))
 
     @operation(SavedConfig, body=Config)
     def put(self, given: Fields, username: str = "") -> Any:
         """Replace the dispatch settings
         What is left out gets its default."""
-        return self.save(self.owner_id(username), configuring.defaults() | given)
+        return self.save(self.owner_id(username), self.defaults() | given)
 
     @operation(SavedConfig, body=Config)
     def patch(self, given: Fields, username: str = "") -> Any:
@@ -48,21 +50,32 @@ class OwnConfig(ApiView):
     @operation()
     def delete(self, given: Fields, username: str = "") -> None:
         """Go back to the defaults, which switches dispatch off"""
+        if not access.may(self.caller, access.Right.OWN):
+            self.save(self.owner_id(username), self.defaults())
+            return
         with change(self.owner_id(username), self.caller.actor, long=is_long(configuring.reset)) as current:
             configuring.reset(current)
 
     def owner_id(self, username: str) -> int:
-        if username in ("", self.caller.name):
+        if not username:
             return self.caller.owner_id
-        if self.caller.is_admin and (owner := User.objects.filter(username=username).first()):
+        owners = User.objects.all() if self.caller.is_admin else User.objects.filter(pk=self.caller.owner_id)
+        if owner := owners.filter(username=username).first():
             return owner.pk
         raise NotFound(f"owner '{username}'")
 
+    def defaults(self) -> Fields:
+        """A manager's reset leaves the owner's notification URL as it is."""
+        return access.without_secrets(self.caller, configuring.defaults())
+
     def save(self, owner_id: int, wanted: Fields) -> Fields:
+        access.require_for_secrets(self.caller, wanted)
         before = models.Config.of(owner_id)
         with change(owner_id, self.caller.actor, long=is_long(configuring.configure, wanted)) as current:
+            workspaces.confirm(self.caller)
             config = configuring.configure(current, **wanted)
-        return show(Config if config.notify_url in ("", before.notify_url) else SavedConfig, config)
+        shown = show(Config if config.notify_url in ("", before.notify_url) else SavedConfig, config)
+        return access.without_secrets(self.caller, shown)
 
 
 class AnyConfig(OwnConfig):

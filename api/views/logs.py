@@ -2,6 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from agents.members import workspaces
 from api.base import ApiView, operation
 from api.serializers import Fields, Output, Strict, name
 from api.work_calls import OnRun, Waiting
@@ -43,6 +44,7 @@ class RunLog(ApiView):
         With `wait`, it waits until there is a line after `after`, or the run has ended."""
 
         def read() -> Fields:
+            workspaces.confirm(self.caller)
             return run_logs.read(access.find_card(self.caller, id), given.get("run", ""), given.get("after", 0))
 
         return await wakes.long_poll(

@@ -46,7 +46,7 @@ class ScheduleQuery(PageQuery):
 
 class _ScheduleView(ApiView):
     def schedules(self) -> QuerySet[models.Schedule]:
-        return models.Schedule.objects.filter(owner_id=self.caller.owner_id).select_related("board")
+        return access.visible(self.caller, models.Schedule).select_related("board")
 
     def schedule(self, schedule_id: int) -> models.Schedule:
         if found := self.schedules().filter(id=schedule_id).first():

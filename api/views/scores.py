@@ -10,6 +10,7 @@ from agents import models, scores
 from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
 from api.serializers import Fields, Number, Strict, StrictModel, show
+from boards import access
 from boards.score_files import read_scores
 from core import limits
 from core.errors import NotFound
@@ -35,7 +36,7 @@ class ScoreCount(Strict):
 
 class _ScoreView(ApiView):
     def scores(self) -> Any:
-        return models.Score.objects.filter(owner_id=self.caller.owner_id)
+        return access.visible(self.caller, models.Score)
 
     def score(self, score_id: int) -> models.Score:
         if found := self.scores().filter(id=score_id).first():

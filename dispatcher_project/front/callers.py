@@ -9,6 +9,7 @@ from django.contrib.auth import get_user
 from django.core.handlers.asgi import ASGIRequest
 from django.http import parse_cookie
 
+from agents.members import workspaces
 from agents.tokens import Caller, digest, identify_soon
 from api.asgi import Scope, header
 from core import threads
@@ -21,14 +22,17 @@ _owners: dict[str, int] = {}
 
 async def note_token(scope: Scope, *, caller_needed: bool) -> Caller | None:
     """Gives the caller if it had to be looked up, which spares the view from doing so again."""
-    authorization = header(scope, b"authorization")
-    key = digest(f"token {authorization}")
+    authorization, workspace = header(scope, b"authorization"), header(scope, b"dispatcher-workspace")
+    key = digest(f"token {authorization}\n{workspace}")
     if key in _owners and not caller_needed:
         threads.serving.set(_owners[key])
         return None
     caller = await identify_soon(authorization)
+    if workspace:
+        caller = await threads.api.run(workspaces.enter, caller, workspace)
     _serve(key, caller.owner_id)
-    return caller
+    # A member may be removed while their body is read, so the view asks again where it can.
+    return caller if caller_needed or not caller.member_id else None
 
 
 async def note_session(scope: Scope) -> bool:

@@ -57,6 +57,10 @@ ROUTES = {
     "api/boards/<str:slug>/bus": {"GET": "owner"},
     "api/boards/<str:slug>/bus-token": {"POST": "owner"},
     "api/boards/<str:slug>/bus-address": {"GET": "owner"},
+    "api/members": {"GET": "owner", "POST": ("owner", {"username": "$guest"})},
+    "api/members/<str:username>": _OWNED,
+    "api/workspaces": {"GET": "owner"},
+    "api/workspaces/<str:owner>": {"DELETE": "owner"},
     "api/owners": {"POST": ("admin", {"username": "newcomer"})},
     "api/webhook-hosts": {"GET": "admin", "POST": ("admin", {"hosts": []})},
     "api/dispatcher/pass": {"POST": "owner"},
@@ -81,6 +85,26 @@ ROUTES = {
     "api/questions/<str:id>": {"GET": "owner"},
     "api/questions/<str:id>/answer": {"POST": ("owner", {"answer": "Yes"})},
     "api/questions/<str:id>/close": {"POST": "owner"},
+}
+
+#: A member's least role is viewer for a GET and manager for the rest, except here. "owner" means that none will do.
+LEAST_ROLES = {
+    "POST api/cards/<str:id>/comments": "reviewer",
+    "POST api/cards/<str:id>/answer": "reviewer",
+    "POST api/cards/<str:id>/approve": "reviewer",
+    "POST api/cards/<str:id>/reject": "reviewer",
+    "POST api/questions/<str:id>/answer": "reviewer",
+    "DELETE api/workspaces/<str:owner>": "viewer",
+    "POST api/agents/<str:name>/token": "owner",
+    "POST api/agents/<str:name>/webhook-secret": "owner",
+    "POST api/boards/<str:slug>/bus-token": "owner",
+    "GET api/boards/<str:slug>/bus-address": "owner",
+    "POST api/repos": "owner",
+    "GET api/members": "owner",
+    "POST api/members": "owner",
+    "GET api/members/<str:username>": "owner",
+    "PATCH api/members/<str:username>": "owner",
+    "DELETE api/members/<str:username>": "owner",
 }
 
 _CARD = {"card": "$card"}

@@ -29,6 +29,11 @@ class Scene:
         self.link = self.post("links", boards=[self.board, self.far_board])["id"]
         with psycopg.connect(instance.database_url) as database:
             [self.job] = database.execute(_FINISHED_JOB, [self.owner.username]).fetchone()
+        self.member, host = instance.new_owner().username, instance.new_owner()
+        self.post("members", username=self.member)
+        host.api.post("/api/members", json={"username": self.owner.username}).raise_for_status()
+        # The owner is a member of this one's workspace, and this one is not yet in the owner's.
+        self.guest = host.username
         asking = {"project": self.board, "question": f"{mark}-question"}
         self.question = outcome(call_tool(instance.client(), self.far_bus, "ask_agent", asking))[1]["question_id"]
 
@@ -53,6 +58,8 @@ class Scene:
             "grants": self.grant,
             "jobs": self.job,
             "links": self.link,
+            "members": self.member,
+            "workspaces": self.guest,
             "questions": self.question,
             "schedules": self.schedule,
             "scores": self.score,

@@ -10,10 +10,11 @@ from django.conf import settings
 from django.urls import get_resolver
 
 from tests.connecting.mcp_client import tool_request
-from tests.trust.access_table import OPEN, ROUTES, TOOLS
+from tests.trust.access_table import LEAST_ROLES, OPEN, ROUTES, TOOLS
 from tests.trust.scene import Scene
 from tests.trust.tools import call_tool, outcome
 
+ROLES = ("viewer", "reviewer", "manager", "owner")
 IMPORT = "api/boards/<str:slug>/import"
 
 
@@ -39,6 +40,10 @@ class Call:
         # An import makes the caller a board of that name.
         return self.route != IMPORT and ("<" in self.route or "$" in str(self.body))
 
+    @property
+    def least_role(self):
+        return LEAST_ROLES.get(f"{self.method} {self.route}", "viewer" if self.method == "GET" else "manager")
+
     def send(self, client, scene):
         path = re.sub(r"(\w+)/<[^>]+>", lambda part: f"{part[1]}/{scene.names[part[1]]}", self.route)
         if self.route == IMPORT:
@@ -53,6 +58,8 @@ CALLS = [
     for route, methods in ROUTES.items()
     for method, rule in methods.items()
 ]
+# What is deleted last is what the rest hangs on.
+CALLS.sort(key=lambda call: (call.method == "DELETE") * (1 + call.route.endswith(("<str:name>", "slug>"))))
 
 
 @pytest.fixture(scope="module")
@@ -149,6 +156,9 @@ def test_no_route_serves_a_stranger(instance, ours, strangers, untouched):
                 expected = {403}
             else:
                 expected = {404} if call.names_something else {200, 201, 204}
+            if kind == "owner" and (call.method, call.route) == ("POST", "api/members"):
+                # Any owner may let any account into their own workspace.
+                expected = {201}
             response = call.send(client, ours)
             if response.status_code not in expected or leaks(response, ours):
                 wrong.append((name, call.method, call.route, response.status_code, response.text[:200]))
@@ -202,12 +212,65 @@ def test_the_same_calls_get_through_for_their_rightful_callers(instance):
     operator = instance.client(f"dsl_{instance.operator_key}.{scene.owner.username}")
     assert answers.pop("read_more") == 404, "No result was cut, so there is no more to read."
     clients = {"agent": scene.as_agent, "operator": operator}
-    # What is deleted last is what the rest hangs on.
-    for call in sorted(
-        CALLS, key=lambda call: (call.method == "DELETE") * (1 + call.route.endswith(("name>", "slug>")))
-    ):
+    for call in CALLS:
         answers[call.method, call.route] = call.send(clients.get(call.who, scene.owner.api), scene).status_code
     assert {call: status for call, status in answers.items() if status >= 300 and status != 409} == {}
+
+
+def as_member(instance, scene, role):
+    """A client in the scene's workspace, and its person: an admin, which must count for nothing there."""
+    person = instance.new_owner(admin=True)
+    scene.post("members", username=person.username, role=role)
+    client = instance.client(person.token)
+    client.headers["Dispatcher-Workspace"] = scene.owner.username
+    return client, person
+
+
+@pytest.mark.parametrize("role", ROLES[:-1])
+def test_a_member_gets_exactly_the_calls_of_their_role_and_no_secret(instance, role):
+    scene = Scene(instance)
+    client, person = as_member(instance, scene, role)
+    hook = f"{instance.url}/secret-path"
+    with psycopg.connect(instance.database_url) as database:
+        scene.owner.api.patch("/api/dispatcher/config", json={"max_attempts": 4})
+        mine = "WHERE owner_id = (SELECT id FROM auth_user WHERE username = %s)"
+        for change in (
+            "agents_agent SET webhook_url",
+            "dispatch_queue_config SET notify_secret = 'whsec_x', notify_url",
+        ):
+            assert database.execute(f"UPDATE {change} = %s {mine}", [hook, scene.owner.username]).rowcount
+    wrong = []
+    for call in CALLS:
+        response = call.send(client, scene)
+        if call.who not in ("owner", "any") or ROLES.index(role) < ROLES.index(call.least_role):
+            is_right = response.status_code == 403
+        elif call.route == "api/workspaces/<str:owner>":
+            is_right = response.status_code == 404
+        else:
+            is_right = response.is_success or response.status_code == 409
+        if not is_right or re.search(r"secret-path|whsec_|\bds[abol]_", response.text):
+            wrong.append((call.method, call.route, response.status_code, response.text[:200]))
+    assert wrong == []
+    done = scene.owner.api.get("/api/audit", params={"actor": f"user:{person.username}"}).json()["results"]
+    actions = {entry["action"] for entry in done}
+    expected = {"viewer": set(), "reviewer": {"card.commented", "question.answered"}}
+    assert actions > expected["reviewer"] if role == "manager" else actions == expected[role]
+    assert scene.owner.api.get("/api/dispatcher/config").json()["notify_url"] == hook
+
+
+def test_a_member_reaches_no_second_workspace(instance, ours, theirs, untouched):
+    client, _ = as_member(instance, theirs, "manager")
+    wrong = []
+    for workspace in (theirs.owner.username, ours.owner.username):
+        client.headers["Dispatcher-Workspace"] = workspace
+        for call in CALLS:
+            if workspace == ours.owner.username or call.names_something or call.method == "GET":
+                response = call.send(client, ours)
+                is_closed = workspace == ours.owner.username or call.names_something
+                told = set(leaks(response, ours)) - {workspace}
+                if told or (is_closed and response.status_code not in (403, 404)):
+                    wrong.append((workspace, call.method, call.route, response.status_code, response.text[:200]))
+    assert wrong == []
 
 
 def test_every_page_of_the_console_needs_a_login(instance, ours):
@@ -223,6 +286,6 @@ def test_every_page_of_the_console_needs_a_login(instance, ours):
         for method in ("GET", "POST"):
             response = client.request(method, path, headers=headers)
             goes_to = response.headers.get("Location", "").partition("?")[0]
-            if goes_to != ("/admin/" if path == "/admin/logout/" else "/admin/login/"):
+            if goes_to != "/admin/login/":
                 wrong.append((method, path, response.status_code, goes_to))
     assert wrong == []

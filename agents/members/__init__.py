@@ -1,0 +1,1 @@
+"""People who share an owner's workspace, each in a role."""

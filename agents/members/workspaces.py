@@ -1,0 +1,51 @@
+"""A person acting in a workspace that is not their own."""
+
+from urllib.parse import unquote
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from agents.members.models import Member
+from agents.tokens import Caller
+from core.errors import Forbidden, NotFound
+
+HEADER = "Dispatcher-Workspace"
+
+
+def memberships(person_id: int) -> QuerySet[Member]:
+    """A deactivated owner's workspace is closed to its members too."""
+    open_ones = Member.objects.filter(user=person_id, user__is_active=True, owner__is_active=True)
+    return open_ones.select_related("owner").order_by("owner__username")
+
+
+def enter(caller: Caller, header: str) -> Caller:
+    """The caller in the workspace that the header names. One that is not theirs to see does not exist."""
+    name = unquote(header.strip())
+    if not name or not caller.owner_id:
+        return caller
+    if "\0" not in name:
+        if not caller.agent_id and (
+            member := memberships(caller.owner_id).filter(owner__username__iexact=name).first()
+        ):
+            return as_member(caller, member)
+        if User.objects.filter(pk=caller.owner_id, username__iexact=name).exists():
+            return caller
+    raise NotFound(f"workspace '{name[:150]}' that you are a member of")
+
+
+def as_member(person: Caller, member: Member) -> Caller:
+    """There the role alone counts, also for an admin."""
+    return Caller(
+        member.owner_id,
+        person.name,
+        token_id=person.token_id,
+        is_operator=person.is_operator,
+        member_id=member.user_id,
+        role=member.role,
+    )
+
+
+def confirm(caller: Caller) -> None:
+    """For a call that has waited, for a lock or for news: its member may have been removed meanwhile."""
+    if caller.member_id and not memberships(caller.member_id).filter(owner=caller.owner_id, role=caller.role).exists():
+        raise Forbidden("Your role in this workspace has just been changed or ended.")
