@@ -12,19 +12,20 @@ from boards import access
 from boards.lifecycle import agents, boards, operator_actions
 from boards.models import Board, Scope
 from core import limits
-from core.errors import Invalid
+from core.errors import Invalid, NotFound
 from dispatch_queue.models import Config
 
 
 class Agent(StrictModel):
     webhook_url = serializers.CharField(max_length=2000, required=False, allow_blank=True, allow_null=True)
+    reports_to = name(required=False, allow_null=True, allow_blank=True, help_text="Gets its questions first.")
     paused = serializers.SerializerMethodField()
 
     class Meta:
         model = models.Agent
         fields: tuple[str, ...] = (
             *("name", "model", "max_concurrent", "max_runs_per_day", "max_cost_per_day", "webhook_url", "paused"),
-            *("paused_until", "pause_reason", "tripped_until", "last_seen", "created_at"),
+            *("paused_until", "pause_reason", "tripped_until", "last_seen", "created_at", "title", "reports_to"),
         )
 
     def get_paused(self, agent: models.Agent) -> bool:
@@ -93,9 +94,17 @@ class _AgentView(ApiView):
     def shown(self, agent: models.Agent, **secrets: str) -> Fields:
         return access.without_secrets(self.caller, show(Agent, agent) | secrets)
 
+    def as_stored(self, given: Fields) -> Fields:
+        if "reports_to" not in given:
+            return given
+        try:
+            return given | {"reports_to": self.agent(given["reports_to"]) if given["reports_to"] else None}
+        except NotFound as missing:
+            raise Invalid(f"reports_to: {missing.detail}") from None
+
     def apply(self, name: str, verb: Callable[..., None], **given: Any) -> models.Agent:
         with self.change() as change:
-            verb(change, agent := self.agent(name), **given)
+            verb(change, agent := self.agent(name), **self.as_stored(given))
         return agent
 
     def profile(self, agent: models.Agent) -> Fields:
@@ -108,7 +117,7 @@ class Agents(_AgentView):
     @operation(page_of(Agent), query=PageQuery)
     def get(self, given: Fields) -> Any:
         """List agents"""
-        page = self.page(access.visible(self.caller, models.Agent), ["name"], given, Agent)
+        page = self.page(access.visible(self.caller, models.Agent).select_related("reports_to"), ["name"], given, Agent)
         return page | {"results": [access.without_secrets(self.caller, one) for one in page["results"]]}
 
     @operation(NewAgent, body=AgentToMake, status=201)
@@ -119,7 +128,7 @@ class Agents(_AgentView):
         slugs, scope = given.pop("boards", ()), given.pop("scope")
 
         def make(change: Any) -> Fields:
-            agent, token = agents.create_agent(change, **given)
+            agent, token = agents.create_agent(change, **self.as_stored(given))
             for slug in slugs:
                 boards.grant(change, agent, boards.ensure_board(change, slug), scope)
             return self.shown(agent, token=token, webhook_secret=agent.webhook_secret)

@@ -20,12 +20,15 @@ class Rule(Strict):
 class Board(StrictModel):
     context: Any = text(limits.BODY, help_text="Instructions that every agent gets with each card.")
     routing = serializers.ListField(child=Rule(), required=False, max_length=limits.ROUTING_RULES)
+    reviewers = serializers.ListField(
+        child=name(), required=False, max_length=limits.REVIEWERS, help_text="Agents that review in a person's place."
+    )
 
     class Meta:
         model = models.Board
         fields = (
             *("slug", "name", "order", "advance_on", "review", "context", "routing", "agent_cards_claimable"),
-            *("max_running", "max_in_review", "created_at"),
+            *("max_running", "max_in_review", "reviewers", "answers_questions", "created_at"),
         )
 
 
