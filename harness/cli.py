@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from harness.clients import CLIENTS
 from harness.errors import HarnessError
@@ -53,16 +54,21 @@ def _agents(given: argparse.Namespace) -> list[AgentSpec]:
         )
     if given.command:
         return [AgentSpec(_token(), given.command, **flags)]
+    specs = []
+    for name, table in chosen_agents(given.agent).items():
+        settings = {setting: value for setting, value in table.items() if setting != "token_env"}
+        specs.append(AgentSpec(_token(token_variable(name, table), name), **(settings | flags)))
+    return specs
+
+
+def chosen_agents(names: list[str] | None) -> dict[str, dict[str, Any]]:
+    """The tables of these agents in the current folder's settings, or else of all."""
     named = Settings.load(Path.cwd()).agents
     if not named:
         raise HarnessError(f"Give a command, as in `dispatcher work -- claude`, or name agents in {FILE_NAME}.")
-    specs = []
-    for name in dict.fromkeys(given.agent or named):
-        if name not in named:
-            raise HarnessError(f"{FILE_NAME} has no agent called {name!r}. It has: {', '.join(named)}.")
-        settings = {setting: value for setting, value in named[name].items() if setting != "token_env"}
-        specs.append(AgentSpec(_token(token_variable(name, named[name]), name), **(settings | flags)))
-    return specs
+    if unknown := [name for name in names or () if name not in named]:
+        raise HarnessError(f"{FILE_NAME} has no agent called {unknown[0]!r}. It has: {', '.join(named)}.")
+    return {name: named[name] for name in names or named}
 
 
 def _token(variable: str = "DISPATCHER_TOKEN", agent: str | None = None) -> str:
@@ -148,7 +154,7 @@ def _add_work_options(work: argparse.ArgumentParser) -> None:
     option("--setup", metavar="CMD", help="a shell command that prepares a worktree, such as 'npm ci'")
     option("--branch", metavar="NAME", help="where changes land (default: dispatcher/BOARD)")
     option("--remote", metavar="NAME", help="fetch and push the branch there, to share it between machines")
-    option("--plan", metavar="FILE", help="a Markdown plan in which each landing ticks its task's box")
+    option("--plan", metavar="PATH", help="a Markdown plan or Backlog.md folder, in which landings mark tasks as done")
     work.add_argument("--in-place", action="store_true", help="run in the folder itself, and commit nothing")
 
 

@@ -18,14 +18,22 @@ from harness.clients.configs import BUS_NAME
 from harness.clients.conversation import Conversation, Limits
 from harness.clients.cursor import Cursor
 from harness.clients.gemini import Gemini
-from harness.clients.outcomes import NO_REASON, REASON_CHARACTERS, RESULT_CHARACTERS, WORK_OUTCOMES, Turn, split_outcome
+from harness.clients.outcomes import (
+    NO_REASON,
+    OUTCOMES,
+    REASON_CHARACTERS,
+    RESULT_CHARACTERS,
+    WORK_OUTCOMES,
+    Turn,
+    split_outcome,
+)
 from harness.config_files import ConfigError, read_json
 from harness.errors import HarnessError
 from harness.process import Process, how_it_ended, run
 from harness.process.echo import echo
 from harness.secrets import Masker
 
-__all__ = ["ADAPTERS", "OUT_OF_QUOTA", "Command", "Limits", "Turn"]
+__all__ = ["ADAPTERS", "OUT_OF_QUOTA", "Command", "Limits", "Turn", "bus_url"]
 
 ADAPTERS: dict[str, type[Adapter]] = {one.name: one for one in (ClaudeCode, Codex, Gemini, Antigravity, Cursor)}
 OUT_OF_QUOTA = 75  # EX_TEMPFAIL in sysexits.h
@@ -127,7 +135,7 @@ class Command:
                 folder,
                 allow=allow,
                 read_only=read_only,
-                bus_url=_bus_url(project, env),
+                bus_url=bus_url(project, env),
             )
             conversation = Conversation(self.client, launch, limits, outcomes, masker, lines, stop)
             turn = await conversation.turn(prompt, session, follow_up)
@@ -155,10 +163,12 @@ class Command:
         if process.exit_code is None:
             return Turn("timeout", f"The command timed out after {limits.timeout:g} s.\n\n{output}")
         # Programs put their answer on standard output, and their progress on standard error.
-        outcome, text = split_outcome(masker.tail(process.stdout, RESULT_CHARACTERS), outcomes)
+        outcome, text = split_outcome(masker.tail(process.stdout, RESULT_CHARACTERS), OUTCOMES)
+        if outcome and outcome not in outcomes:
+            return Turn("failed", f"The command said {outcome}, and not one of: {', '.join(outcomes)}.\n\n{output}")
         if process.exit_code == 0 and outcome in (None, "done", "split"):
             return Turn(outcome or "done", text if outcome else text or output, said=bool(outcome))
-        if process.exit_code == 0 or outcome in ("question", "failed"):
+        if process.exit_code == 0 or outcome in ("question", "failed", "reject"):
             text = masker.tail(text or process.stderr, REASON_CHARACTERS)
             return Turn(str(outcome), text or (NO_REASON if outcome == "failed" else ""), said=True)
         if process.exit_code == OUT_OF_QUOTA or self._says_quota(output):
@@ -190,7 +200,7 @@ def _adapter_of(program: str) -> type[Adapter] | None:
     return next((adapter for adapter in ADAPTERS.values() if name in adapter.programs), None)
 
 
-def _bus_url(project: Path | None, env: Mapping[str, str]) -> str | None:
+def bus_url(project: Path | None, env: Mapping[str, str]) -> str | None:
     """From the user's own folder, because git usually ignores `.mcp.json`, and so a worktree lacks it."""
     with suppress(ConfigError, LookupError, TypeError):
         url = read_json(project / ".mcp.json")["mcpServers"][BUS_NAME]["url"] if project else ""

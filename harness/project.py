@@ -12,8 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from harness.errors import HarnessError, Obstacle
-from harness.repo import plan_boxes
+from harness.errors import Obstacle
+from harness.repo import backlog_tasks, plan_boxes
 from harness.repo.branch import Branch
 from harness.repo.checks import Checks
 from harness.repo.landing import Change, Landed, Lander
@@ -37,6 +37,7 @@ class Project:
         self.checks = Checks(settings, self.branch)
         self.pool = Pool(repo)
         self.plan = self._from_top(self.folder / settings.plan) if settings.plan else None
+        self._is_backlog = (self.folder / settings.plan).is_dir()
         # Commits of the user's branch that need no second look: taken in, or found not to merge.
         self._considered: set[str] = set()
 
@@ -55,7 +56,7 @@ class Project:
                 tip = self.branch.sync_locked()
                 tree = tip.tree
                 for name in names:
-                    tree = self.repo.with_file(tree, name, self._users_text(name, self.repo.read_file(tree, name)))
+                    tree = self.repo.with_file(tree, name, self._users_text(name, tree))
                 if tree == tip.tree:
                     return None
                 commit = self.repo.commit(tree, [tip.commit], message).commit
@@ -74,7 +75,7 @@ class Project:
             if name.endswith("/"):
                 inside = self.repo.git.names("--literal-pathspecs", "ls-files", "-zo", "--exclude-standard", "--", name)
                 return all(one != name and is_on_branch(one) for one in inside)
-            return name in candidates and self._users_text(name, text := self.repo.read_file(ref, name)) == text
+            return name in candidates and self._users_text(name, ref) == self.repo.read_file(ref, name)
 
         return [name for name in names if not is_on_branch(name)]
 
@@ -113,7 +114,9 @@ class Project:
         await self.checks.adopt(worktree, tip, shell)
 
     def ticked(self, tree: str, key: str | None, title: str) -> str:
-        """The tree with the card's box ticked in the plan."""
+        """The tree with the card's task marked as done in the plan."""
+        if self.plan and self._is_backlog:
+            return backlog_tasks.finish(self.repo, tree, self.plan, key or "")
         if self.plan and (text := self.repo.read_file(tree, self.plan)):
             ticked = plan_boxes.tick(text, key, title)
             return tree if ticked == text else self.repo.with_file(tree, self.plan, ticked)
@@ -158,10 +161,12 @@ class Project:
             tip = self.branch.sync_locked().commit
             return bool(commit and self.repo.contains(commit, tip) and self.branch.advance(tip, commit))
 
-    def _users_text(self, name: str, on_branch: str | None) -> str:
+    def _users_text(self, name: str, tree: str) -> str:
         """Read through git, so that line endings and filters are applied as in a commit of the user's."""
         blob = self.repo.git("hash-object", "-w", "--", name)
-        return plan_boxes.with_ticks_of(self.repo.git.run("cat-file", "blob", blob).stdout, on_branch or "")
+        text = self.repo.git.run("cat-file", "blob", blob).stdout
+        text = plan_boxes.with_ticks_of(text, self.repo.read_file(tree, name) or "")
+        return backlog_tasks.kept_finished(self.repo, tree, name, text)
 
     def _source_commit(self) -> str | None:
         source = self.branch.source
@@ -170,6 +175,4 @@ class Project:
     def _from_top(self, path: Path) -> str | None:
         """None for a file outside the repository, which no commit can hold."""
         path = path.resolve()
-        if path.is_dir():
-            raise HarnessError(f"{path} is a folder, and not a plan.")
         return path.relative_to(self.repo.top).as_posix() if path.is_relative_to(self.repo.top) else None

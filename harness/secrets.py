@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 MASK = "[secret]"
@@ -156,14 +158,29 @@ def _as_text(output: bytes | bytearray | str) -> str:
 
 def _env_files(folder: Path | str, depth: int = 2) -> Iterator[Path]:
     """Those of the folder, and of the packages up to two levels below it."""
-    with suppress(OSError), os.scandir(folder) as entries:
+    with suppress(OSError):
+        changed = os.stat(folder).st_mtime
+        # A folder that has only just changed may change again without its time showing it.
+        listing = _listing if time.time() - changed > 2 else _listing.__wrapped__
+        files, folders = listing(str(folder), changed)
+        yield from files
+        for inner in folders if depth else ():
+            yield from _env_files(inner, depth - 1)
+
+
+@lru_cache(maxsize=50_000)
+def _listing(folder: str, changed: float) -> tuple[list[Path], list[str]]:
+    """Kept until the folder changes. Each card looks several times, and a large repository has many names to read."""
+    files, folders = [], []
+    with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
             if name.startswith(".env") or name.endswith(".env"):
                 if entry.is_file() and not _SAMPLE_FILE.search(name):
-                    yield Path(entry)
-            elif depth and name[0] != "." and name != "node_modules" and entry.is_dir(follow_symlinks=False):
-                yield from _env_files(entry.path, depth - 1)
+                    files.append(Path(entry))
+            elif name[0] != "." and name != "node_modules" and entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+    return files, folders
 
 
 def _looks_random(value: str) -> bool:

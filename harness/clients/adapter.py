@@ -10,6 +10,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness.clients.configs import RUN_HEADER
 from harness.clients.errors import kind_of_error, reset_time
 from harness.clients.usage import NOTHING, Usage
 
@@ -32,6 +33,10 @@ class Launch:
     read_only: bool = False
     budget: float | None = None
     bus_url: str | None = None
+
+    @property
+    def bus_headers(self) -> dict[str, str]:
+        return {RUN_HEADER: run} if (run := self.env.get("DISPATCHER_RUN")) else {}
 
 
 class Adapter:

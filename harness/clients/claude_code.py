@@ -35,7 +35,8 @@ class ClaudeCode(Adapter):
         launch = self.launch
         self.take("--output-format", "--input-format")
         allowed = [f"Bash({command}{more})" for command in allowed_commands(launch.allow) for more in ("", " *")]
-        denied = [f"mcp__{SERVER_NAME}"]
+        # All worktrees share the user's stash. Many users' settings allow every git command.
+        denied = [f"mcp__{SERVER_NAME}", "Bash(git stash)", "Bash(git stash *)"]
         if launch.read_only:
             self.take("--permission-mode")
             self.take("--dangerously-skip-permissions", valued=False)
@@ -58,7 +59,7 @@ class ClaudeCode(Adapter):
             self.take("--continue", "-c", "--fork-session", valued=False)
             ours += ["--resume", launch.session]
         if launch.bus_url:
-            servers = {"mcpServers": {BUS_NAME: {"type": "http", "url": launch.bus_url}}}
+            servers = {"mcpServers": {BUS_NAME: {"type": "http", "url": launch.bus_url, "headers": launch.bus_headers}}}
             # The address holds a token, which every user of the machine could read on a command line.
             file = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()), "mcp.json")
             file.write_text(json.dumps(servers))

@@ -52,6 +52,7 @@ class Codex(Adapter):
                 f"mcp_servers.{BUS_NAME}.url={json.dumps(f'{address}/-')}",
                 f'mcp_servers.{BUS_NAME}.bearer_token_env_var="DISPATCHER_BUS_TOKEN"',
                 f'mcp_servers.{BUS_NAME}.default_tools_approval_mode="approve"',
+                *(f'mcp_servers.{BUS_NAME}.http_headers.{name}="{run}"' for name, run in launch.bus_headers.items()),
             ]
         if not (self.has("--approve-for-me") or "approvals_reviewer" in self._config):
             # Nobody is there to ask, so a command that wants to leave the sandbox is refused.

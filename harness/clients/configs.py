@@ -5,6 +5,8 @@ from typing import NamedTuple
 SERVER_NAME = "dispatcher"
 # The entry that `dispatcher link` puts in a project's .mcp.json.
 BUS_NAME = "dispatch"
+# Tells the bus which run asks, so that its card can wait for the answer.
+RUN_HEADER = "Dispatcher-Run"
 
 
 class Client(NamedTuple):

@@ -51,7 +51,7 @@ class Gemini(Adapter):
             self.env["DISPATCHER_BUS_URL"] = launch.bus_url
             # It reads the folder's settings before it gets to `--skip-trust`.
             self.env.setdefault("GEMINI_CLI_TRUST_WORKSPACE", "true")
-            self.cleanup.enter_context(_bus_settings(launch.folder / ".gemini/settings.json"))
+            self.cleanup.enter_context(_bus_settings(launch.folder / ".gemini/settings.json", launch.bus_headers))
             ours += ["--allowed-tools", f"mcp_{BUS_NAME}_*"]
         return [*launch.program, *self.flags, *ours]
 
@@ -107,9 +107,10 @@ class Gemini(Adapter):
 
 
 @contextmanager
-def _bus_settings(file: Path) -> Iterator[None]:
+def _bus_settings(file: Path, headers: dict[str, str]) -> Iterator[None]:
     """No flag adds a server, so the folder gets settings for this start, unless it has its own."""
-    ours = json.dumps({"mcpServers": {BUS_NAME: {"type": "http", "url": "${DISPATCHER_BUS_URL}"}}}).encode()
+    entry = {"type": "http", "url": "${DISPATCHER_BUS_URL}", "headers": dict.fromkeys(headers, "${DISPATCHER_RUN}")}
+    ours = json.dumps({"mcpServers": {BUS_NAME: entry}}).encode()
     file.parent.mkdir(exist_ok=True)
     with suppress(FileExistsError), file.open("xb") as new:
         new.write(ours)

@@ -9,6 +9,7 @@ RESULT_CHARACTERS = 65_536
 # Under the server's limit for a reason, with room for the lines that say how the run ended.
 REASON_CHARACTERS = 8_000
 WORK_OUTCOMES = ("done", "question", "failed")
+OUTCOMES = (*WORK_OUTCOMES, "split", "approve", "reject")
 NO_REASON = "The command said that it failed, and gave no reason."
 
 # Models like to dress the line in Markdown. A quotation mark or other words make it someone else's line.

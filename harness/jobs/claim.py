@@ -6,7 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from harness.errors import HarnessError, Obstacle, Stopped
@@ -41,6 +41,7 @@ class Claim:
         self.name = " ".join([self.card["key"] or self.id, repr(self.card["title"][:80])])
         self.may_fail_check = "tests-first" in map(str.lower, self.card["labels"])
         self.updates: list[Json] = []
+        self.awaited = 0  # the run's questions on the bus whose outcome it has not had
         self.updated = asyncio.Event()
         self.stop = asyncio.Event()
         self.lost: str | None = None  # why the card is no longer ours
@@ -101,6 +102,12 @@ class Claim:
         """False if the harness was stopped before the server answered. Raises if the server refuses."""
         return await unless(self._on_run(verb, body), self.agent.interrupted, patience=PARTING_SECONDS) is not None
 
+    async def add_evidence(self, ended_run: str, evidence: Json) -> None:
+        """The server refuses a report on a run that has ended, but keeps its evidence if the run was this agent's."""
+        with suppress(HarnessError):
+            body = {"run": ended_run, "evidence": evidence}
+            await self.agent.server.call("POST", f"/api/cards/{self.id}/release", body)
+
     async def _keep_lease(self) -> None:
         while self.lost is None:
             await asyncio.sleep(min(self.agent.options.lease / 3, LONGEST_HEARTBEAT_GAP_SECONDS))
@@ -120,6 +127,7 @@ class Claim:
             except HarnessError as error:
                 log.warning("%s", error)
             else:
+                self.awaited = answer.get("awaited", 0)
                 if answer["updates"]:
                     self.updates += answer["updates"]
                     self.updated.set()
@@ -137,6 +145,11 @@ class Claim:
             # An outage or a sleep outlasted the lease. If nobody has taken the card, the work so far is still good.
             lease = {"lease_seconds": self.agent.options.lease}
             again = await server.insist("POST", f"{path}/claim", lease, uuid.uuid4().hex)
+            if again["kind"] != self.kind:
+                # Meanwhile another agent has done the work, or the review.
+                giving_back = {"run": again["run"], "reason": "The harness meant another run.", "blameless": True}
+                await server.insist("POST", f"{path}/release", giving_back)
+                raise Refused(409, {"code": "run_ended", "detail": "The lease ran out, and the card has moved on."})
             self.runs.append(again["run"])
             self.context["notes"] = again["context"]["notes"]
             log.info("%s claimed again after its lease ran out.", self.name)

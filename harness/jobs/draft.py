@@ -122,6 +122,12 @@ class Draft:
                     log.warning("The saved work stays on this machine. %s", complaint)
         return ref
 
+    def drop(self) -> None:
+        """Keeps nothing of what the command did. Taking it in first puts back any branch that it moved."""
+        self.worktree.snapshot(self.base, self.run, self.subject)
+        self.worktree.place(self.base.commit)
+        self.put_away(spoilt=True)
+
     def put_away(self, spoilt: bool) -> None:
         """The worktree is free for the next card. What a failed or cancelled run did to ignored files goes too."""
         if self._since:

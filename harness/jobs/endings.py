@@ -8,7 +8,21 @@ from harness.command import Turn
 from harness.options import Options
 from harness.server import Json
 
-TEXT_FIELDS = {"complete": "result", "fail": "reason", "release": "reason", "ask": "question"}
+
+class Verb(NamedTuple):
+    text_field: str
+    past_tense: str
+
+
+VERBS = {
+    "complete": Verb("result", "completed"),
+    "fail": Verb("reason", "failed"),
+    "release": Verb("reason", "released"),
+    "ask": Verb("question", "asked a question"),
+    "split": Verb("markdown", "split"),
+    "approve": Verb("comment", "approved"),
+    "reject": Verb("comment", "rejected"),
+}
 
 
 class Pause(NamedTuple):
@@ -19,7 +33,7 @@ class Pause(NamedTuple):
 
 @dataclass(frozen=True)
 class Ending:
-    verb: Literal["complete", "fail", "release", "ask"]
+    verb: Literal["complete", "fail", "release", "ask", "split", "approve", "reject"]
     text: str
     review: str = ""
     evidence: Json = field(default_factory=dict)
@@ -40,6 +54,10 @@ def unfinished(turn: Turn, options: Options) -> Ending:
     match turn.outcome:
         case "question":
             return Ending("ask", turn.text.strip() or "The command has a question, but did not say what it is.")
+        case "split":
+            return Ending("split", turn.text)
+        case "parked":
+            return Ending("release", f"It waits for an answer from a linked project.\n\n{turn.text}")
         case "quota":
             known = turn.resets_at and turn.resets_at > after(0)
             until = turn.resets_at if turn.resets_at and known else after(options.quota_pause)

@@ -1,12 +1,13 @@
 """What a card's earlier runs mean for this one, from the claim's notes and from what this machine remembers."""
 
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from harness import state
-from harness.repo.worktree import SAVED
+from harness.repo.worktree import KILLED, SAVED
 from harness.server import Json
 
 # The end of the ref of work that lost to a conflict. It is kept, but the next run does not go on from it.
@@ -38,7 +39,13 @@ def continued(notes: list[Json]) -> list[Json]:
 def saved_refs(notes: list[Json]) -> list[str]:
     """Where the work to go on from may be, best first. A run whose token was revoked could not say where it saved."""
     refs = [note["saved"] or SAVED + note["run"] for note in continued(notes) if note["outcome"] != "rejected"]
-    return [ref for ref in refs if ref.startswith(SAVED) and ref.removeprefix(SAVED).replace("-", "").isalnum()]
+    return [ref for ref in refs if re.fullmatch(rf"{SAVED}[\w-]+", ref) and not ref.endswith(KILLED)]
+
+
+def was_split(notes: list[Json]) -> bool:
+    """Whether subtasks may have done all of the card's work since a result was last handed in."""
+    runs = unreported_runs(notes)
+    return any(note["outcome"] == "split" and note["run"] in runs for note in notes)
 
 
 class Memory:

@@ -5,9 +5,8 @@ import json
 import logging
 from asyncio import to_thread
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 from harness import prompt
 from harness.jobs import evidence, history, prerequisites
@@ -20,10 +19,10 @@ from harness.repo.checks import run_commit_hooks
 from harness.repo.git import NO_PROMPTS, GitError
 from harness.repo.landing import Change, Conflict, Landed, Lander
 from harness.repo.repository import Commit, Merge
+from harness.repo.worktree import KILLED, SAVED
 from harness.shell import Verdict
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class _Corrected(Exception):
@@ -43,7 +42,7 @@ class RepoWork:
     async def run(self) -> Ending:
         # A client finds its session by the folder that it ran in.
         preferred = self.worker.memory.get("worktree")
-        worktree, tip = await self._patiently(lambda: to_thread(self.project.take_worktree, preferred))
+        worktree, tip = await self.worker.patiently(lambda: to_thread(self.project.take_worktree, preferred))
         self.draft = Draft(self.project, worktree, tip, self.claim.run, self._subject())
         self.shell.masker.folders.append(worktree.folder)
         ending = None
@@ -61,6 +60,7 @@ class RepoWork:
     async def _start(self) -> Ending | None:
         """Readies the worktree. Gives an ending if the command is not to run."""
         project, draft, context = self.project, self.draft, self.claim.context
+        await self._name_killed_work()
         if commit := await to_thread(self._landed_before, draft.base.commit):
             return await self._complete(Landed(commit, None, earlier=True), "")
         missing = await to_thread(prerequisites.missing, project, draft.base, context["results"])
@@ -70,17 +70,25 @@ class RepoWork:
             draft.base = draft.work = await project.catch_up(draft.worktree, draft.base, self.shell, also)
             await project.prepare(draft.worktree, draft.base, self.shell)
 
-        await self._patiently(prepare)
+        await self.worker.patiently(prepare)
         if missing := await to_thread(prerequisites.missing, project, draft.base, missing):
             question = prerequisites.question(project, missing)
             if not any(asked["question"] == question for asked in context["questions"]):
                 return Ending("ask", question)
         return None
 
+    async def _name_killed_work(self) -> None:
+        """A run whose harness was killed could not say where its work is. Taking a worktree has saved that by now."""
+        for note in self.claim.context["notes"]:
+            ref = SAVED + note["run"] + KILLED
+            if note["outcome"] == "expired" and not note["saved"] and await to_thread(self.project.repo.resolve, ref):
+                self.shell.say(f"The work of an earlier run, whose harness was killed, is saved as {ref}.")
+                await self.claim.add_evidence(note["run"], {"saved": ref})
+
     async def _work(self) -> Ending:
         draft, repairs = self.draft, Counter[bool]()
         refs = history.saved_refs(self.claim.context["notes"])
-        continues = bool(refs) and await self._patiently(lambda: to_thread(draft.restore, refs))
+        continues = bool(refs) and await self.worker.patiently(lambda: to_thread(draft.restore, refs))
         problems = [await to_thread(draft.move_to, draft.base)] if continues else []
         while True:
             draft.open()
@@ -101,7 +109,7 @@ class RepoWork:
                 log.info("%s goes back for repair. %s", self.claim.name, outcome.summary)
                 self.shell.say(outcome.summary)
             # The repair is made on the newest tip, since the problem may lie in how the two go together.
-            tip = await self._patiently(lambda: to_thread(self.project.branch.sync))
+            tip = await self.worker.patiently(lambda: to_thread(self.project.branch.sync))
             fresh = await to_thread(draft.move_to, tip)
             problems = [fresh] if fresh and outcome and outcome.conflict else [outcome, fresh]
 
@@ -114,12 +122,12 @@ class RepoWork:
         if not draft.is_empty:
             hooks = run_commit_hooks(draft.worktree, draft.base, draft.work, self._message(), self.shell)
             draft.work, self._failure = await hooks
-        elif client:
+        elif client and not history.was_split(self.claim.context["notes"]):
             return Ending("complete", result, self.worker.review(f"{client.title} said done, but changed nothing."))
         elif await to_thread(self._ticked, draft.base.tree) == draft.base.tree:
             return Ending("complete", result, self.worker.review())
         lander = Lander(project.branch, project.checks, draft.worktree, self.shell, self._change(result))
-        outcome: Landed | Conflict | Verdict = self._failure or await self._patiently(lander.land)
+        outcome: Landed | Conflict | Verdict = self._failure or await self.worker.patiently(lander.land)
         if isinstance(outcome, Landed):
             return await self._complete(outcome, result)
         if isinstance(outcome, Conflict):
@@ -209,11 +217,9 @@ class RepoWork:
         return f"{self._subject()}\n\n{CARD_TRAILER}: {self.claim.id}\n{RUN_TRAILER}: {self.claim.run}\n"
 
     def _ticked(self, tree: str) -> str:
-        return self.project.ticked(tree, self.card["key"], self.card["title"])
+        # A subtask is not in the plan, though one of its tasks may have the same words.
+        return tree if self.card.get("parent") else self.project.ticked(tree, self.card["key"], self.card["title"])
 
     def _asked(self) -> str:
         asked = [self.card["title"], self.card["body"], self.claim.context["comments"]]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
-
-    async def _patiently(self, step: Callable[[], Awaitable[T]]) -> T:
-        return await self.claim.patiently(step, self.shell.masker.mask)

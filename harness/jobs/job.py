@@ -6,13 +6,15 @@ import tempfile
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from harness import briefs
 from harness.errors import HarnessError, Obstacle, Stopped
 from harness.folders import Place
 from harness.jobs.agent import Agent
 from harness.jobs.claim import OBSTACLE_PAUSE_SECONDS, Claim
-from harness.jobs.endings import TEXT_FIELDS, Ending, blocked
+from harness.jobs.endings import VERBS, Ending, blocked
 from harness.jobs.in_folder import work_in_folder
 from harness.jobs.in_repo import RepoWork
+from harness.jobs.inspection import inspect
 from harness.jobs.worker import Worker
 from harness.live_log import LiveLog
 from harness.repo.git import GitError
@@ -24,7 +26,7 @@ from harness.shell import Shell, environment
 log = logging.getLogger(__name__)
 
 REASON_CHARACTERS = 10_000
-PAST_TENSE = {"complete": "completed", "fail": "failed", "release": "released", "ask": "asked a question"}
+_PURPOSES = {"review": ", to be reviewed", "answer": ", to be answered"}
 
 
 class Job:
@@ -36,7 +38,7 @@ class Job:
         self.saved: str | None = None
 
     async def run(self) -> None:
-        log.info("%s started.", self.claim.name)
+        log.info("%s started%s.", self.claim.name, _PURPOSES.get(self.claim.kind, ""))
         try:
             async with self.claim.kept():
                 ending = await self._ending()
@@ -60,7 +62,7 @@ class Job:
 
     async def _work(self, place: Place) -> Ending:
         claim = self.claim
-        if claim.kind != "work":
+        if claim.kind not in briefs.OUTCOMES:
             raise HarnessError(f"This harness knows no claims of the kind {claim.kind!r}. Upgrade it.")
         self.masker.folders += {place.folder.resolve(), *([place.project.repo.top] if place.project else [])}
         self.masker.refresh()
@@ -71,6 +73,8 @@ class Job:
                 live = await stack.enter_async_context(LiveLog(self.agent.server, claim.id, lambda: claim.run))
                 shell = replace(shell, on_line=live.add)
             self.worker = Worker(claim, shell, place.folder)
+            if claim.kind != "work":
+                return await inspect(self.worker, place)
             if place.project is None:
                 return await work_in_folder(self.worker, place.folder, place.settings.check or "")
             work = RepoWork(self.worker, place.project)
@@ -87,8 +91,8 @@ class Job:
             # A run that was taken away is reported too: the server refuses, but keeps its cost and its saved work.
             told = await claim.end(ending.verb, self._body(ending))
         except HarnessError as error:
-            if isinstance(error, Refused) and error.problem.get("code") == "too_many_questions":
-                return await self._report(Ending("fail", f"It asked more questions than a card may.\n\n{ending.text}"))
+            if isinstance(error, Refused) and (cause := _fault_in(ending, error)):
+                return await self._report(Ending("fail", f"{cause}\n\n{ending.text[-REASON_CHARACTERS // 2 :]}"))
             told = False
             log.warning("%s stopped: %s", claim.name, claim.lost or error)
         if told:
@@ -100,12 +104,14 @@ class Job:
         return None
 
     def _body(self, ending: Ending) -> Json:
-        text = ending.text if ending.verb == "complete" else self.masker.tail(ending.text, REASON_CHARACTERS)
-        body: Json = {TEXT_FIELDS[ending.verb]: text, **(self.worker.spent if self.worker else {})}
+        text = ending.text if ending.verb in ("complete", "split") else self.masker.tail(ending.text, REASON_CHARACTERS)
+        body: Json = {VERBS[ending.verb].text_field: text, **(self.worker.spent if self.worker else {})}
         if evidence := ending.evidence | ({"saved": self.saved} if self.saved else {}):
             body["evidence"] = evidence
         if ending.verb == "complete":
-            body |= {"review": ending.review, "seen": self.worker.seen if self.worker else 0}
+            body["review"] = ending.review
+        if ending.verb in ("complete", "approve", "reject"):
+            body["seen"] = self.worker.seen if self.worker else 0
         elif ending.verb == "release":
             # Whatever is the card's fault is a failure, and whatever is the agent's has paused it.
             body["blameless"] = ending.pause is None
@@ -121,7 +127,17 @@ class Job:
             lines = self.masker.mask(ending.text).strip().splitlines()
             details = [line[:300] if line.isprintable() else repr(line[:300]) for line in lines[:1]]
             details += [repr(line[:200]) for line in lines[1:][-1:]]
-        return " ".join(filter(None, [f"{PAST_TENSE[ending.verb]}.", *details]))
+        return " ".join(filter(None, [f"{VERBS[ending.verb].past_tense}.", *details]))
+
+
+def _fault_in(ending: Ending, refusal: Refused) -> str | None:
+    """Why the server will not take what the command said. The claim then stands, and has to end some other way."""
+    code = refusal.problem.get("code")
+    if code == "too_many_questions":
+        return "It asked more questions than a card may."
+    if ending.verb == "split" and code != "run_ended" and refusal.status not in (401, 404):
+        return f"The card could not be split: {refusal.problem.get('detail')}"
+    return None
 
 
 def _saved(card: str, result: str) -> str:

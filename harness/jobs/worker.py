@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from harness import prompt
-from harness.command import Limits, Turn
+from harness import briefs, prompt
+from harness.command import Limits, Turn, bus_url
 from harness.errors import Stopped
 from harness.jobs import history
 from harness.jobs.claim import Claim
@@ -14,22 +17,26 @@ from harness.shell import Shell
 from harness.waiting import unless
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 # Past this, a stream of comments would keep a card from ever ending. The result then goes to review.
 MOST_CORRECTIONS = 10
 # How often one kind of problem, a failing check or a conflict, goes back to the command.
 MOST_REPAIRS = 2
+# These can come without an outcome line.
+_ANSWERED = ("done", "question")
 
 
 class Worker:
     def __init__(self, claim: Claim, shell: Shell, home: Path) -> None:
         self.claim, self.shell, self.home = claim, shell, home
         self.command, self.options = claim.agent.command, claim.agent.options
-        self.memory = history.Memory(claim.id)
+        self.memory = history.Memory(claim.id if claim.kind == "work" else f"{claim.id}-{claim.kind}")
         self.spent: Json = {}  # `tokens` and `cost`, where known
         self.seen = 0
         self._corrections = 0
         self._session = self._earlier_session()
+        self._bus_url = bus_url(home, shell.env)
         # Whether the session is sure to hold this run's whole prompt.
         self._briefed = False
 
@@ -48,17 +55,24 @@ class Worker:
 
     async def work(self, folder: Path, situation: prompt.Situation, request: str = "") -> Turn:
         """Runs the command until it has answered, and a client until it has also had every update."""
+        situation = replace(situation, on_bus=self._bus_url is not None)
         while True:
             turn = await self._turn(folder, situation, request)
             if turn.outcome == "stopped" and self.claim.stop.is_set():
                 raise Stopped
             if turn.outcome != "stopped":
-                if not (self.can_be_corrected and (turn.said or turn.outcome == "question")):
+                if not ((self.command.client or situation.on_bus) and (turn.said or turn.outcome in _ANSWERED)):
                     return turn
                 await self.claim.confirm()
-                if not self.has_unread:
+                if self.claim.awaited and self.claim.kind == "work":
+                    # Whatever it said, it said that without the other project's answer.
+                    return replace(turn, outcome="parked")
+                if not (self.has_unread and self.can_be_corrected):
                     return turn
                 request = ""
+
+    async def patiently(self, step: Callable[[], Awaitable[T]]) -> T:
+        return await self.claim.patiently(step, self.shell.masker.mask)
 
     async def _turn(self, folder: Path, situation: prompt.Situation, request: str) -> Turn:
         claim, budget = self.claim, self.claim.context["budget"]
@@ -72,7 +86,9 @@ class Worker:
             self._corrections += 1
         additions = prompt.additions(claim.updates, request)
         self.seen = claim.updates[-1]["n"] if claim.updates else 0
-        whole = prompt.prompt_for(claim.card, claim.context, situation, budget) + additions
+        whole = prompt.prompt_for(claim.card, claim.context, situation, budget, claim.kind) + additions
+        # A program that splits unasked means it, so the server decides. A model is told to think again.
+        outcomes = briefs.offered(claim.kind, claim.context.get("may_split") or not self.command.client)
         stop = asyncio.Event()
         ending = asyncio.create_task(self._stop_when_due(stop))
         try:
@@ -84,6 +100,8 @@ class Worker:
                 session=self._session,
                 follow_up=additions if self._briefed and additions else prompt.RESUMING + whole,
                 allow=[situation.check] if situation.check else [],
+                read_only=situation.read_only,
+                outcomes=outcomes,
                 project=self.home,
                 masker=self.shell.masker,
                 on_line=None if self.options.no_log else self.shell.on_line,
@@ -121,5 +139,6 @@ class Worker:
             "DISPATCHER_CARD": card["id"],
             "DISPATCHER_CARD_KEY": card["key"] or "",
             "DISPATCHER_RUN": self.claim.run,
+            "DISPATCHER_KIND": self.claim.kind,
             **({"DISPATCHER_TOKEN": agent.token} if self.options.pass_token else {}),
         }

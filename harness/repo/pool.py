@@ -14,7 +14,7 @@ from harness.locks import open_folder, try_lock
 from harness.repo import ignored_files
 from harness.repo.git import GitError
 from harness.repo.repository import Commit, Repository
-from harness.repo.worktree import SAVED, Worktree
+from harness.repo.worktree import KILLED, SAVED, Worktree
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +75,7 @@ class Pool:
             log.warning("The work in %s cannot be saved, so it stays there. %s", worktree.top, error)
             return False
         if work != base:
-            # No run goes on from this name: the work may have been cut off in the middle of a file.
-            self.repo.set_ref(ref := f"{SAVED}{run}-killed", work.commit)
+            self.repo.set_ref(ref := SAVED + run + KILLED, work.commit)
             log.info("The work of a harness that was killed is saved as %s.", ref)
         ignored_files.drop_changed(worktree)
         worktree.note(run=None)

@@ -12,6 +12,8 @@ from harness.repo.git import Git, GitError
 from harness.repo.repository import COMMIT_ID, Commit, Repository
 
 SAVED = "refs/dispatcher/runs/"
+# Ends the ref of a killed harness's work. No run goes on from that, as it may stop in the middle of a file.
+KILLED = "-killed"
 # What an interrupted command, or a killed git, leaves in a worktree's own part of the git folder.
 _UNFINISHED = ("MERGE_*", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "BISECT_*", "rebase-*", "sequencer")
 

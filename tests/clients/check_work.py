@@ -228,3 +228,17 @@ def test_no_log_keeps_the_output_on_the_machine(team):
     team.start(team.agent(), "claude", "--no-log")
     team.finished(card)
     assert team.lines(card) == []
+
+
+@all_three
+def test_a_client_cannot_take_the_users_stash(team, client):
+    (team.repo / "step_0.py").write_text("VALUE = 0  # Mine.\n")
+    team.git("-c", "user.name=Ada", "-c", "user.email=ada@example.com", "stash")
+    (settings := team.folder / "home/.claude/settings.json").parent.mkdir()
+    settings.write_text(json.dumps({"permissions": {"allow": ["Bash(git *)"]}}))
+    [card] = team.steps(1)
+    team.model.script = lambda call: [Shell("git stash pop"), Shell("git stash clear"), *build(call)]
+    # Codex may write anywhere in /tmp, where this repository is and a user's is not.
+    team.start(team.agent(), client + " -c sandbox_workspace_write.exclude_slash_tmp=true" * (client == "codex"))
+    team.finished(card)
+    assert team.git("stash", "list").count("\n") == 1 and "Mine" not in team.git("show", "dispatcher/app:step_0.py")

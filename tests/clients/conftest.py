@@ -44,5 +44,5 @@ def bench(model, tmp_path, monkeypatch):
 
 @pytest.fixture
 def team(instance, model, tmp_path):
-    with Team(instance, model, tmp_path) as made:
+    with Team(instance.new_owner(), model, tmp_path) as made:
         yield made

@@ -32,13 +32,13 @@ def build(call, on=0):
 
 
 class Team(Project):
-    def __init__(self, instance, model, folder):
-        super().__init__(instance.new_owner(), "app", folder)
+    def __init__(self, owner, model, folder, board="app", files=FILES):
+        super().__init__(owner, board, folder)
         self.model, self.repo = model, folder / "my repo"
-        self.env = {**model.environment(folder / "home"), "DISPATCHER_URL": instance.url}
+        self.env = {**model.environment(folder / "home"), "DISPATCHER_URL": owner.instance.url}
         self.patch("dispatcher/config", enabled=True, retry_seconds=1)
         self.repo.mkdir()
-        for name, content in FILES.items():
+        for name, content in files.items():
             (self.repo / name).write_text(content)
         self.git("init", "-b", "main")
         self.git("add", ".")
@@ -85,4 +85,5 @@ class Team(Project):
 
     def landed(self):
         """The subjects of the cards' commits, oldest first."""
-        return self.git("log", "--reverse", "--format=%s", "--grep=^Dispatcher-Card:", "dispatcher/app").splitlines()
+        branch = f"dispatcher/{self.board}"
+        return self.git("log", "--reverse", "--format=%s", "--grep=^Dispatcher-Card:", branch).splitlines()

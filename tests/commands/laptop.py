@@ -55,7 +55,7 @@ class Laptop:
         return self.shell(*DISPATCHER, *arguments, **options)
 
     def json(self, command, *arguments, **options):
-        return json.loads(self.run(command, "--json", *arguments, **options).stdout)
+        return json.loads(self.run(*command.split(), "--json", *arguments, **options).stdout)
 
     def start(self, *arguments, **env):
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)

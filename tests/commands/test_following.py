@@ -27,6 +27,8 @@ def can_move():
         (18_000, {"reason": "Out of quota."}, True),
         (900, {"reason": "API Error: 529 Overloaded", "blocked": True}, True),
         (900, {"reason": "Not logged in.", "blocked": True}, False),
+        (60, {"reason": "Could not fetch from origin: ssh: Could not resolve hostname git", "blocked": True}, True),
+        (60, {"reason": "Could not fetch from origin: git@git: Permission denied (publickey)", "blocked": True}, False),
         (None, {}, False),
     ],
 )

@@ -54,6 +54,17 @@ def test_a_work_line_is_installed_run_shown_and_removed(machine, account):
     assert not unit.exists() and not settings.exists()
 
 
+def test_a_service_runs_the_agents_of_dispatcher_toml(machine, account):
+    token = account.api.post("/api/agents", json={"name": "ada", "boards": ["shop"]}).json()["token"]
+    account.api.post("/api/cards", json={"board": "shop", "title": "One", "labels": ["claimable"]})
+    account.api.patch("/api/dispatcher/config", json={"enabled": True})
+    machine.commit("dispatcher.toml", '[agents.ada]\ncommand = ["touch", "made"]\n[agents.bob]\ncommand = ["false"]\n')
+    line = ("service install", "--no-start", "work", "--once", "--agent", "ada")
+    assert "DISPATCHER_TOKEN_ADA is not set" in machine.run(*line[0].split(), *line[1:], status=1).stderr
+    machine.run("service", "exec", machine.json(*line, DISPATCHER_TOKEN_ADA=token)["settings"])
+    assert "made" in machine.git("ls-tree", "dispatcher/shop")
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="It needs systemd's tools.")
 def test_systemd_accepts_the_unit(machine, tmp_path):
     unit = json.loads(machine.run("service", "install", "--json", "--no-start", "up", "--port", "8123").stdout)["unit"]

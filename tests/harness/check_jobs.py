@@ -26,6 +26,16 @@ def client(tmp_path):
     return "--", str(tmp_path / "claude")
 
 
+def test_a_killed_run_names_its_saved_work_and_the_next_starts_clean(board):
+    card = board.task("card", "if [ $TURN = 1 ]; then touch half; mark now; sleep 60; fi; touch whole")
+    killed = board.harness("--lease", 2, agent=(ada := board.agent()))
+    board.written("now")
+    killed.kill()
+    board.harness(agent=ada)
+    board.until_done(card)
+    assert board.files(board.runs(card)[0]["evidence"]["saved"]) == {"half"} and board.files() == {"whole"}
+
+
 def test_a_repair_and_an_answer_resume_the_session_and_every_turn_is_paid_for(board, client):
     script = r"case $TURN in 1) SAY='Which?\nDISPATCHER: question';; 2) touch bad;; 3) mv bad good;; esac"
     card = board.task("card", script)

@@ -1,5 +1,6 @@
 """Follows a run's board for as long as it can move without a person."""
 
+import re
 import time
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
@@ -26,6 +27,9 @@ _PASSING = {
     *("claimed", "offered", "not_before", "retry_backoff", "reserved", "unknown_ref", "board_limit", "owner_limit"),
     *("at_capacity", "paused", "tripped", "silent", "run_budget", "cost_budget", "agent_not_in_config"),
 }
+# A git remote that does not answer may be back by morning. One that turns us away will not.
+_REMOTE_FAILS = re.compile(r"Could not fetch from |`git (fetch|push)` took over")
+_REMOTE_REFUSES = re.compile(r"denied|authenticat|read (username|password)|not found|host key|error: 40[13]", re.I)
 _LISTENING = ("waiting", "offered", "working")
 
 
@@ -99,7 +103,7 @@ def _waits_for_an_agent(api: Client, board: Json, needs: list[Json]) -> bool:
 
 
 def _recovers_alone(api: Client, agent: Json, needs: list[Json]) -> bool:
-    """A quota, a short rest and a model's outage end by themselves. A missing login and a spent budget do not."""
+    """A quota, a short rest and an outage end by themselves. A missing login and a spent budget do not."""
     if agent["state"] not in ("paused", "tripped"):
         return agent["state"] in ("idle", "silent", *_LISTENING)
     details = api.get(route("agents", agent["name"]))
@@ -107,5 +111,11 @@ def _recovers_alone(api: Client, agent: Json, needs: list[Json]) -> bool:
         until = details["tripped_until"]
         return not until or datetime.fromisoformat(until) < datetime.now(UTC) + _LONGEST_REST
     if any(item["kind"] == "agent_blocked" and item["agent"] == agent["name"] for item in needs):
-        return kind_of_error(details["pause_reason"]) == "server"
+        return _is_an_outage(details["pause_reason"])
     return bool(details["paused_until"]) or not details["paused"]
+
+
+def _is_an_outage(reason: str) -> bool:
+    if _REMOTE_FAILS.match(reason):
+        return not _REMOTE_REFUSES.search(reason)
+    return kind_of_error(reason) == "server"

@@ -18,7 +18,7 @@ from dispatcher_project.commands.service.managers import config_folder, manager_
 from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home, private_file
 from harness.command import Command
-from harness.settings import Settings, token_variable
+from harness.settings import token_variable
 
 _KEPT = r"PATH|LANG|LC_\w+|XDG_\w+_HOME|DISPATCHER_(?!OWNER_TOKEN)\w+|(?i:(https?|no|all)_proxy)|SSL_CERT_\w+"
 _KEPT_FOR = {
@@ -103,7 +103,7 @@ def _variables_needed(line: tuple[str, ...]) -> tuple[str, ...]:
     if options.command:
         Command.of(options.command)
         return ("DISPATCHER_TOKEN",)
-    return tuple(token_variable(*agent) for agent in Settings.load(Path.cwd()).agents.items())
+    return tuple(token_variable(*agent) for agent in harness.cli.chosen_agents(options.agent).items())
 
 
 @service.command()
