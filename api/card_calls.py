@@ -1,9 +1,10 @@
 """The calls on cards that REST and MCP share, with what they take and give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from django.db.models import Case, When
+from django.db.models.functions import Lower
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -15,7 +16,7 @@ from boards.lifecycle import cards
 from boards.models import Hold, Status
 from core import limits
 from core.change import Change
-from core.errors import Invalid
+from core.errors import Forbidden, Invalid
 from dispatch_queue import filters
 
 
@@ -60,6 +61,10 @@ class Card(Strict):
     attempts = serializers.IntegerField()
     created_at = serializers.DateTimeField()
     updated_at = serializers.DateTimeField()
+    kind = serializers.CharField(help_text="`work`, or `answer` for a card that was made of a question.")
+    parent: Any = serializers.CharField(allow_null=True, help_text="The card that it was split from, or that asked.")
+    asked_of = serializers.CharField(allow_null=True, help_text="The agent or project that has its open question.")
+    awaits_reviewer = serializers.BooleanField(help_text="It is in review, and an agent is to give the verdict.")
 
 
 class CardSettings(Strict):
@@ -98,7 +103,7 @@ class CardFilter(Strict):
 
 
 class CardQuery(CardFilter, paging.PageQuery):
-    pass
+    parent: Any = name(required=False, help_text="A card's id, for its subtasks.")
 
 
 class Comment(StrictModel):
@@ -114,7 +119,8 @@ def listing(caller: Caller, query: Fields, link: Callable[[str], str] = str) -> 
     """Oldest first; ready cards in the order in which they are dispatched. A search's exact key leads."""
     cursor, limit = query.pop("cursor", ""), query.pop("limit", paging.DEFAULT_LIMIT)
     order: tuple[str, ...] = ("-rank", "created_at", "id") if query.get("ready") else ("created_at", "id")
-    rows: Any = filters.matching(caller, **query)
+    family = {"parent": query.pop("parent"), "kind": models.Kind.WORK} if "parent" in query else {}
+    rows: Any = filters.matching(caller, **query).filter(**family)
     if search := query.get("search"):
         rows = rows.annotate(inexact=Case(When(folded_key=search.lower(), then=0), default=1))
         order = ("inexact", *order)
@@ -130,6 +136,7 @@ def get(caller: Caller, card_id: str) -> Fields:
 def create(change: Change, caller: Caller, given: Fields) -> Fields:
     board = access.find_board(caller, given["board"])
     wanted = access.permitted_fields(caller, board, as_stored(caller, given))
+    _refuse_waits_beyond_grants(caller, wanted)
     return representations.card(cards.create_card(change, board, **wanted).id)
 
 
@@ -137,8 +144,20 @@ def edit(change: Change, caller: Caller, card_id: str, given: Fields) -> Fields:
     card = access.find_card(caller, card_id)
     if given.get("board", card.board.slug) != card.board.slug:
         raise Invalid("A card cannot move to another board.")
-    cards.edit_card(change, card, **access.permitted_fields(caller, card.board, as_stored(caller, given), card))
+    wanted = access.permitted_fields(caller, card.board, as_stored(caller, given), card)
+    _refuse_waits_beyond_grants(caller, wanted, card.folded_labels)
+    cards.edit_card(change, card, **wanted)
     return representations.card(card_id)
+
+
+def _refuse_waits_beyond_grants(caller: Caller, wanted: Fields, present: Collection[str] = ()) -> None:
+    """Through `why`, such a label would tell an agent how a card stands that it may not see."""
+    if caller.agent_id:
+        added = {label.strip().lower() for label in wanted.get("labels", ())}.difference(present)
+        slugs = {ref.partition("#")[0] for ref in map(fields.ref_of, added) if ref and "#" in ref}
+        boards = models.Board.objects.filter(owner_id=caller.owner_id).alias(folded=Lower("slug"))
+        if boards.filter(folded__in=slugs).exclude(grants__agent=caller.agent_id).exists():
+            raise Forbidden("To make a card wait for one on another board, an agent needs a grant there.")
 
 
 def comment(change: Change, caller: Caller, card_id: str, body: str) -> Fields:

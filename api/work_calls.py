@@ -6,10 +6,15 @@ from rest_framework import serializers
 
 from agents.tokens import Caller
 from api.card_calls import Card
-from api.serializers import Fields, Number, Output, Strict, text
+from api.serializers import Fields, Number, Output, Strict, name, text
+from boards import access, checklists, representations
+from boards.lifecycle import reports
 from boards.lifecycle.completions import Completion
+from boards.lifecycle.subtasks import Subtask
 from core import limits
-from dispatch_queue.agent_calls import long_poll
+from core.change import Change
+from core.errors import Invalid
+from dispatch_queue.agent_calls import claims, long_poll
 
 
 class Waiting(Strict):
@@ -62,9 +67,12 @@ class Evidence(Landing):
     saved = text(limits.GIT_NAME, allow_null=True, help_text="The git ref of work that did not land.")
 
 
-class Ending(OnRun):
+class Costing(OnRun):
     cost = Number(required=False, allow_null=True, min_value=0, max_value=limits.NUMBER)
     tokens = serializers.IntegerField(required=False, allow_null=True, min_value=0, max_value=limits.TOKENS)
+
+
+class Ending(Costing):
     evidence = Evidence(required=False, allow_null=True)
 
 
@@ -84,6 +92,31 @@ class Completing(Ending, Lease, Seeing):
     result = text(limits.RESULT, allow_null=True)
     review = text(limits.REASON, allow_null=True, help_text="A reason why a person should review the result.")
     next = serializers.BooleanField(required=False, help_text="Also claim the next card, if there is one.")
+
+
+class Approving(Costing, Seeing):
+    comment = text(limits.COMMENT)
+
+
+class Rejecting(Approving):
+    comment = text(limits.COMMENT, required=True, allow_blank=False, help_text="What the agent should change.")
+
+
+class NewSubtask(Strict):
+    key = name(required=False, allow_blank=True, help_text="Default: its number in the list.")
+    title = serializers.CharField(max_length=limits.TITLE)
+    body = text(limits.BODY)
+    blocked_on = serializers.ListField(
+        child=serializers.CharField(max_length=limits.KEY),
+        required=False,
+        max_length=limits.LABELS,
+        help_text="Keys of other subtasks, or of cards on the board.",
+    )
+
+
+class Splitting(Ending):
+    cards = serializers.ListField(child=NewSubtask(), required=False, allow_empty=False)
+    markdown = text(limits.BODY, help_text="A checklist, in place of `cards`.")
 
 
 class EarlierResult(Strict):
@@ -107,11 +140,18 @@ class Note(Strict):
 class Answered(Strict):
     question = serializers.CharField()
     answer = serializers.CharField(help_text="Empty if a person resumed the card without answering.")
+    project = serializers.CharField(allow_null=True, help_text="The linked project that was asked, if one was.")
 
 
 class Remark(Strict):
     author = serializers.CharField()
     body = serializers.CharField()
+
+
+class UnderReview(Strict):
+    agent = serializers.CharField()
+    result = serializers.CharField()
+    evidence = Evidence(allow_null=True)
 
 
 class Context(Strict):
@@ -123,6 +163,8 @@ class Context(Strict):
     comments = Remark(many=True)
     comments_omitted = serializers.IntegerField(help_text="How many earlier comments were left out.")
     budget = serializers.FloatField(allow_null=True, help_text="The cost that the agent has left today.")
+    may_split = serializers.BooleanField(help_text="Whether to consider splitting: its subtasks would start unasked.")
+    review = UnderReview(allow_null=True, help_text="For a review, the work to judge.")
 
 
 class Update(Strict):
@@ -139,10 +181,13 @@ class Leased(Strict):
 
 class Renewal(Leased):
     updates = Update(many=True)
+    awaited = serializers.IntegerField(
+        help_text="How many of the card's questions on the bus have an outcome still to reach it."
+    )
 
 
 class Claim(Leased):
-    kind = serializers.CharField()
+    kind = serializers.CharField(help_text="`work`, `review` or `answer`.")
     card = Card()
     context: Any = Context()
 
@@ -155,6 +200,22 @@ class Completed(Strict):
 class Offers(Strict):
     offers = Card(many=True)
     claims = Claim(many=True)
+
+
+def report_branch(change: Change, caller: Caller, slug: str, given: Fields) -> Fields:
+    board = access.find_board(caller, slug)
+    reports.note_tip(change, board.pk, given)
+    changes = {"commit": given.get("commit"), "passed": (given.get("check") or {}).get("passed")}
+    change.record("board.branch_reported", changes, board=board.slug)
+    return representations.branch(board.pk)
+
+
+def split(agent: Caller, card_id: str, given: Fields) -> Fields:
+    listed, markdown = given.pop("cards", ()), given.pop("markdown", "")
+    if bool(listed) == bool(markdown):
+        raise Invalid("Give either 'cards' or 'markdown'.")
+    parts = checklists.read(markdown) if markdown else [Subtask(**part) for part in listed]
+    return claims.split(agent, card_id, parts=parts, **given)
 
 
 async def complete(agent: Caller, card_id: str, given: Fields) -> Fields:

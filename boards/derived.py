@@ -2,6 +2,7 @@
 
 from boards import fields, ordering, routing
 from boards.models import Board, Card
+from boards.models.card import ANSWER_ROUTE, UNGATED
 
 COLUMNS = ("folded_key", "folded_labels", "claimable", "role", "route", "stage")
 
@@ -11,5 +12,8 @@ def derive(card: Card, board: Board) -> None:
     card.folded_labels = labels = [label.lower() for label in card.labels]
     card.claimable = not fields.CLAIMABLE.isdisjoint(labels)
     card.role = next((label[5:].strip() for label in labels if label.startswith("role:")), "")
-    card.route = routing.route_of(board.routing, card.title, labels)
-    card.stage = ordering.stage_of(card, board)
+    if card.kind == "answer":
+        card.route, card.stage = ANSWER_ROUTE, UNGATED
+    else:
+        card.route = routing.route_of(board.routing, card.title, labels)
+        card.stage = ordering.stage_of(card, board)

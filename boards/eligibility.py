@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from boards import ordering
-from boards.models import CLOSED, UNGATED, WAITING, Card, Dependency
+from boards.models import CLOSED, UNGATED, WAITING, Card, Dependency, Kind
 from boards.models.card import name_of
 from boards.models.readiness import RULES
 
@@ -43,7 +43,7 @@ def reasons(cards: Sequence[Card], now: datetime, *, by_hand: bool = False) -> d
         found = broken(card, True)
         if card.status not in WAITING:
             return found[:1]
-        if (board := progress.get(card.board_id)) and not board.admits(card.id, card.stage):
+        if card.kind == Kind.WORK and (board := progress.get(card.board_id)) and not board.admits(card.id, card.stage):
             found.append(Reason("out_of_turn", order_waits_for(board, board.is_past_gate(card.stage))))
         return found if by_hand else found + broken(card, False)
 
@@ -53,8 +53,10 @@ def reasons(cards: Sequence[Card], now: datetime, *, by_hand: bool = False) -> d
 def _open_blockers(card_ids: list[str]) -> defaultdict[str, list[str]]:
     names = defaultdict(list)
     waits = Dependency.objects.filter(card__in=card_ids, blocker__isnull=False).exclude(blocker__status__in=CLOSED)
-    for card_id, key, title, status, hold in waits.order_by("id").values_list(
-        "card", "blocker__key", "blocker__title", "blocker__status", "blocker__hold"
+    for card_id, elsewhere, slug, ref, key, title, status, hold in waits.order_by("id").values_list(
+        "card", "from_board", "board__slug", "ref", "blocker__key", "blocker__title", "blocker__status", "blocker__hold"
     ):
-        names[card_id].append(f"{name_of(key, title)} ({f'held: {hold}' if hold else status})")
+        # The reader may have no grant on the other board, so it learns no more of that card's name than the label says.
+        name = f"{slug}#{key if key.lower() == ref else ref}" if elsewhere else name_of(key, title)
+        names[card_id].append(f"{name} ({f'held: {hold}' if hold else status})")
     return names

@@ -1,6 +1,6 @@
 """What a card's fields may hold, whichever interface they come through."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from boards.models import Card, Hold, Status
 from core import limits
@@ -41,6 +41,19 @@ def ref_of(label: str) -> str | None:
 def refs_of(card: Card) -> list[str]:
     """The ids and keys, in lower case, that the card's labels say it waits for."""
     return list(dict.fromkeys(filter(None, map(ref_of, card.folded_labels))))
+
+
+def follow_keys(labels: Iterable[str], new_keys: Mapping[str, str], slug: str, *, same_board: bool) -> list[str]:
+    """The labels once cards of the board `slug` have new keys, which are given by their old ones in lower case."""
+
+    def follow(label: str) -> str:
+        ref = (ref_of(label) or "").lower()
+        board, _, key = ref.partition("#")
+        if same_board and ref in new_keys:
+            return BLOCKED_ON + new_keys[ref]
+        return f"{BLOCKED_ON}{slug}#{new_keys[key]}" if board == slug.lower() and key in new_keys else label
+
+    return [follow(label) for label in labels]
 
 
 def check(card: Card) -> None:

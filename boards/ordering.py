@@ -1,6 +1,7 @@
 """A board's order. A card's `stage` is its position or wave, and the board's `gate` is the lowest unfinished stage.
 
-Cards at the gate may start, and so may those that have no stage. A sequential board also runs one card at a time.
+Cards at the gate may start, and so may those that have no stage. A sequential board also works one card at a time.
+Reviews and answers change nothing, so they stand outside the order.
 The rule is stated here for SQL (`OPEN_STAGES`), the ORM (`in_turn`) and Python (`Progress`); a property test
 checks that they agree.
 """
@@ -31,7 +32,8 @@ OPEN_STAGES = f"array_remove(ARRAY[{UNGATED}, gate], NULL)"
 _PROGRESS = f"""
 SELECT b.id AS board_id, {GATE} AS gate,
        CASE WHEN b."order" = 'sequential' THEN (
-           SELECT card_id FROM boards_run WHERE board_id = b.id AND ended_at IS NULL AND claimed_at IS NOT NULL LIMIT 1
+           SELECT card_id FROM boards_run
+           WHERE board_id = b.id AND ended_at IS NULL AND claimed_at IS NOT NULL AND kind = 'work' LIMIT 1
        ) END AS running
 FROM boards_board b WHERE b.id = ANY(%(boards)s::bigint[])
 """

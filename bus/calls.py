@@ -19,6 +19,7 @@ from core.errors import TooMany
 # A wake can be lost, so a wait also looks by itself this often.
 _LOOK_SECONDS = 5.0
 _GIVE_WAY_SECONDS = 0.02
+_PARKING = "Do what you can without the answer, then end your turn. Your card goes on when the answer has come."
 
 _waits: Counter[int] = Counter()
 
@@ -35,9 +36,12 @@ async def ask_agent(speaker: Speaker, project: str, question: str, wait_seconds:
 
     with _waiting(speaker, wait_seconds) as wait:
         asked = await threads.api.run(ask)
-        if not (wait and asked.connected):
-            return mailbox.still_pending(asked.id)
-        return await _poll(keys.question(asked.id), wait, lambda _: _look(mailbox.take_outcome, speaker, asked.id))
+        result = mailbox.still_pending(asked.id)
+        if wait and asked.connected:
+            result = await _poll(
+                keys.question(asked.id), wait, lambda _: _look(mailbox.take_outcome, speaker, asked.id)
+            )
+        return {"note": _PARKING} | result if asked.parks and result["status"] == "pending" else result
 
 
 async def answer_agent(speaker: Speaker, question_id: str, answer: str) -> Json:

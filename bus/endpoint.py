@@ -80,7 +80,7 @@ async def _identify(scope: Scope) -> Speaker:
         raise NotFound("such route; a project's address is /bus/TOKEN")
     # A client that is set up on its command line sends the token in a header, since `ps` shows URLs there to anyone.
     token = header(scope, b"authorization").rpartition(" ")[2] if route["token"] == "-" else route["token"]
-    return await threads.api.run(identity.identify, token)
+    return await threads.api.run(identity.identify, token, header(scope, b"dispatcher-run"))
 
 
 _mcp = Endpoint("dispatch", INSTRUCTIONS, _TOOLS, _identify, reader="check_messages")

@@ -1,6 +1,6 @@
 """A project's token, and who is behind one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from agents.tokens import digest
+from boards.models import Run
 from bus.models import Project
 from core import rates, sql
 from core.errors import NotFound
@@ -34,6 +35,9 @@ class Speaker:
     owner_id: int
     slug: str
     digest: str
+    #: The run that makes the call, if one does, and its card.
+    run: str = ""
+    card: str = ""
 
     @property
     def actor(self) -> str:
@@ -61,24 +65,29 @@ def url_of(token: str) -> str:
     return f"{settings.PUBLIC_URL}/bus/{token}"
 
 
-def identify(token: str) -> Speaker:
-    """The project behind a token, which thereby counts as heard from."""
-    speaker = _identify(digest(token))
+def identify(token: str, run: str = "") -> Speaker:
+    """The project behind a token, which thereby counts as heard from. `run` must be one on its board."""
+    speaker = _identify(digest(token), heard=not run)
     rates.admit(("project", speaker.board_id))
-    return speaker
+    if not run:
+        return speaker
+    if card := Run.objects.filter(id=run, board=speaker.board_id).values_list("card", flat=True).first():
+        return replace(speaker, run=run, card=card)
+    raise NotFound("such run on this project's board. Dispatcher-Run names the run that makes the call")
 
 
 def confirm(speaker: Speaker) -> None:
     """Refuses a call whose token has been rotated since the call began."""
-    _identify(speaker.digest)
+    _identify(speaker.digest, heard=not speaker.run)
 
 
-def _identify(hashed: str) -> Speaker:
+def _identify(hashed: str, heard: bool) -> Speaker:
+    """A run works on its card and answers nobody, so only a session's call makes the project count as connected."""
     found = sql.row(_IDENTIFY, digest=hashed)
     if found is None:
         # Not 401, which MCP clients take as the start of an OAuth login.
         raise NotFound("project at this address. If its token was rotated, run `dispatcher link` and restart the agent")
     now = timezone.now()
-    if found.last_seen is None or now - found.last_seen > _SEEN_PRECISION:
+    if heard and (found.last_seen is None or now - found.last_seen > _SEEN_PRECISION):
         sql.execute(_HEARD_FROM, digest=hashed, now=now)
     return Speaker(found.id, found.owner_id, found.slug, hashed)

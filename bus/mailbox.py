@@ -30,7 +30,9 @@ WITH waiting AS MATERIALIZED (SELECT asker_id, count(*) FROM {_OPEN} GROUP BY as
 SELECT b.slug, b.name, p.last_seen, coalesce(w.count, 0) AS waiting
 FROM {LINKED} LEFT JOIN waiting w ON w.asker_id = b.id ORDER BY b.slug
 """
-_UNREPORTED = "bus_question WHERE asker_id = %(board)s::bigint AND ended_at IS NOT NULL AND reported_at IS NULL"
+# What a card asked is for that card's runs alone, and what a session asked is for sessions.
+_UNREPORTED = """bus_question WHERE asker_id = %(board)s::bigint AND ended_at IS NOT NULL AND reported_at IS NULL
+AND asking_card || '' = %(card)s"""
 _AWAITED = "awaited_until > %(now)s AND ended_at > %(since)s"
 _OUTCOME = "id, to_project, status, answered_by, answer, reason"
 
@@ -47,7 +49,7 @@ def _page(columns: str, source: str, text: str, order: str, lock: str = "") -> s
     """
 
 
-_QUESTIONS = _page("id, from_project, asked_at, question", _OPEN, "question", "asked_at")
+_QUESTIONS = _page("id, from_project, asked_at, question, taken_at", _OPEN, "question", "asked_at")
 _FREE = f"{_UNREPORTED} AND NOT ({_AWAITED})"
 _TAKE_ALL = f"""
 WITH page AS ({_page(f"{_OUTCOME}, ended_at", _FREE, "answer", "ended_at", "FOR NO KEY UPDATE SKIP LOCKED")}),
@@ -70,6 +72,10 @@ WITH marked AS (
     WHERE id = %(id)s AND status <> 'pending' AND reported_at IS NULL RETURNING id
 )
 SELECT {_OUTCOME}, EXISTS (SELECT FROM marked) AS taken FROM bus_question WHERE id = %(id)s
+"""
+_MARK_TAKEN = """
+UPDATE bus_question SET taken_at = %(now)s
+WHERE id = ANY(ARRAY(SELECT id FROM bus_question WHERE id = ANY(%(ids)s::text[]) FOR NO KEY UPDATE SKIP LOCKED))
 """
 _PUT_BACK = "UPDATE bus_question SET reported_at = NULL, awaited_until = %(now)s WHERE id = ANY(%(ids)s::text[])"
 _PENDING = f"""
@@ -136,6 +142,8 @@ def take_messages(speaker: Speaker, replay: bool, give_way: bool) -> Look:
     if give_way and there_are.awaited:
         return Look({}, final=False, gave_way=True)
     questions = sql.rows(_QUESTIONS, **params) if there_are.questions else []
+    if not speaker.run and (unread := [row.id for row in questions if not row.taken_at]):
+        sql.execute(_MARK_TAKEN, ids=unread, now=now)
     again = sql.rows(_REPLAY, board=speaker.board_id, since=now - _REPLAY_FOR) if replay else []
     # Last, so that no failure can come between marking the outcomes and returning them.
     new = sql.rows(_TAKE_ALL, **params) if there_are.outcomes else []
@@ -155,7 +163,7 @@ def put_back(speaker: Speaker, question_ids: tuple[str, ...]) -> None:
 
 
 def _params(speaker: Speaker, now: datetime) -> Json:
-    return {"board": speaker.board_id, "now": now, "since": now - HEAD_START}
+    return {"board": speaker.board_id, "card": speaker.card, "now": now, "since": now - HEAD_START}
 
 
 def _question(row: Any) -> Json:

@@ -40,7 +40,9 @@ def links_at_limit(owner_id: int) -> Iterator[attention.Item]:
 
 
 def expire_questions(change: Change, **_: Any) -> None:
-    questions.expire_due(change)
+    # An ending writes to the boards at both ends.
+    if not change.busy_boards:
+        questions.expire_due(change)
 
 
 def take_off_the_bus(change: Change, board: Board, **_: Any) -> None:
@@ -55,5 +57,7 @@ def trim_questions(now: datetime, **_: Any) -> None:
     """An outcome stays, however old, while its asker has yet to hear it."""
     for owner_id in User.objects.values_list("id", flat=True):
         old = Question.objects.filter(~OPEN, owner_id=owner_id, asked_at__lt=now - KEEP_QUESTIONS)
-        old = old.exclude(reported_at=None, asker__isnull=False).exclude(reported_at__gt=now - timedelta(days=1))
+        old = old.exclude(reported_at=None, asker__isnull=False, asking_card="").exclude(
+            reported_at__gt=now - timedelta(days=1)
+        )
         retention.delete_in_batches(old)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.dispatch import Signal
 
-from boards.lifecycle import retries, uptime
+from boards.lifecycle import answers, retries, uptime
 from core import sql, wakes
 from core.change import Change
 from dispatch_queue.models import Config
@@ -25,6 +25,7 @@ _NEGLECTED = "ended_at IS NULL AND NOT seen AND started_at BETWEEN %(neglected_f
 _DUE = f"""
 SELECT owner_id FROM boards_run WHERE ended_at IS NULL AND expires_at <= {uptime.EXPIRED_BY} OR {_NEGLECTED}
 UNION SELECT owner_id FROM boards_card WHERE due_at <= %(now)s OR reserved_until <= %(now)s
+UNION SELECT owner_id FROM boards_card WHERE {answers.TOO_LATE}
 UNION SELECT owner_id FROM agents_agent WHERE resumes_at <= %(now)s
 UNION SELECT owner_id FROM dispatch_queue_config k
 WHERE (enabled OR notify_url <> '') AND (SELECT is_active FROM auth_user WHERE id = k.owner_id) AND (
@@ -40,11 +41,12 @@ WITH polled AS (
     UPDATE dispatch_queue_config SET polled_at = %(now)s WHERE owner_id = %(owner)s::int
 ), cards AS (
     UPDATE boards_card SET due_at = NULL WHERE id = ANY(ARRAY(
-        SELECT id FROM boards_card WHERE due_at <= %(now)s AND owner_id + 0 = %(owner)s::int LIMIT {_BATCH}))
+        SELECT id FROM boards_card WHERE due_at <= %(now)s AND owner_id + 0 = %(owner)s::int
+        AND board_id <> ALL(%(busy)s::bigint[]) LIMIT {_BATCH}))
 ), reserved AS (
     UPDATE boards_card SET reservation = '', reserved_until = NULL WHERE id = ANY(ARRAY(
         SELECT id FROM boards_card WHERE reserved_until <= %(now)s AND owner_id + 0 = %(owner)s::int
-        AND coalesce(due_at > %(now)s, true) LIMIT {_BATCH}))
+        AND board_id <> ALL(%(busy)s::bigint[]) AND coalesce(due_at > %(now)s, true) LIMIT {_BATCH}))
 ), agents AS (
     UPDATE agents_agent SET
         paused_by = CASE WHEN paused_until <= %(now)s THEN '' ELSE paused_by END,
@@ -85,9 +87,10 @@ def owners_due(now: datetime) -> list[int]:
 
 def act(change: Change, config: Config) -> None:
     retries.expire(change, config)
+    answers.pass_on_late(change)
     acting.send(Change, change=change)
-    neglecting = sql.rows(_ACT, owner=change.owner_id, **_times(change.now))
+    neglecting = sql.rows(_ACT, owner=change.owner_id, busy=list(change.busy_boards), **_times(change.now))
     change.wake_keys.update(wakes.agent_key(row.agent_id) for row in neglecting)
-    if config.ageing_seconds:
+    if config.ageing_seconds and not change.busy_boards:
         until = change.now - timedelta(seconds=config.ageing_seconds)
         sql.execute(_AGE, owner=change.owner_id, since=config.aged_until, until=until)

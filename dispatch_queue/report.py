@@ -7,7 +7,7 @@ from django.db.models import Count
 
 from agents.tokens import Caller
 from boards import representations
-from boards.models import Board, Grant, Status
+from boards.models import CLOSED, Board, Dependency, Grant, Status
 from core import sql
 from dispatch_queue import attention
 from dispatch_queue.models import Config
@@ -34,7 +34,7 @@ _LATEST = """LEFT JOIN LATERAL (
 _LISTS = {
     "landed": _LIST.format(
         runs=_LATEST.format("completed"),
-        which=f"c.status = 'done' AND r.ended_at >= {_SINCE}",
+        which=f"c.status = 'done' AND c.kind = 'work' AND r.ended_at >= {_SINCE}",
         reason="''",
         costs="true",
     ),
@@ -79,7 +79,13 @@ def report(caller: Caller, board: Board, since: datetime | None = None) -> dict[
 
 
 def _needs_of(board: Board) -> list[dict[str, Any]]:
-    """The board's own items, those of its agents, and those that concern every board."""
+    """The board's own items, those of its agents and of the cards that it waits for, and those of every board."""
     agents = {None, *Grant.objects.filter(board=board).values_list("agent__name", flat=True)}
     items = attention.needs_a_person(Config.of(board.owner_id))
-    return [item for item in items if item["board"] == board.slug or (not item["board"] and item["agent"] in agents)]
+    elsewhere = Dependency.objects.filter(from_board=board.pk).exclude(blocker__status__in=CLOSED)
+    blockers = set(elsewhere.exclude(blocker=None).values_list("blocker", flat=True))
+    return [
+        item
+        for item in items
+        if item["board"] == board.slug or item["card"] in blockers or (not item["board"] and item["agent"] in agents)
+    ]

@@ -78,7 +78,7 @@ def _agents(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
             "name": agent.name,
             "model": agent.model,
             "state": _state(agent),
-            "detail": snapshot.agent_obstacle(agent).detail if agent.obstacle else "",
+            "detail": snapshot.why_unavailable(agent).detail if agent.unavailable else "",
             "max_concurrent": agent.cap,
             "cards": cards[agent.id],
             "runs_today": agent.runs_today,
@@ -90,8 +90,8 @@ def _agents(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
 
 
 def _state(agent: snapshot.AgentState) -> str:
-    if agent.obstacle and agent.obstacle != "at_capacity":
-        return agent.obstacle
+    if agent.unavailable and agent.unavailable != "at_capacity":
+        return agent.unavailable
     if agent.runs:
         return "working" if agent.runs > agent.offers else "offered"
     return "waiting" if agent.waits else "idle"

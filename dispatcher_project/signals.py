@@ -5,8 +5,10 @@ from django.db.models.signals import post_save
 
 from agents import owners, tokens
 from api import idempotency
-from boards.lifecycle import agents, boards
-from bus import upkeep
+from boards.lifecycle import agents, answers, boards, parking
+from bus import unattended, upkeep
+from bus.lifecycle import cards as bus_cards
+from bus.lifecycle import questions
 from console import throttle
 from core import change
 from dispatch_queue import attention, deadlines, retention, tasks
@@ -26,9 +28,14 @@ def connect() -> None:
     owners.access_revoked.connect(upkeep.revoke_addresses)
     post_save.connect(throttle.lift_after_new_password, sender=User)
 
-    deadlines.sources[:] = [upkeep.owners_due]
+    parking.counting.connect(bus_cards.count_awaited)
+    parking.ending.connect(bus_cards.park)
+    answers.answered.connect(questions.answer_from_card)
+
+    deadlines.sources[:] = [upkeep.owners_due, unattended.owners_due]
     deadlines.acting.connect(upkeep.expire_questions)
-    attention.sources[:] = [outbox.failing, upkeep.links_at_limit]
+    deadlines.acting.connect(unattended.make_cards)
+    attention.sources[:] = [outbox.failing, upkeep.links_at_limit, unattended.unanswered]
     retention.trimming.connect(idempotency.trim)
     retention.trimming.connect(upkeep.trim_questions)
     retention.trimming.connect(throttle.trim)

@@ -32,12 +32,12 @@ class Run(StrictModel):
         model = models.Run
         fields = (
             *("id", "agent", "state", "started_at", "claimed_at", "expires_at", "ended_at", "reason", "result"),
-            *("cost", "tokens", "review", "answer", "evidence"),
+            *("cost", "tokens", "review", "answer", "evidence", "kind"),
         )
 
     @extend_schema_field(Evidence(allow_null=True))
     def get_evidence(self, run: models.Run) -> Fields | None:
-        return representations.evidence(run.evidence) if hasattr(run, "evidence") else None
+        return representations.evidence_of(run)
 
 
 class Cards(ApiView):

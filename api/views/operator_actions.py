@@ -5,22 +5,28 @@ from typing import Any
 
 from rest_framework import serializers
 
-from api import card_calls
+from api import card_calls, work_calls
 from api.base import ApiView, operation
 from api.card_calls import Card, CardFilter, CardSettings, labels
-from api.serializers import Changed, Fields, Strict, text
+from api.serializers import Changed, Fields, Strict, name, text
 from boards import access, models, representations
 from boards.lifecycle import cards, operator_actions, questions
 from core import limits
 from core.change import Change
+from core.errors import Forbidden, Invalid
 from dispatch_queue import filters
+from dispatch_queue.agent_calls import claims
 
 
 class Holding(Strict):
     reason = text(limits.REASON)
 
 
-class Rejection(Strict):
+class Approval(work_calls.Approving):
+    run = name(required=False, help_text="From an agent, its review. A person gives only `comment`.")
+
+
+class Rejection(Approval):
     comment = text(limits.COMMENT, required=True, allow_blank=False, help_text="What the agent should change.")
 
 
@@ -83,18 +89,31 @@ class Rerun(_ActionView):
         return self.one(id, lambda change, card: operator_actions.rerun(change, [card]))
 
 
-class Approve(_ActionView):
-    @operation(Card, right=access.Right.REVIEW)
+class _VerdictView(_ActionView):
+    def verdict(
+        self, card_id: str, outcome: str, given: Fields, verb: Callable[[Change, models.Card, str], None]
+    ) -> Any:
+        if self.caller.agent_id:
+            if "run" not in given:
+                raise Forbidden("An agent gives a verdict only in a review that it has claimed. Name its 'run'.")
+            return claims.give_verdict(self.caller, card_id, outcome, **given)
+        if given.keys() - {"comment"}:
+            raise Invalid("A person's verdict takes only 'comment'.")
+        return self.one(card_id, lambda change, card: verb(change, card, given.get("comment", "")))
+
+
+class Approve(_VerdictView):
+    @operation(Card, body=Approval, who="any", right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Accept a card that is in review"""
-        return self.one(id, operator_actions.approve)
+        return self.verdict(id, models.Outcome.APPROVED, given, operator_actions.approve)
 
 
-class Reject(_ActionView):
-    @operation(Card, body=Rejection, right=access.Right.REVIEW)
+class Reject(_VerdictView):
+    @operation(Card, body=Rejection, who="any", right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Send a card in review back, to the same agent first"""
-        return self.one(id, lambda change, card: operator_actions.reject(change, card, given["comment"]))
+        return self.verdict(id, models.Outcome.REJECTED, given, operator_actions.reject)
 
 
 class AnswerCard(_ActionView):

@@ -5,9 +5,8 @@ from rest_framework import serializers
 from api.base import ApiView, operation
 from api.serializers import Fields, Strict
 from api.views.dispatcher import Needs
-from api.work_calls import Checked, Landing
+from api.work_calls import Checked, Landing, report_branch
 from boards import access, representations
-from boards.lifecycle import reports
 from dispatch_queue.report import report
 
 
@@ -63,11 +62,7 @@ class Branch(ApiView):
     def post(self, given: Fields, slug: str) -> Any:
         """Say how the tip of a board's branch stands"""
         with self.change() as change:
-            board = access.find_board(self.caller, slug)
-            reports.note_tip(change, board.pk, given)
-            changes = {"commit": given.get("commit"), "passed": (given.get("check") or {}).get("passed")}
-            change.record("board.branch_reported", changes, board=board.slug)
-            return representations.branch(board.pk)
+            return report_branch(change, self.caller, slug, given)
 
 
 class BoardReport(ApiView):

@@ -16,6 +16,7 @@ from api.work_calls import (
     Questioning,
     Releasing,
     Renewal,
+    Splitting,
     Waiting,
 )
 from boards.lifecycle import runs
@@ -75,6 +76,14 @@ class Release(ApiView):
 class Ask(ApiView):
     @operation(Card, body=Questioning, who="agent")
     def post(self, given: Fields, id: str) -> Any:
-        """Ask a person a question
+        """Ask a question of the agent's manager, or of a person
         This ends the run, and holds the card until the answer. It costs no attempt."""
         return claims.ask(self.caller, id, **given)
+
+
+class Split(ApiView):
+    @operation(Card, body=Splitting, who="agent")
+    def post(self, given: Fields, id: str) -> Any:
+        """Split a claimed card into subtasks
+        This ends the run. The card waits for them, and then comes back with their results."""
+        return work_calls.split(self.caller, id, given)

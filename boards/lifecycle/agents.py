@@ -11,6 +11,7 @@ from django.dispatch import Signal
 from agents import tokens
 from agents.models import Agent
 from boards.lifecycle import operator_actions, runs
+from boards.lifecycle.cross_board import cycle_refusal
 from boards.models import Card
 from core import wakes
 from core.change import Change, apply_fields, long_change
@@ -52,6 +53,8 @@ def edit_agent(change: Change, agent: Agent, **wanted: Any) -> None:
             # A URL can hold a credential. A new one also deserves a new try.
             changes["webhook_url"] = ["…" if url else "" for url in changes["webhook_url"]]
             changes |= apply_fields(agent, {"silent": False, "silent_until": None})
+        if "reports_to" in changes:
+            changes["reports_to"] = [manager and manager.name for manager in changes["reports_to"]]
         _check(agent)
         agent.save(update_fields=changes)
         change.record("agent.edited", {"agent": agent.name, **changes})
@@ -117,7 +120,22 @@ def delete_agent(change: Change, agent: Agent) -> None:
     agent.delete()
 
 
+def _refuse_a_cycle(agent: Agent) -> None:
+    rows = Agent.objects.filter(owner_id=agent.owner_id).values_list("id", "name", "reports_to")
+    team = {agent_id: (name, manager) for agent_id, name, manager in rows}
+    line, above = [agent.name], agent.reports_to_id
+    if above not in team:
+        raise Invalid("reports_to: there is no such agent.")
+    while above is not None:
+        line.append(team[above][0])
+        if above == agent.pk:
+            raise cycle_refusal(line)
+        above = team[above][1]
+
+
 def _check(agent: Agent) -> None:
+    if agent.reports_to_id:
+        _refuse_a_cycle(agent)
     agent.clean_fields(exclude=[field.name for field in Agent._meta.fields if not field.editable or field.is_relation])
 
 

@@ -8,9 +8,9 @@ from django.dispatch import Signal
 
 from agents.models import Agent
 from boards import ordering, routing
-from boards.lifecycle import bulk, cards, rows, runs
+from boards.lifecycle import bulk, cards, dependencies, reviews, rows, runs
 from boards.lifecycle.deferred_checks import deferred_checks
-from boards.models import CLOSED, Board, Grant, Run, Scope
+from boards.models import CLOSED, Board, Grant, Kind, Run, Scope
 from core.batches import batched
 from core.change import Change, apply_fields, long_change, long_change_if
 from core.errors import Conflict
@@ -28,8 +28,10 @@ def create_board(change: Change, slug: str, **values: Any) -> Board:
     board = Board(owner_id=change.owner_id, slug=slug, **values)
     board.name = board.name or slug
     board.routing = routing.clean(change.owner_id, board.routing)
+    board.reviewers = reviews.clean_reviewers(change.owner_id, board.reviewers)
     board.clean_fields(exclude=["owner"])
     board.save()
+    dependencies.board_made(board)
     change.record("board.created", {"name": board.name, "order": board.order}, board=slug)
     return board
 
@@ -44,12 +46,16 @@ def edit_board(change: Change, board: Board, **wanted: Any) -> int:
     old_rules = board.routing
     if wanted.get("routing", old_rules) != old_rules:
         wanted["routing"] = routing.clean(change.owner_id, wanted["routing"], old_rules)
+    if "reviewers" in wanted:
+        wanted["reviewers"] = reviews.clean_reviewers(change.owner_id, wanted["reviewers"], board.reviewers)
     if not (changes := apply_fields(board, wanted)):
         return 0
     board.clean_fields(exclude=["owner"])
     board.save(update_fields=changes)
     change.record("board.edited", changes, board=board.slug)
     change.frees_work = True
+    if "reviewers" in changes:
+        reviews.reviewers_changed(change, board)
     deferred_checks(change, board).whole_board |= "order" in changes
     return _derive_again(change, board, old_rules) if changes.keys() & _DERIVED_FROM else 0
 
@@ -60,7 +66,7 @@ def _derive_again(change: Change, board: Board, old_rules: list[routing.Rule]) -
         return set(routing.agents_of(old_rules, old) or ()) != set(routing.agents_of(board.routing, new) or ())
 
     rerouted, done, total = 0, 0, board.cards.count()
-    light = board.cards.values_list(*_DERIVING, named=True)
+    light = board.cards.filter(kind=Kind.WORK).values_list(*_DERIVING, named=True)
     for batch in batched(light.iterator(cards.BATCH), cards.BATCH):
         change.progress("Routing", done, total)
         moved = []
@@ -86,6 +92,7 @@ def delete_board(change: Change, board: Board) -> None:
     rest = bulk.delete(change, list(board.cards.values_list("id", flat=True)), with_board=True)
     change.record("board.deleted", {"cards": idle + rest}, board=board.slug)
     Run.objects.filter(owner_id=change.owner_id, board=board).update(board=None)
+    dependencies.board_emptied(board)
     board.delete()
 
 

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from agents.models import Agent
 from boards import derived, fields
 from boards.importers import deleted
-from boards.lifecycle import dependencies, rows, runs, updates
+from boards.lifecycle import dependencies, families, rows, runs, updates
 from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order
 from core import sql
@@ -30,6 +30,7 @@ _COUNTS_RESET: Fields = {
 }
 #: What a card gets when a person gives it another go.
 FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "due_at": None, **_COUNTS_RESET}
+_SET_BY_THE_SERVER = ("kind", "depth", "answer_by")
 _UNAUDITED = frozenset({"source", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id", *_COUNTS_RESET})
 _PIN_NEEDS_AGENT = "To pin a card, give its assignee."
 _LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
@@ -39,6 +40,8 @@ WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY(%(ids)s::text[]
               RETURNING id),
      evidence AS (DELETE FROM boards_evidence WHERE run_id = ANY(ARRAY(SELECT id FROM runs))),
      updates AS (DELETE FROM boards_update WHERE run_id = ANY(ARRAY(SELECT id FROM runs))),
+     orphans AS (UPDATE boards_card SET parent_id = NULL
+                 WHERE parent_id = ANY(%(ids)s::text[]) AND id <> ALL(%(ids)s::text[])),
      logs AS (DELETE FROM boards_logline WHERE run_id = ANY(ARRAY(SELECT id FROM runs)))
 DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
 """
@@ -77,6 +80,15 @@ def create_cards(
     change.frees_work |= any(card.claimable for card in cards)
 
 
+def create_for_agents(change: Change, board: Board, cards: Sequence[Card], *, age_of: Card | None = None) -> None:
+    """As `create_cards`, for subtasks and for cards that answer. With `age_of`, they queue where that card does."""
+    create_cards(change, board, cards)
+    if age_of:
+        for card in cards:
+            card.created_at, card.overdue = age_of.created_at, age_of.overdue
+    rows.update(cards, (*_SET_BY_THE_SERVER, "created_at", "overdue"))
+
+
 def create_card(change: Change, board: Board, **values: Any) -> Card:
     card = Card(**values)
     create_cards(change, board, [card])
@@ -106,7 +118,8 @@ def edit_card(change: Change, card: Card, **wanted: Any) -> None:
     old, new = card.folded_key, wanted.get("key", card.key).strip() or card.id
     if old and old != new.lower():
         for waiting in each(Card.objects.filter(dependencies__blocker=card, dependencies__ref=old)):
-            labels = [fields.BLOCKED_ON + new if (fields.ref_of(x) or "").lower() == old else x for x in waiting.labels]
+            same_board = waiting.board_id == card.board_id
+            labels = fields.follow_keys(waiting.labels, {old: new}, card.board.slug, same_board=same_board)
             edits.append((waiting, {"labels": labels}))
     edit_cards(change, edits)
 
@@ -125,6 +138,8 @@ def delete_cards(change: Change, cards: Iterable[Card], *, with_board: bool = Fa
         dependencies.forget(ids)
         dependencies.recount(dependencies.disown(ids, by_id_too=True))
         if not with_board:
+            relatives = families.follow_ups(list(Card.objects.filter(families.RELATED, id__in=ids)), deleted=True)
+            edit_cards(change, [(card, wanted) for card, wanted in relatives if card.id not in ids])
             deleted.remember(ids)
             slugs = dict(Board.objects.filter(id__in={card.board_id for card in batch}).values_list("id", "slug"))
             for card in batch:
@@ -175,6 +190,10 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
                 implied |= {} if wanted.get("pinned", card.pinned) else {"assignee_id": None}
         if status == "backlog" and not implied.get("hold", card.hold):
             implied |= {"hold": "backlog", "hold_reason": "It was moved to the backlog."}
+    if card.awaits_reviewer and (status != card.status or wanted.get("hold")):
+        implied["awaits_reviewer"] = False
+    if card.asked_of and (implied | wanted).get("hold", card.hold) != Hold.QUESTION:
+        implied["asked_of"] = ""
     if wanted.get("not_before", card.not_before) != card.not_before:
         implied["due_at"] = None
     return {name: value for name, value in (implied | wanted).items() if getattr(card, name) != value}
@@ -185,6 +204,8 @@ def _why_runs_end(card: Card, wanted: Fields) -> str:
         return f"The card was held ({wanted['hold']}). {wanted.get('hold_reason', '')}".strip()
     if "status" in wanted and not (card.status in WAITING and wanted["status"] in WAITING):
         return f"The card was moved to {wanted['status']}."
+    if "awaits_reviewer" in wanted:
+        return "The review was passed to a person."
     return "The card was reassigned." if "assignee_id" in wanted else ""
 
 
@@ -204,8 +225,10 @@ def _end_invalid_runs(change: Change, edits: list[tuple[Card, Fields]]) -> None:
     for reason, cards in live.items():
         for run in runs.end_where(change, Q(card__in=list(cards)), reason):
             card = cards[run.card_id]
-            card.offered, card.claimed_by_id, card.status = False, None, run.waiting_status or card.status
-            card.assignee_id = card.assignee_id if card.pinned else None
+            card.offered = False
+            if not card.awaits_reviewer:
+                card.claimed_by_id, card.status = None, run.waiting_status or card.status
+                card.assignee_id = card.assignee_id if card.pinned else None
 
 
 def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action: str) -> int:
@@ -231,6 +254,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
             opened_or_closed.append(card.id)
         if card.stage != stage or (closed and card.status not in CLOSED):
             after.suspects.add(card.id)
+        after.moved |= "position" in changes or "wave" in changes
         if wanted.keys() - {"source"}:
             card.updated_at = change.now
             change.record(action, _audited(changes, names), board=board.slug, card=card.id)
@@ -244,6 +268,9 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     after.suspects |= relinked
     after.recount |= relinked | dependencies.dependents(opened_or_closed)
     change.frees_work = True
+    no_longer_asking = [card.id for card, wanted in edits if wanted.get("asked_of") == ""]
+    change.needs_a_person |= any(wanted.get("asked_of") == "" and card.hold for card, wanted in edits)
+    edit_cards(change, families.follow_ups([card for card, _ in edits], no_longer_asking=no_longer_asking))
     return count
 
 

@@ -5,7 +5,7 @@ from django.db.models import Q
 from agents.tokens import Caller
 from boards import access, eligibility
 from boards.lifecycle import retries, runs
-from boards.models import Card, Order, Outcome, Run, Update
+from boards.models import Card, Kind, Order, Outcome, Run, Update
 from core.change import Change
 from core.errors import Conflict
 
@@ -27,6 +27,8 @@ def claim(change: Change, agent: Caller, card_id: str, lease_seconds: int, key: 
         if live.agent_id == agent.agent_id:
             return live.id
         raise Conflict("already_claimed", f"{live.agent_name} has claimed this card.")
+    if card.awaits_reviewer and (run_id := _claim_review(change, agent, card, live, (lease_seconds, key))):
+        return run_id
     lapsed = Run.objects.filter(id=card.last_run, agent_id=agent.agent_id, outcome=Outcome.EXPIRED).first()
     # An agent that merely accepts a new offer of the card may have crashed on it. One that still beats has not.
     resumed = lapsed and (lapsed.outlived or not (live and live.agent_id == agent.agent_id)) and lapsed.id
@@ -40,14 +42,35 @@ def claim(change: Change, agent: Caller, card_id: str, lease_seconds: int, key: 
     offered = live and live.agent_id == agent.agent_id and live.id
     run_id = offered or _open_run(change, agent, card, contested=bool(live))
     runs.take(change, {run_id: (lease_seconds, key)}, new_work=not resumed, **({} if offered else {"manual": True}))
-    if resumed:
-        Update.objects.filter(run=resumed).update(run=run_id)
-        Run.objects.filter(id=run_id).update(updates_given=lapsed.updates_given if lapsed else 0)
+    if lapsed and resumed:
+        _keep_updates(lapsed, run_id)
     return run_id
 
 
+def _claim_review(change: Change, agent: Caller, card: Card, live: Run | None, terms: tuple[int, str]) -> str:
+    """A review is claimed by hand only by the agent that is offered it, or whose lease on it has just run out."""
+    last = card.runs.exclude(claimed_at=None).order_by("started_at").last()
+    lapsed = last if last and (last.agent_id, last.outcome) == (agent.agent_id, Outcome.EXPIRED) else None
+    if live and live.agent_id == agent.agent_id:
+        run_id = live.id
+    elif lapsed and agent.name in card.board.reviewers and agent.agent_id not in card.barred:
+        run_id = _open_run(change, agent, card, contested=bool(live))
+    else:
+        return ""
+    runs.take(change, {run_id: terms}, new_work=not lapsed)
+    if lapsed:
+        _keep_updates(lapsed, run_id)
+    return run_id
+
+
+def _keep_updates(lapsed: Run, run_id: str) -> None:
+    Update.objects.filter(run=lapsed).update(run=run_id)
+    Run.objects.filter(id=run_id).update(updates_given=lapsed.updates_given)
+
+
 def _open_run(change: Change, agent: Caller, card: Card, contested: bool) -> str:
-    if contested or card.board.order == Order.SEQUENTIAL:
-        beaten = Q(board=card.board) if card.board.order == Order.SEQUENTIAL else Q(card=card)
+    in_line = card.board.order == Order.SEQUENTIAL and card.kind == Kind.WORK and not card.awaits_reviewer
+    if contested or in_line:
+        beaten = Q(board=card.board, kind=Kind.WORK) if in_line else Q(card=card)
         runs.end_where(change, beaten, f"{agent.name} claimed {card.ref}.", offers_only=True)
     return runs.open_runs(change, [runs.Offer(card.id, card.board.slug, agent.agent_id, agent.name)], 0)[0]

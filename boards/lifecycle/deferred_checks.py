@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from boards.lifecycle import dependencies, runs
+from boards.lifecycle import cross_board, dependencies, families, runs
 from boards.models import UNGATED, Board, Card, Order
 from boards.models.card import CLOSED_SQL
 from core import sql
-from core.change import Change
+from core.change import Change, OwnerBusy
 from core.errors import Conflict
 
 # Past this many changed cards, reading the whole board is quicker than walking out from each.
@@ -20,7 +20,7 @@ _OPEN = f"status NOT IN {CLOSED_SQL}"
 _ALL_EDGES = f"""
 SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
 FROM boards_card c,
-     LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = c.id OFFSET 0) d,
+     LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = c.id AND from_board IS NULL OFFSET 0) d,
      LATERAL (SELECT id, stage, position, status FROM boards_card WHERE id = d.blocker_id LIMIT 1) p
 WHERE c.board_id = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
 """
@@ -41,10 +41,10 @@ WITH RECURSIVE below(id) AS (
 )
 SELECT c.id, c.stage, p.id AS blocker, p.stage AS blocker_stage
 FROM (SELECT id FROM below UNION SELECT id FROM above) near,
-     LATERAL (SELECT id, stage, status FROM boards_card WHERE id = near.id LIMIT 1) c,
-     LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = c.id OFFSET 0) d,
+     LATERAL (SELECT id, board_id, stage, status FROM boards_card WHERE id = near.id LIMIT 1) c,
+     LATERAL (SELECT blocker_id FROM boards_dependency WHERE card_id = c.id AND from_board IS NULL OFFSET 0) d,
      LATERAL (SELECT id, stage, status FROM boards_card WHERE id = d.blocker_id LIMIT 1) p
-WHERE c.{_OPEN} AND p.{_OPEN}
+WHERE c.board_id + 0 = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
 """
 
 
@@ -58,15 +58,23 @@ class DeferredChecks:
     #: Cards that gained a blocker, changed stage or were reopened.
     suspects: set[str] = field(default_factory=set)
     whole_board: bool = False
+    #: Whether a card has a new position or wave.
+    moved: bool = False
 
     def __call__(self) -> None:
+        if self.change.busy_boards and dependencies.linked_boards([self.board.pk]) & self.change.busy_boards.keys():
+            raise OwnerBusy
         dependencies.recount(self.recount)
+        if self.moved or self.whole_board:
+            self.suspects |= families.keep_subtasks_in_place(self.board)
         if self.whole_board or len(self.suspects) > _WALK_LIMIT:
             if sql.row(_ANY_BACKWARD, board=self.board.pk).found:
                 _check(self.board, sql.rows(_ALL_EDGES, board=self.board.pk))
         elif self.suspects:
             ordered = self.board.order != Order.PRIORITY
-            _check(self.board, sql.rows(_NEARBY_EDGES, ids=list(self.suspects), ordered=ordered))
+            _check(self.board, sql.rows(_NEARBY_EDGES, board=self.board.pk, ids=list(self.suspects), ordered=ordered))
+        if self.board.waits_elsewhere and (self.whole_board or self.suspects):
+            cross_board.check(self.board)
         runs.withdraw_stale_offers(self.change, self.board)
 
 
@@ -85,9 +93,7 @@ def _check(board: Board, edges: list[Any]) -> None:
     try:
         blockers_first = list(TopologicalSorter(blockers).static_order())
     except CycleError as error:
-        cycle = _refs(error.args[1][::-1])
-        shown = cycle if len(cycle) <= 20 else [*cycle[:10], "…", *cycle[-5:]]
-        raise Conflict("cycle", f"That would make a cycle: {' → '.join(shown)}.", cycle=cycle[:100]) from None
+        raise cross_board.cycle_refusal(_refs(error.args[1][::-1])) from None
     if board.order == Order.PRIORITY:
         return
     # For each card, the latest-staged card that must finish for it to.

@@ -1,5 +1,6 @@
 """Keeps the dependency rows, and each card's count of open blockers, in step with the `blocked-on:` labels."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from boards import fields
@@ -7,7 +8,8 @@ from boards.models import CLOSED, Board, Card
 from boards.models.card import CLOSED_SQL
 from core import sql
 
-Link = tuple[str, int, str, str | None]
+#: A row of `Dependency`: card, board, ref, blocker and from_board.
+Link = tuple[str, int, str, str | None, int | None]
 
 # The cards of a board that answer to `ref`; an id wins over a key that looks like one, so it comes first.
 # Only the key's own index can serve the row comparison. With plain equality, a board that is newer than the statistics
@@ -47,6 +49,30 @@ UPDATE boards_card c
 SET open_blockers = open_blockers - ((SELECT jsonb_object_agg(card_id, count) FROM freed) ->> c.id)::int
 WHERE id = ANY(ARRAY(SELECT card_id FROM freed))
 """
+_LINKED = """
+WITH RECURSIVE pairs AS (
+    SELECT d.* FROM boards_board b,
+        LATERAL (SELECT DISTINCT from_board, board_id FROM boards_dependency WHERE from_board = b.id) d
+    WHERE b.waits_elsewhere AND b.owner_id = (SELECT owner_id FROM boards_board WHERE id = (%(boards)s::bigint[])[1])
+), linked(id) AS (
+    SELECT unnest(%(boards)s::bigint[])
+    UNION SELECT CASE WHEN from_board = id THEN board_id ELSE from_board END
+    FROM linked JOIN pairs ON id IN (from_board, board_id))
+SELECT id FROM linked
+"""
+# While no board has a ref's slug, the whole ref is an unknown one on the card's own board.
+_POINT_AT_BOARD = """
+WITH moved AS (
+    UPDATE boards_dependency SET from_board = board_id, board_id = %(board)s::bigint,
+        ref = substr(ref, length(%(prefix)s) + 1)
+    WHERE board_id = ANY(ARRAY(SELECT id FROM boards_board WHERE owner_id = %(owner)s::int)) AND from_board IS NULL
+      AND blocker_id IS NULL AND starts_with(ref, %(prefix)s) RETURNING from_board)
+UPDATE boards_board SET waits_elsewhere = true WHERE id = ANY(ARRAY(SELECT from_board FROM moved))
+"""
+_POINT_AWAY = """
+UPDATE boards_dependency SET board_id = from_board, from_board = NULL, ref = %(prefix)s || ref
+WHERE board_id = %(board)s::bigint AND from_board IS NOT NULL
+"""
 
 
 def resolve(board: Board, cards: Sequence[Card]) -> list[Link]:
@@ -54,24 +80,63 @@ def resolve(board: Board, cards: Sequence[Card]) -> list[Link]:
     waiting = [(card, refs) for card in cards if (refs := fields.refs_of(card))]
     if not waiting:
         return []
-    known = {card.folded_key: (card.id, card.status) for card in cards}
-    if outside := {ref for _, refs in waiting for ref in refs if ref not in known}:
-        known |= {
-            row.ref: (row.id, row.status) for row in sql.rows(_KNOWN, board=board.pk, refs=sql.as_json([*outside]))
-        }
+    own = {card.folded_key: (card.id, card.status) for card in cards}
+    outside = {ref for _, refs in waiting for ref in refs if ref not in own}
+    own |= _look_up(board.pk, outside)
+    # A key may have a '#' itself, so the card's own board is asked first.
+    places = _places(board, [ref for ref in outside if "#" in ref and ref not in own])
+    keys = defaultdict(set)
+    for board_id, key in places.values():
+        keys[board_id].add(key)
+    known = {board_id: _look_up(board_id, some) for board_id, some in keys.items()}
+    known[board.pk] = known.get(board.pk, {}) | own
+    if len(known) > 1:
+        board.waits_elsewhere = True
+        board.save(update_fields=["waits_elsewhere"])
     links: list[Link] = []
     for card, refs in waiting:
         card.open_blockers = 0
         for ref in refs:
-            blocker_id, status = known.get(ref, (None, "done"))
+            board_id, key = places.get(ref) or (board.pk, ref)
+            blocker_id, status = known[board_id].get(key, (None, "done"))
             card.open_blockers += status not in CLOSED
-            links.append((card.id, board.pk, ref, blocker_id))
+            links.append((card.id, board_id, key, blocker_id, None if board_id == board.pk else board.pk))
     return links
+
+
+def _look_up(board_id: int, refs: Collection[str]) -> dict[str, tuple[str, str]]:
+    found = sql.rows(_KNOWN, board=board_id, refs=sql.as_json([*refs])) if refs else ()
+    return {row.ref: (row.id, row.status) for row in found}
+
+
+def _places(board: Board, refs: list[str]) -> dict[str, tuple[int, str]]:
+    """The board and the key that each `BOARD#KEY` names, if the owner has that board."""
+    if not refs:
+        return {}
+    boards = Board.objects.filter(owner_id=board.owner_id).order_by("-id").values_list("slug", "id")
+    ids = {slug.lower(): board_id for slug, board_id in boards}
+    parts = ((ref, *ref.split("#", 1)) for ref in refs)
+    return {ref: (ids[slug], key) for ref, slug, key in parts if slug in ids and key}
+
+
+def linked_boards(board_ids: Collection[int]) -> set[int]:
+    """These boards, and all that are joined to them by cards waiting for each other, however indirectly."""
+    return {row.id for row in sql.rows(_LINKED, boards=list(board_ids))}
+
+
+def board_made(board: Board) -> None:
+    """Refs that named this board before it existed now wait for its keys."""
+    sql.execute(_POINT_AT_BOARD, board=board.pk, owner=board.owner_id, prefix=f"{board.slug.lower()}#")
+
+
+def board_emptied(board: Board) -> None:
+    """Before a board goes, other boards' refs to it become unknown ones of their own."""
+    sql.execute(_POINT_AWAY, board=board.pk, prefix=f"{board.slug.lower()}#")
 
 
 def store(links: Sequence[Link]) -> None:
     if links:
-        sql.insert("boards_dependency", ("card_id", "board_id", "ref", "blocker_id"), links)
+        sql.insert("boards_dependency", ("card_id", "board_id", "ref", "blocker_id", "from_board"), links)
 
 
 def forget(card_ids: Collection[str]) -> None:

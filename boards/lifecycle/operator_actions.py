@@ -8,8 +8,9 @@ from django.db.models import Q
 from agents import scores
 from agents.models import Agent
 from boards import fields
+from boards.lifecycle import runs
 from boards.lifecycle.cards import FRESH_START, Fields, comment, each, edit_cards
-from boards.models import CLOSED, HANDED_IN, Card, Hold, Outcome, Reservation, Run
+from boards.models import CLOSED, HANDED_IN, Card, Hold, Kind, Outcome, Reservation, Run
 from core.change import Change, long_change
 from core.errors import Conflict
 
@@ -41,7 +42,7 @@ def resume(change: Change, cards: Iterable[Card]) -> int:
 
 def rerun(change: Change, cards: Iterable[Card]) -> int:
     """Starts cards afresh, whatever their state. Their runs stay as history."""
-    afresh = FRESH_START | {"status": "todo", "failed_by": []}
+    afresh = FRESH_START | {"status": "todo", "failed_by": [], "rejections": 0}
     return edit_cards(change, ((card, afresh) for card in cards), "card.rerun")
 
 
@@ -60,11 +61,13 @@ def edit_alike(
     return edit_cards(change, ((card, wanted | {"labels": labels(card)}) for card in cards))
 
 
-def approve(change: Change, card: Card) -> None:
+def approve(change: Change, card: Card, remark: str = "") -> None:
     if card.status != "done":
         _must_be_in_review(card)
         if card.hold:
             raise Conflict("held", f"This card is held, so resume it first. {card.hold_reason}".strip())
+        if remark.strip():
+            comment(change, card, remark)
         approve_all(change, [card])
 
 
@@ -74,7 +77,7 @@ def approve_all(change: Change, cards: Iterable[Card]) -> int:
     return edit_cards(change, ((card, {"status": "done"}) for card in in_review), "card.approved")
 
 
-def reject(change: Change, card: Card, reason: str) -> None:
+def reject(change: Change, card: Card, reason: str, author_wait: timedelta = AUTHOR_WAIT) -> None:
     """Sends work back, to the agent that did it first."""
     _must_be_in_review(card)
     comment(change, card, reason)
@@ -84,13 +87,17 @@ def reject(change: Change, card: Card, reason: str) -> None:
     sent_back: Fields = {"status": "todo", "returns_to": author}
     agent = Agent.objects.filter(id=author or 0, grants__board=card.board_id).first()
     if agent and not (card.pinned or agent.is_paused(change.now) or agent.silent or agent.tripped_until):
-        sent_back |= {"reservation": Reservation.AUTHOR, "reserved_until": change.now + AUTHOR_WAIT}
+        sent_back |= {"reservation": Reservation.AUTHOR, "reserved_until": change.now + author_wait}
     edit_cards(change, [(card, sent_back)], "card.rejected")
 
 
 @long_change
 def cancel_tasks(change: Change, agent: Agent, *, requeue: bool = False) -> int:
     """Takes from an agent every card that it has claimed, is offered or is pinned to, and holds or pools them."""
+    reviews = runs.end_where(change, Q(agent=agent, kind=Kind.REVIEW), f"The tasks of {agent.name} were cancelled.")
+    # Where work would be held, a review goes to a person.
+    unreviewed = Card.objects.filter(id__in=[] if requeue else [run.card_id for run in reviews])
+    edit_cards(change, [(card, {"awaits_reviewer": False}) for card in unreviewed], "card.review_passed_on")
     running = list(Run.objects.filter(agent=agent, ended_at=None).values_list("card", flat=True))
     pinned = Q(assignee=agent, pinned=True) & ~Q(status__in=HANDED_IN)
 
@@ -100,7 +107,8 @@ def cancel_tasks(change: Change, agent: Agent, *, requeue: bool = False) -> int:
         return {"assignee_id": None, "hold": "drained", "hold_reason": f"The tasks of {agent.name} were cancelled."}
 
     cards = each(Card.objects.filter(Q(id__in=running) | pinned))
-    return edit_cards(change, ((card, taken(card)) for card in cards), "card.requeued" if requeue else "card.drained")
+    action = "card.requeued" if requeue else "card.drained"
+    return len(reviews) + edit_cards(change, ((card, taken(card)) for card in cards), action)
 
 
 def _must_be_in_review(card: Card) -> None:

@@ -1,34 +1,47 @@
-"""An agent's question to a person. It parks the card, frees the agent, and costs no attempt."""
+"""An agent's question. It parks the card, frees the agent, and costs no attempt."""
 
-from boards.lifecycle import cards, runs
+from dataclasses import replace
+
+from boards.lifecycle import answers, cards, reviews, runs
+from boards.lifecycle.answers import answer
 from boards.lifecycle.reports import Report
-from boards.models import Card, Hold, Outcome, Run
+from boards.models import Card, Hold, Kind, Outcome, Run
 from core import limits
 from core.change import Change
 from core.errors import Conflict
 
+__all__ = ["answer", "ask", "park", "refuse_past_the_limit"]
+
 
 def ask(change: Change, report: Report) -> None:
+    """It goes to the agent's manager if it has one. Otherwise, and from a review or an answer, it goes to a person."""
     if not runs.end_own(change, report, Outcome.ASKED):
         return
     card = Card.objects.get(id=report.card_id)
+    if card.awaits_reviewer:
+        reviews.pass_to_person(change, card, f"{report.agent.name}, its reviewer, asks: {report.text}")
+    elif card.kind == Kind.ANSWER:
+        answers.pass_on(change, card)
+    else:
+        refuse_past_the_limit(card)
+        manager = answers.escalate(change, card, report)
+        _hold(change, card, report.text, manager)
+        change.needs_a_person |= not manager
+
+
+def park(change: Change, report: Report, question: str, projects: str) -> None:
+    """Ends a run to wait for linked projects. What the agent had to say is kept for the next one."""
+    if runs.end_own(change, replace(report, text=question), Outcome.ASKED):
+        Run.objects.filter(id=report.run_id).update(result=report.text, project=projects)
+        _hold(change, Card.objects.get(id=report.card_id), question, projects)
+
+
+def refuse_past_the_limit(card: Card) -> None:
     if card.questions >= limits.QUESTIONS_PER_CARD:
         detail = f"A card may ask {limits.QUESTIONS_PER_CARD} questions. Decide for yourself, or fail the card."
         raise Conflict("too_many_questions", detail)
-    held = {"hold": Hold.QUESTION, "hold_reason": report.text, "questions": card.questions + 1}
+
+
+def _hold(change: Change, card: Card, question: str, asked_of: str) -> None:
+    held = {"hold": Hold.QUESTION, "hold_reason": question, "questions": card.questions + 1, "asked_of": asked_of}
     cards.edit_cards(change, [(card, held)], "card.held")
-    change.needs_a_person = True
-
-
-def answer(change: Change, card: Card, text: str) -> None:
-    """Lifts the hold. The next claim has the answer, and goes to the agent that asked if that one is free."""
-    if card.hold != Hold.QUESTION:
-        raise Conflict("no_question", "This card has no open question.")
-    asked = Run.objects.filter(card=card, outcome=Outcome.ASKED, answer="").order_by("started_at").last()
-    if asked:
-        Run.objects.filter(id=asked.id).update(answer=text)
-    else:
-        # An imported card brings its question, but not the run that asked it.
-        cards.comment(change, card, f"{card.hold_reason}\n\n{text}")
-    lifted = {"hold": "", "hold_reason": "", "returns_to": asked and asked.agent_id}
-    cards.edit_cards(change, [(card, lifted)], "card.answered")

@@ -11,9 +11,9 @@ from django.db.models import Exists, F, OuterRef, Q
 from agents import scores
 from agents.models import Agent, Record
 from boards import routing
-from boards.lifecycle import runs, uptime
+from boards.lifecycle import answers, reviews, runs, uptime
 from boards.lifecycle.reports import Report
-from boards.models import Card, Hold, Outcome, Reservation, Run
+from boards.models import Card, Hold, Kind, Outcome, Reservation, Run
 from core import sql
 from core.change import DISPATCHER, Change
 
@@ -41,6 +41,7 @@ SELECT id, claimed_at IS NOT NULL AS claimed,
                      AND t.created_at <= r.expires_at - r.lease_seconds * interval '1 second') AS locked_out
 FROM boards_run r
 WHERE ended_at IS NULL AND expires_at <= {uptime.EXPIRED_BY} AND owner_id = %(owner)s::int
+  AND board_id <> ALL(%(busy)s::bigint[])
 ORDER BY expires_at LIMIT 500 FOR NO KEY UPDATE
 """
 
@@ -56,9 +57,13 @@ class Rules(Protocol):
 
 
 def fail(change: Change, rules: Rules, report: Report) -> None:
-    if runs.end_own(change, report, Outcome.FAILED):
-        agent = Agent.objects.get(id=report.agent.agent_id)
-        _charge(change, rules, agent, report.card_id, report.run_id, report.text)
+    if not runs.end_own(change, report, Outcome.FAILED):
+        return
+    agent, card = Agent.objects.get(id=report.agent.agent_id), _card(report.card_id)
+    if card.kind == Kind.ANSWER:
+        answers.pass_on(change, card)
+    else:
+        _charge(change, rules, agent, card, report.run_id, report.text)
 
 
 def release(change: Change, rules: Rules, report: Report, blameless: bool = False) -> None:
@@ -66,6 +71,9 @@ def release(change: Change, rules: Rules, report: Report, blameless: bool = Fals
     if not runs.end_own(change, report, Outcome.RELEASED):
         return
     agent, card = Agent.objects.get(id=report.agent.agent_id), _card(report.card_id)
+    if card.awaits_reviewer:
+        _release_review(change, rules, agent, card, blameless)
+        return
     if agent.is_paused(change.now):
         card.pauses += 1
         if card.pauses > 1:
@@ -88,13 +96,28 @@ def release(change: Change, rules: Rules, report: Report, blameless: bool = Fals
     _save(change, card)
 
 
+def _release_review(change: Change, rules: Rules, agent: Agent, card: Card, blameless: bool) -> None:
+    if not (blameless or agent.is_paused(change.now)):
+        _miss_review(change, rules, agent, card)
+        return
+    card.interruptions += 1
+    card.save(update_fields=["interruptions"])
+    if card.interruptions >= MAX_INTERRUPTIONS:
+        reviews.pass_to_person(change, card, f"It was interrupted {card.interruptions} times.")
+
+
+def _miss_review(change: Change, rules: Rules, agent: Agent, card: Card) -> None:
+    reviews.no_verdict(change, card, agent)
+    _count_against(change, rules, agent, card.id)
+
+
 def expire(change: Change, rules: Rules) -> None:
-    due = sql.rows(_EXPIRED, owner=change.owner_id, now=change.now)
+    due = sql.rows(_EXPIRED, owner=change.owner_id, now=change.now, busy=list(change.busy_boards))
     locked_out = {run.id for run in due if run.locked_out}
     for run in runs.end(change, [run.id for run in due if run.claimed], _LEASE_OVER, "expired", DISPATCHER):
         agent = Agent.objects.get(id=run.agent_id)
         if not (run.id in locked_out or agent.is_paused(change.now)):
-            _charge(change, rules, agent, run.card_id, run.id, _LEASE_OVER)
+            _charge(change, rules, agent, _card(run.card_id), run.id, _LEASE_OVER)
     missed = runs.end(change, [run.id for run in due if not run.claimed], "It was not claimed.", "expired", DISPATCHER)
     for agent in Agent.objects.filter(id__in={run.agent_id for run in missed}):
         agent.silent = True
@@ -128,10 +151,12 @@ def refund(change: Change, which: Q) -> None:
         change.frees_work = True
 
 
-def _charge(change: Change, rules: Rules, agent: Agent, card_id: str, run_id: str, reason: str) -> None:
-    card = _card(card_id)
+def _charge(change: Change, rules: Rules, agent: Agent, card: Card, run_id: str, reason: str) -> None:
+    if card.awaits_reviewer:
+        _miss_review(change, rules, agent, card)
+        return
     # A tripped agent failing the same card again says nothing about the card.
-    if not (agent.trips and card_id in agent.failed_cards):
+    if not (agent.trips and card.id in agent.failed_cards):
         card.attempts += 1
         Run.objects.filter(id=run_id).update(charged=True)
     card.failed_by, card.returns_to = list({*card.failed_by, agent.pk}), None
@@ -143,7 +168,7 @@ def _charge(change: Change, rules: Rules, agent: Agent, card_id: str, run_id: st
             card.reservation, card.reserved_until = Reservation.OTHERS, card.due_at + SECOND_AGENT_WAIT
     _save(change, card)
     scores.count_outcomes("failed", [(agent.pk, card.role)])
-    _count_against(change, rules, agent, card_id)
+    _count_against(change, rules, agent, card.id)
 
 
 def _has_a_second_agent(change: Change, rules: Rules, card: Card) -> bool:

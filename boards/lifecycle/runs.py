@@ -11,23 +11,27 @@ from django.utils import timezone
 from agents.models import add_usage
 from agents.tokens import Caller
 from boards import ordering, routing
-from boards.lifecycle import reports, updates
+from boards.lifecycle import parking, reports, updates
 from boards.lifecycle.reports import Report
-from boards.models import Board, Run
+from boards.models import Board, Kind, Run
 from core import sql
 from core.change import DISPATCHER, Change, OwnerBusy
 from core.errors import Conflict, NotFound, Refusal
 from core.ids import new_id
 
 # These statements look a batch's values up by id in one JSON object, rather than join: no plan can then scan a table.
+# A review leaves its card in review and with its author. It only keeps it `offered`, and so out of the queue.
 _OFFER = """
 WITH cards AS (
-    UPDATE boards_card SET offered = true, assignee_id = (%(by_card)s::jsonb -> id ->> 1)::bigint, updated_at = %(now)s
+    UPDATE boards_card SET offered = true, updated_at = %(now)s,
+        assignee_id = CASE WHEN awaits_reviewer THEN assignee_id ELSE (%(by_card)s::jsonb -> id ->> 1)::bigint END
     WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_card)s::jsonb)))
-    RETURNING id, owner_id, board_id, assignee_id, %(by_card)s::jsonb -> id AS run)
-INSERT INTO boards_run (id, owner_id, board_id, card_id, agent_id, agent_name, started_at, expires_at, seen,
+    RETURNING id, owner_id, board_id, %(by_card)s::jsonb -> id AS run,
+              CASE WHEN awaits_reviewer THEN 'review' ELSE kind END AS kind)
+INSERT INTO boards_run (id, owner_id, board_id, card_id, agent_id, agent_name, kind, started_at, expires_at, seen,
                         lease_seconds, waiting_status, idempotency_key, outcome, reason, result)
-SELECT run ->> 0, owner_id, board_id, id, assignee_id, run ->> 2, %(now)s, %(expires)s, false, 0, '', '', '', '', ''
+SELECT run ->> 0, owner_id, board_id, id, (run ->> 1)::bigint, run ->> 2, kind, %(now)s, %(expires)s, false,
+       0, '', '', '', '', ''
 FROM cards
 """
 _TAKE = f"""
@@ -37,27 +41,30 @@ WITH runs AS (
         expires_at = %(now)s + (%(by_run)s::jsonb -> id ->> 0)::int * interval '1 second',
         waiting_status = (SELECT status FROM boards_card WHERE id = r.card_id)
     WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_run)s::jsonb)))
-    RETURNING id, board_id, card_id, agent_id, agent_name, waiting_status
+    RETURNING id, board_id, card_id, agent_id, agent_name, kind, waiting_status
 ), cards AS (
     UPDATE boards_card c SET status = 'in_progress', offered = false, claimed_by_id = assignee_id, updated_at = %(now)s,
         due_at = NULL, reservation = '', reserved_until = NULL,
         last_run = (SELECT id FROM runs WHERE card_id = c.id)
-    WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
+    WHERE id = ANY(ARRAY(SELECT card_id FROM runs WHERE kind <> 'review'))
 ), agents AS (
     UPDATE agents_agent a SET {add_usage(runs="(SELECT count(*) FROM runs WHERE agent_id = a.id AND %(new_work)s)")}
     WHERE id = ANY(ARRAY(SELECT agent_id FROM runs))
 )
-SELECT id, card_id, agent_name, waiting_status, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
+SELECT id, card_id, agent_name, kind, waiting_status, (SELECT slug FROM boards_board WHERE id = board_id) AS board
+FROM runs
 """
 _END = """
 WITH runs AS (
     UPDATE boards_run SET ended_at = %(now)s, reason = %(reason)s,
         outcome = coalesce(nullif(%(outcome)s, ''), CASE WHEN claimed_at IS NULL THEN 'withdrawn' ELSE 'cancelled' END)
     WHERE id = ANY(%(ids)s::text[]) AND ended_at IS NULL
-    RETURNING id, board_id, card_id, agent_id, agent_name, outcome, claimed_at IS NOT NULL AS claimed, waiting_status
+    RETURNING id, board_id, card_id, agent_id, agent_name, kind, outcome, claimed_at IS NOT NULL AS claimed,
+              waiting_status
 ), cards AS (
-    UPDATE boards_card c SET offered = false, claimed_by_id = NULL, updated_at = %(now)s,
-        assignee_id = CASE WHEN pinned THEN assignee_id END,
+    UPDATE boards_card c SET offered = false, updated_at = %(now)s,
+        claimed_by_id = CASE WHEN awaits_reviewer THEN claimed_by_id END,
+        assignee_id = CASE WHEN pinned OR awaits_reviewer THEN assignee_id END,
         status = coalesce(nullif((SELECT jsonb_object_agg(card_id, waiting_status) FROM runs) ->> c.id, ''), status)
     WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
 ), agents AS (
@@ -66,9 +73,9 @@ WITH runs AS (
 SELECT *, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
 """
 _OFFERS_ON_BOARD = """
-SELECT r.id, r.card_id, r.agent_name, c.candidate, c.stage, c.route
+SELECT r.id, r.card_id, r.agent_name, r.kind, c.candidate, c.stage, c.route
 FROM boards_run r, LATERAL (SELECT candidate, stage, route FROM boards_card WHERE id = r.card_id LIMIT 1) c
-WHERE r.board_id = %(board)s::bigint AND r.ended_at IS NULL AND r.claimed_at IS NULL
+WHERE r.board_id = %(board)s::bigint AND r.ended_at IS NULL AND r.claimed_at IS NULL AND r.kind <> 'review'
 """
 # Waiting for a run that a long change is ending would take up a thread that other owners need.
 _RENEW = """
@@ -79,7 +86,8 @@ WITH claim AS (
 UPDATE boards_run r SET lease_seconds = coalesce(%(lease)s::int, lease_seconds), updates_given = claim.updates,
     expires_at = %(now)s + coalesce(%(lease)s::int, lease_seconds) * interval '1 second'
 FROM claim WHERE r.id = %(run)s
-RETURNING expires_at, claim.updates_given, claim.updates
+RETURNING expires_at, claim.updates_given, claim.updates,
+          kind = 'work' AND (SELECT used_bus FROM boards_card WHERE id = %(card)s) AS used_bus
 """
 _OUTLIVED = """
 UPDATE boards_run SET outlived = true
@@ -120,7 +128,8 @@ def take(change: Change, terms: dict[str, tuple[int, str]], new_work: bool = Tru
     Only `new_work` counts against an agent's runs for the day.
     """
     for run in sql.rows(_TAKE, by_run=sql.as_json(terms), now=change.now, today=change.now.date(), new_work=new_work):
-        changes = {"run": run.id, "status": [run.waiting_status, "in_progress"], **noted}
+        moved = {"kind": run.kind} if run.kind == Kind.REVIEW else {"status": [run.waiting_status, "in_progress"]}
+        changes = {"run": run.id, **moved, **noted}
         change.record("card.claimed", changes, board=run.board, card=run.card_id, actor=f"agent:{run.agent_name}")
 
 
@@ -139,7 +148,8 @@ def heartbeat(
             raise OwnerBusy
         raise refusal_for(found, agent, card_id, run)
     news = updates.after(run, renewed.updates_given if seen is None else seen, renewed.updates)
-    return {"run": run, "lease_expires_at": renewed.expires_at, "updates": news}
+    awaited = parking.awaited(card_id) if renewed.used_bus else 0
+    return {"run": run, "lease_expires_at": renewed.expires_at, "updates": news, "awaited": awaited}
 
 
 def belongs(run: Any, agent: Caller, card_id: str) -> bool:
@@ -155,6 +165,11 @@ def refusal_for(run: Any, agent: Caller, card_id: str, run_id: str) -> Refusal:
     return Conflict("run_ended", f"This run has ended ({run.outcome}). {run.reason}".strip(), outcome=run.outcome)
 
 
+def wrong_kind(kind: str) -> Conflict:
+    endings = {"work": "complete, split", "review": "approve, reject", "answer": "complete"}[kind]
+    return Conflict("wrong_kind", f"This run's kind is {kind}. End it with {endings}, ask, fail or release.")
+
+
 def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", actor: str = "") -> list[Any]:
     """Ends live runs and puts their cards back to wait. By default offers are `withdrawn` and claims `cancelled`."""
     if not run_ids:
@@ -162,8 +177,10 @@ def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", 
     ended = sql.rows(_END, ids=list(run_ids), reason=reason, outcome=outcome, now=change.now)
     for run in ended:
         changes = {"run": run.id, "agent": run.agent_name, "reason": reason[:1000]}
-        if run.outcome in ("failed", "released", "asked"):
+        if run.outcome in ("failed", "released", "asked", "split"):
             action = f"card.{run.outcome}"
+        elif run.outcome in ("approved", "rejected"):
+            action, changes["verdict"] = "card.reviewed", run.outcome
         else:
             action = f"card.{'claim' if run.claimed else 'offer'}_{run.outcome}"
         change.record(action, changes, board=run.board, card=run.card_id, actor=actor)
@@ -171,9 +188,11 @@ def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", 
     return ended
 
 
-def end_own(change: Change, report: Report, outcome: str) -> bool:
-    """Ends the agent's own claim. False if this very call was made before."""
+def end_own(change: Change, report: Report, outcome: str, kind: str = "") -> bool:
+    """Ends the agent's own claim, which must be of that `kind` if one is given. False if this call was made before."""
     run = Run.objects.filter(id=report.run_id).defer("result").first()
+    if run and belongs(run, report.agent, report.card_id) and kind not in ("", run.kind):
+        raise wrong_kind(run.kind)
     if not (run and belongs(run, report.agent, report.card_id) and run.claimed_at and run.outcome in ("", outcome)):
         raise refusal_for(run, report.agent, report.card_id, report.run_id)
     if run.outcome:
@@ -194,13 +213,15 @@ def withdraw_stale_offers(change: Change, board: Board) -> None:
     """Withdraws the board's offers that the pass would no longer make."""
     if offers := sql.rows(_OFFERS_ON_BOARD, board=board.pk):
         progress = ordering.progress_of([board.pk])[board.pk]
-        stale = [
-            run.id
-            for run in offers
-            if not (run.candidate and progress.admits(run.card_id, run.stage))
-            or not routing.allows(board.routing, run.route, run.agent_name)
+        work = [run for run in offers if run.kind == Kind.WORK]
+        good = [
+            run
+            for run in work
+            if run.candidate
+            and progress.admits(run.card_id, run.stage)
+            and routing.allows(board.routing, run.route, run.agent_name)
         ]
-        if len(offers) - len(stale) > ordering.most_at_once(board.order):
-            # Cards that share a position may all have been offered under the board's earlier order.
-            stale = [run.id for run in offers]
-        end(change, stale, "The card is no longer ready for this agent.")
+        # Cards that share a position may all have been offered under the board's earlier order.
+        kept = set(good if len(good) <= ordering.most_at_once(board.order) else ())
+        kept.update(run for run in offers if run.kind == Kind.ANSWER and run.candidate)
+        end(change, [run.id for run in offers if run not in kept], "The card is no longer ready for this agent.")

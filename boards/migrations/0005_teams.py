@@ -117,6 +117,11 @@ class Migration(migrations.Migration):
                 max_length=6,
             ),
         ),
+        migrations.AddField(
+            model_name="run",
+            name="project",
+            field=models.TextField(blank=True, db_default="", default=""),
+        ),
         migrations.AlterField(
             model_name="run",
             name="outcome",

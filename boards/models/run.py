@@ -57,6 +57,8 @@ class Run(models.Model):
     review = models.TextField(blank=True, default="", db_default="")
     # The answer to the question in `reason`.
     answer = models.TextField(blank=True, default="", db_default="")
+    # The linked projects that the question was put to, if it went over the bus.
+    project = models.TextField(blank=True, default="", db_default="")
     # The number of the last update that a heartbeat gave it.
     updates_given = models.PositiveIntegerField(default=0, db_default=0)
     # Its agent sent a heartbeat after its lease had run out, and so was cut off rather than dead.

@@ -12,6 +12,7 @@ from agents.tokens import digest
 from boards.models import Board
 from bus import framing, keys
 from bus.identity import Speaker
+from bus.lifecycle import cards
 from bus.models import LIMIT_WINDOW, OPEN, QUESTION_LIFE, Question, Status, heard_lately
 from core import limits, sql
 from core.change import DISPATCHER, Change
@@ -20,6 +21,7 @@ from core.ids import new_id
 from dispatch_queue import tasks
 
 _EXPIRED_PER_SWEEP = 2000
+_CUT = " [The rest was cut.]"
 
 #: The links of `%(board)s`, each with the board at its far end as `b` and that board's project as `p`.
 LINKED = """
@@ -28,8 +30,8 @@ LINKED = """
 JOIN boards_board b ON b.id = l.far LEFT JOIN bus_project p ON p.board_id = b.id
 """
 _TARGETS = f"""
-SELECT b.id, b.slug, p.last_seen, l.id AS link_id, l.daily_limit, l.window_ends_at, l.asked_in_window,
-       q.id AS same_id, q.expires_at AS same_expires_at
+SELECT b.id, b.slug, b.answers_questions, p.last_seen, l.id AS link_id, l.daily_limit, l.window_ends_at,
+       l.asked_in_window, q.id AS same_id, q.expires_at AS same_expires_at
 FROM {LINKED} LEFT JOIN bus_question q ON q.digest = %(digest)s AND q.target_id = b.id
 WHERE b.slug = %(name)s OR lower(%(name)s) IN (lower(b.slug), lower(b.name))
 """
@@ -38,11 +40,13 @@ WITH counted AS (
     UPDATE bus_link SET asked_in_window = %(asked)s::int, window_ends_at = %(window_ends)s WHERE id = %(link)s::bigint
 )
 INSERT INTO bus_question (id, owner_id, asker_id, target_id, from_project, to_project, question, digest, status,
-                          asked_at, expires_at, awaited_until)
+                          asked_at, expires_at, awaited_until, asking_card)
 VALUES (%(id)s, %(owner)s::int, %(asker)s::bigint, %(target)s::bigint, %(from_project)s, %(to_project)s, %(text)s,
-        %(digest)s, 'pending', %(now)s, %(expires)s, %(awaited)s)
+        %(digest)s, 'pending', %(now)s, %(expires)s, %(awaited)s, %(card)s)
 """
-_AWAIT = "UPDATE bus_question SET awaited_until = greatest(awaited_until, %(awaited)s) WHERE id = %(id)s"
+_AWAIT = """
+UPDATE bus_question SET awaited_until = greatest(awaited_until, %(awaited)s), parked_run = '' WHERE id = %(id)s
+"""
 _FIND = """
 SELECT id, owner_id, target_id, status, expires_at, answered_by, answer = %(text)s AS same_answer
 FROM bus_question WHERE id = %(id)s
@@ -54,7 +58,7 @@ ORDER BY expires_at LIMIT {_EXPIRED_PER_SWEEP}
 _END = """
 UPDATE bus_question SET status = %(status)s, ended_at = %(now)s, answer = %(answer)s, answered_by = %(by)s,
     reason = %(reason)s, digest = NULL
-WHERE id = ANY(%(ids)s::text[]) RETURNING id, asker_id, from_project, to_project
+WHERE id = ANY(%(ids)s::text[]) RETURNING id, asker_id, from_project, to_project, asking_card, parked_run, answer_card
 """
 
 
@@ -63,20 +67,23 @@ class Asked:
     id: str
     #: Whether the target has been heard from lately, so that waiting is worth it.
     connected: bool
+    #: Whether the asker's card will wait for the outcome.
+    parks: bool = False
 
 
 def ask(change: Change, asker: Board | Speaker, project: str, text: str, wait: float = 0) -> Asked:
     """Asks the linked project of that slug or name. An open question with the same text is not asked twice."""
     _check_text("question", text)
     asker_id = asker.board_id if isinstance(asker, Speaker) else asker.pk
-    hashed = digest(f"{asker_id} {text.strip()}")
+    card_id = cards.begin_asking(asker) if isinstance(asker, Speaker) and asker.run else ""
+    hashed = digest(f"{asker_id}{card_id} {text.strip()}")
     target = _find_target(asker_id, project, hashed)
     connected = heard_lately(target.last_seen, change.now)
     awaited = change.now + timedelta(seconds=wait if connected else 0)
     if target.same_id and target.same_expires_at > change.now:
-        if awaited > change.now:
+        if awaited > change.now or card_id:
             sql.execute(_AWAIT, id=target.same_id, awaited=awaited)
-        return Asked(target.same_id, connected)
+        return Asked(target.same_id, connected, bool(card_id))
     if target.same_id:
         _expire(change, [target.same_id])
 
@@ -95,10 +102,13 @@ def ask(change: Change, asker: Board | Speaker, project: str, text: str, wait: f
         now=change.now,
         expires=change.now + QUESTION_LIFE,
         awaited=awaited,
+        card=card_id,
     )
     change.record("question.asked", {"question": question_id, "to": target.slug}, board=asker.slug)
     change.wake_keys.add(keys.project(target.id))
-    return Asked(question_id, connected)
+    if target.answers_questions and not connected:
+        cards.make_answer_card(change, Question.objects.get(id=question_id))
+    return Asked(question_id, connected, bool(card_id))
 
 
 def answer(change: Change, question_id: str, text: str, *, target_id: int | None = None) -> None:
@@ -109,6 +119,16 @@ def answer(change: Change, question_id: str, text: str, *, target_id: int | None
     if not is_repeat:
         _refuse_unless_open(change, found)
         _end(change, [found.id], Status.ANSWERED, text=text)
+
+
+def answer_from_card(change: Change, card_id: str, text: str, **_: Any) -> None:
+    """The result of the card that was made of a question is its answer, unless one came first."""
+    question = Question.objects.filter(OPEN, answer_card__gt="", answer_card=card_id).only("id").first()
+    if question and text.strip():
+        cut = text if len(text) <= limits.BUS_TEXT else text[: limits.BUS_TEXT - len(_CUT)] + _CUT
+        _end(change, [question.id], Status.ANSWERED, text=cut)
+    else:
+        change.needs_a_person = True
 
 
 def close(change: Change, question_id: str) -> None:
@@ -137,10 +157,14 @@ def _end(change: Change, ids: list[str], status: Status, *, text: str = "", reas
         return
     actor = DISPATCHER if status == Status.EXPIRED else change.actor
     by = actor if status == Status.ANSWERED else ""
-    for ended in sql.rows(_END, ids=ids, status=status.value, now=change.now, answer=text, by=by, reason=reason):
+    questions = sql.rows(_END, ids=ids, status=status.value, now=change.now, answer=text, by=by, reason=reason)
+    for ended in questions:
         changes = {"question": ended.id, "from": ended.from_project}
         change.record(f"question.{status.value}", changes, board=ended.to_project, actor=actor)
         change.wake_keys.update((keys.question(ended.id), keys.project(ended.asker_id)))
+    cards.cancel_answer_cards(change, [ended.answer_card for ended in questions if ended.answer_card])
+    for card_id, run_id in {(ended.asking_card, ended.parked_run) for ended in questions if ended.parked_run}:
+        cards.resume_if_answered(change, card_id, run_id)
 
 
 def _check_text(what: str, text: str) -> None:

@@ -26,6 +26,7 @@ SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents
        ARRAY(SELECT ARRAY[r.id, r.card_id] FROM boards_run r,
                  LATERAL (SELECT rank, created_at FROM boards_card WHERE id = r.card_id LIMIT 1) c
              WHERE r.agent_id = v.agent AND r.ended_at IS NULL AND r.claimed_at IS NULL
+               AND r.board_id <> ALL(%(busy)s::bigint[])
              ORDER BY c.rank DESC, c.created_at, r.card_id) AS offers,
        CASE WHEN v.woken THEN (SELECT min(started_at) FROM boards_run
                                WHERE agent_id = v.agent AND ended_at IS NULL AND NOT seen) END AS offered_at,
@@ -145,7 +146,8 @@ class _Batch:
             }
             for call in calls
         ]
-        states = sql.rows(_STATE, calls=sql.as_json(rows), now=self.change.now) if rows else []
+        busy = list(self.change.busy_boards)
+        states = sql.rows(_STATE, calls=sql.as_json(rows), now=self.change.now, busy=busy) if rows else []
         asking = []
         for call, state in zip(calls, states, strict=True):
             answer, agent_id = self.answers[call], call.agent.agent_id

@@ -1,6 +1,6 @@
 """An agent's calls on one card, each in a change of its own, with its owner's config applied."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from agents.tokens import Caller
 from boards import access, representations
-from boards.lifecycle import claims, questions, reports, retries
+from boards.lifecycle import claims, parking, questions, reports, retries, reviews, subtasks
 from boards.lifecycle.reports import Report
 from boards.models import Run
 from boards.representations import Representation
@@ -50,10 +50,23 @@ def ask(agent: Caller, card_id: str, run: str, question: str, **reported: Any) -
     return _give_back(report, lambda current, _: questions.ask(current, report))
 
 
-def _give_back(report: Report, verb: Callable[[Change, Config], None]) -> Representation:
+def split(agent: Caller, card_id: str, run: str, parts: Sequence[subtasks.Subtask], **reported: Any) -> Representation:
+    report = Report(agent, card_id, run, f"Split into: {'; '.join(part.title for part in parts)}", **reported)
+    return _give_back(report, lambda current, _: subtasks.split(current, report, parts), may_park=False)
+
+
+def give_verdict(
+    agent: Caller, card_id: str, outcome: str, run: str, comment: str = "", seen: int | None = None, **reported: Any
+) -> Representation:
+    report = Report(agent, card_id, run, comment, **reported)
+    return _give_back(report, lambda current, _: reviews.give_verdict(current, report, outcome, seen), may_park=False)
+
+
+def _give_back(report: Report, verb: Callable[[Change, Config], None], may_park: bool = True) -> Representation:
     try:
         with _spending(report) as (current, config):
-            verb(current, config)
+            if not (may_park and parking.park(current, report)):
+                verb(current, config)
             # A repeated call may come after the agent has lost the board.
             return representations.card(access.find_card(report.agent, report.card_id).id)
     except Conflict as refusal:

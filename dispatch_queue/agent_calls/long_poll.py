@@ -9,7 +9,7 @@ import logging
 from dataclasses import replace
 
 from agents.tokens import Caller
-from boards.lifecycle.completions import Completion
+from boards.lifecycle.completions import BoardBusy, Completion
 from boards.representations import Representation
 from core import threads, wakes
 from core.batcher import Batcher, in_background
@@ -42,7 +42,8 @@ async def complete(
     # Keyed by the finished run, so that repeating the call gives the same next claim.
     key = f"after:{completion.run_id}"
     call = Call(completion.agent, "claim" if next_card else "", completion, lease_seconds, key)
-    answer = await asyncio.shield(_submit(call))
+    while isinstance((answer := await asyncio.shield(_submit(call))).refusal, BoardBusy):
+        await asyncio.sleep(threads.BUSY_PAUSE)
     if answer.refusal:
         raise answer.refusal
     return {"card": answer.card, "next": answer.claim}

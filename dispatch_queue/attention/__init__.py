@@ -27,7 +27,7 @@ def needs_a_person(config: Config) -> list[dict[str, Any]]:
     now = timezone.now()
     boards, everyone = snapshot.boards(config), snapshot.agents(config, now)
     items = chain(
-        cards.items(config.owner_id, boards, now),
+        cards.items(config.owner_id, boards, now, queues.without_reviewer(config, boards, everyone, now)),
         queues.items(config, boards, everyone, now),
         agents.items(everyone, now),
         *(source(config.owner_id) for source in sources),

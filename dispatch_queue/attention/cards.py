@@ -30,19 +30,21 @@ _PARKED = {
 }
 
 
-def items(owner_id: int, boards: list[BoardState], now: datetime) -> Iterator[Item]:
+def items(owner_id: int, boards: list[BoardState], now: datetime, without_reviewer: Q) -> Iterator[Item]:
     held = Card.objects.filter(~Q(hold=""), owner_id=owner_id)
     cards = Card.objects.filter(board__in=[board.id for board in boards])
 
-    for card in _first(held.filter(hold=Hold.QUESTION)):
+    for card in _first(held.filter(hold=Hold.QUESTION, asked_of="")):
         detail, cure = f"'{card}' asks: {card.hold_reason}", "Answer it: `dispatcher answer {ref} TEXT`."
         yield _item("question", card, detail, cure, occasion=f":{card.questions}")
     for card in _first(held.filter(hold=Hold.ATTEMPTS)):
         detail = f"'{card}' is out of attempts. {card.hold_reason}"
         yield _item("out_of_attempts", card, detail, "Mend the cause, then `dispatcher resume {ref}`.")
     reason = Subquery(Run.objects.filter(id=OuterRef("last_run")).values("review"))
-    for card in _first(cards.filter(status="in_review").annotate(review=reason)):
-        detail = f"'{card}' waits for your review. {card.review or ''}".strip()
+    for_a_person = cards.filter(Q(awaits_reviewer=False) | without_reviewer, status="in_review")
+    for card in _first(for_a_person.annotate(review=reason)):
+        why = "No agent that may review it is available." if card.awaits_reviewer else card.review or ""
+        detail = f"'{card}' waits for your review. {why}".strip()
         cure = "`dispatcher approve {ref}`, or `dispatcher reject {ref} TEXT`."
         yield _item("review", card, detail, cure, occasion=f":{card.last_run}")
 
@@ -63,9 +65,11 @@ def items(owner_id: int, boards: list[BoardState], now: datetime) -> Iterator[It
 
 def _in_the_way(parked: QuerySet[Card], boards: list[BoardState]) -> Iterable[Card]:
     """Those of the parked cards that work which was asked for waits behind, by a label or by its board's order."""
-    # Cards wait only for cards of their own board. Few boards have both kinds, and the others need no closer look.
+    # Few boards have both kinds, or are waited for by another board. The rest need no closer look.
     with_parked = list(parked.values_list("board", flat=True).distinct())
     with_both = {one for one in with_parked if Card.objects.filter(_ASKED_FOR, board=one).exists()}
+    across = Dependency.objects.filter(from_board__in=[board.id for board in boards], board__in=with_parked)
+    with_both.update(across.values_list("board", flat=True).distinct())
     waiting = Card.objects.filter(_ASKED_FOR, id=OuterRef("card"))
     found = Q(Exists(Dependency.objects.filter(Exists(waiting), blocker=OuterRef("pk"))))
     for board in boards:
@@ -88,7 +92,7 @@ def _failing_branches(boards: list[BoardState]) -> Iterator[Item]:
 
 
 def _first(cards: Any) -> Any:
-    shown = ("key", "title", "hold", "hold_reason", "last_run", "questions", "pauses", "board__slug")
+    shown = ("key", "title", "hold", "hold_reason", "last_run", "questions", "pauses", "awaits_reviewer", "board__slug")
     return cards.select_related("board").only(*shown).order_by("created_at")[:MOST]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from boards.eligibility import listed
-from boards.models import Card, Run
+from boards.models import Card, Kind, Run
 from dispatch_queue.attention.items import MOST, Item
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import explain, snapshot
@@ -26,7 +26,7 @@ class _Trouble(NamedTuple):
 
 
 def items(config: Config, boards: list[BoardState], agents: list[AgentState], now: datetime) -> Iterator[Item]:
-    idle = [board for board in boards if board.lanes and not board.runs]
+    idle = [board for board in boards if board.lanes and not board.working]
     if not config.enabled and idle:
         detail = f"Cards are ready on {listed([board.slug for board in idle])}, but dispatch is switched off."
         cure = "Switch it on: `dispatcher dispatch --enable`."
@@ -38,12 +38,25 @@ def items(config: Config, boards: list[BoardState], agents: list[AgentState], no
     yield from _lanes(config, {board.id: board for board in boards if snapshot.in_config(config, board)}, agents, now)
 
 
+def without_reviewer(config: Config, boards: list[BoardState], agents: list[AgentState], now: datetime) -> Q:
+    """Matches the cards that wait for an agent's review which will not come."""
+    staffed = {board.id: board for board in boards if board.reviewers}
+    waiting = Card.objects.filter(board__in=staffed, status="in_review", awaits_reviewer=True)
+    found = Q(pk__in=[])
+    for board_id, barred in waiting.values_list("board", "barred").distinct():
+        board = staffed[board_id]
+        dispatched = config.enabled and snapshot.in_config(config, board)
+        if not dispatched or _trouble(config, board, 0, snapshot.reviewers(board, barred, agents), now):
+            found |= Q(board=board_id, barred=barred)
+    return found
+
+
 def _lanes(config: Config, boards: dict[int, BoardState], agents: list[AgentState], now: datetime) -> Iterator[Item]:
     """One item for each lane, naming its first card: its other cards have the same cause and cure."""
     # An agent that is not there is offered cards too, which must not hide them from this list until the offers expire.
     offers = Run.objects.filter(
         board__in=[one.id for one in boards.values() if one.runs], ended_at=None, claimed_at=None
-    )
+    ).exclude(kind=Kind.REVIEW)
     offered = {row[1:]: row[0] for row in offers.values_list("card", "board", "card__stage", "card__lane")}
     lanes = [(board.id, stage, lane) for board in boards.values() for stage, lane in board.lanes]
     troubles: dict[tuple[int, int], _Trouble] = {}
@@ -70,11 +83,11 @@ def _trouble(config: Config, board: BoardState, lane: int, agents: list[AgentSta
             f"Give an agent the board (`dispatcher agent grant NAME {board.slug}`), or change the pin or the routing."
         )
         return _Trouble("no_agent", nobody.code, "No agent can take {cards}. " + nobody.detail, cure)
-    takers = [agent for agent in snapshot.takers(board, lane, agents) if agent.obstacle != "agent_not_in_config"]
+    takers = [agent for agent in snapshot.takers(board, lane, agents) if agent.unavailable != "agent_not_in_config"]
     if not takers:
         words = "No agent can take {cards}. Those that may are not among the config's agents."
         return _Trouble("no_agent", "agent_not_in_config", words, "Add one of them to the config's agents.")
-    stopped = [agent for agent in takers if agent.obstacle == "paused" and not agent.paused_until]
+    stopped = [agent for agent in takers if agent.unavailable == "paused" and not agent.paused_until]
     others = [agent for agent in takers if agent not in stopped]
     if not config.enabled or any(_will_come(config, agent, now) for agent in others):
         return None
@@ -88,7 +101,7 @@ def _trouble(config: Config, board: BoardState, lane: int, agents: list[AgentSta
 
 
 def _will_come(config: Config, agent: AgentState, now: datetime) -> bool:
-    if agent.waits or agent.runs > agent.offers or agent.obstacle == "paused":
+    if agent.waits or agent.runs > agent.offers or agent.unavailable == "paused":
         return True
     absence = timedelta(seconds=max(config.offer_seconds, _SHORTEST_ABSENCE))
     return not agent.missed_offers and (

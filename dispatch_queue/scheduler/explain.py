@@ -25,24 +25,27 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
     names: dict[int | None, str] = {agent.id: agent.name for agent in agents}
     found = eligibility.reasons(cards, now)
     unknown = defaultdict(list)
-    for card_id, ref in Dependency.objects.filter(card__in=list(found), blocker=None).values_list("card", "ref"):
-        unknown[card_id].append(ref)
+    unresolved = Dependency.objects.filter(card__in=list(found), blocker=None)
+    for card_id, ref, board_id, from_board in unresolved.values_list("card", "ref", "board", "from_board"):
+        unknown[card_id].append(f"{boards[board_id].slug}#{ref}" if from_board else ref)
 
     @cache
     def of_lane(board_id: int, lane: int) -> list[Reason]:
         board = boards[board_id]
-        reasons = limit_reasons(config, board, list(boards.values()))
+        reasons = limit_reasons(config, board, list(boards.values()), snapshot.is_answering(lane))
         if nobody := no_taker(board, lane, agents):
             return [nobody, *reasons]
         takers = snapshot.takers(board, lane, agents)
-        if all(agent.obstacle for agent in takers):
-            reasons += [snapshot.agent_obstacle(agent) for agent in takers[:_MOST_AGENTS]]
+        if all(agent.unavailable for agent in takers):
+            reasons += [snapshot.why_unavailable(agent) for agent in takers[:_MOST_AGENTS]]
         return reasons
 
     for card in cards:
         reasons = found[card.id]
         if card.status == "in_progress" and card.claimed_by_id:
             reasons[:] = [Reason("claimed", f"{names.get(card.claimed_by_id)} is working on it.")]
+        elif card.awaits_reviewer:
+            reasons += _review_reasons(config, card, boards, agents)
         elif card.offered:
             reasons.append(
                 Reason("offered", f"It is offered to {names.get(card.assignee_id)}, who has yet to claim it.")
@@ -58,21 +61,37 @@ def reasons_for(owner_id: int, cards: Sequence[Card]) -> dict[str, list[Reason]]
                 reasons.append(Reason("board_not_in_config", "Its board is not among the config's boards."))
             said = {reason.code for reason in reasons}
             reasons += [reason for reason in of_lane(card.board_id, card.lane) if reason.code not in said]
+        if card.asked_of:
+            reasons.append(Reason("asked", f"Its question is with {card.asked_of}."))
         if refs := unknown.get(card.id):
-            reasons.append(
-                Reason("unknown_ref", f"No card on this board is {listed(refs)}, so that does not block it.")
-            )
+            where = "" if any("#" in ref[1:] for ref in refs) else " on this board"
+            reasons.append(Reason("unknown_ref", f"No card{where} is {listed(refs)}, so that does not block it."))
     return found
 
 
-def limit_reasons(config: Config, board: BoardState, boards: list[BoardState]) -> list[Reason]:
+def _review_reasons(
+    config: Config, card: Card, boards: dict[int, BoardState], agents: list[AgentState]
+) -> list[Reason]:
+    board = boards[card.board_id]
+    if card.offered:
+        return [Reason("with_reviewer", "It is with one of the board's reviewers.")]
+    if not (reviewers := snapshot.reviewers(board, card.barred, agents)):
+        return [Reason("no_reviewer", "No reviewer with a grant may review it, so it waits for a person.")]
+    reasons = [Reason("awaits_reviewer", f"It waits for a review by {listed([agent.name for agent in reviewers])}.")]
+    reasons += limit_reasons(config, board, list(boards.values()), read_only=True)
+    if all(agent.unavailable for agent in reviewers):
+        reasons += [snapshot.why_unavailable(agent) for agent in reviewers[:_MOST_AGENTS]]
+    return reasons
+
+
+def limit_reasons(config: Config, board: BoardState, boards: list[BoardState], read_only: bool = False) -> list[Reason]:
     words = {
         "out_of_turn": "This board runs one card at a time.",
         "board_limit": f"The board is at its limit of {board.max_running} at once.",
         "review_limit": f"The board is at its limit of {board.max_in_review} in review or on their way there.",
         "owner_limit": f"The limit of {config.max_running} at once over all boards is reached.",
     }
-    room = snapshot.board_limits(board) | {"owner_limit": snapshot.owner_room(config, boards)}
+    room = snapshot.board_limits(board, read_only) | {"owner_limit": snapshot.owner_room(config, boards)}
     return [Reason(code, words[code]) for code, left in room.items() if left < 1]
 
 

@@ -29,7 +29,7 @@ def run(change: Change, config: Config, present: Mapping[int, int] | None = None
     """Runs a pass inside a change, and returns its offers by run id. `present` is as for `plan`."""
     change.settle()
     started = time.perf_counter()
-    planned = plan(config, change.now, present, MOST_OFFERS) if config.enabled else Plan()
+    planned = plan(config, change.now, present, MOST_OFFERS, busy=change.busy_boards) if config.enabled else Plan()
     runs.end(change, planned.overtaken, "It was not seen, and another agent was waiting.", actor=DISPATCHER)
     run_ids = runs.offer(change, planned.offers, config.offer_seconds) if planned.offers else []
     change.frees_work = bool(planned.overtaken) or len(planned.offers) >= MOST_OFFERS

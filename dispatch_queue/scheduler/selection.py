@@ -22,6 +22,10 @@ class Candidate:
     role: str = ""
     failed_by: frozenset[int] = frozenset()
     returns_to: int | None = None
+    #: For a review, the agents that run the same model as the work's author.
+    like_author: frozenset[int] = frozenset()
+    #: A review or an answer.
+    read_only: bool = False
 
 
 @dataclass(slots=True)
@@ -57,6 +61,7 @@ def preference(card: Candidate, agent: Taker, number: int) -> tuple[Any, ...]:
         number >= agent.waiting,
         agent.id != card.returns_to,
         agent.id in card.failed_by,
+        agent.id in card.like_author,
         inf if score is None else -score,
         -record if score is None else 0,
         agent.load + number,
@@ -69,6 +74,7 @@ _REASONS = (
     "was waiting for work",
     "worked on this card before",
     "has not failed this card",
+    "runs another model than the author",
     "has the best score for role:{role}",
     "has the best record for role:{role}",
     "has the fewest cards",
@@ -82,26 +88,35 @@ def in_order(cards: Iterable[Candidate]) -> list[Candidate]:
 
 
 def select(
-    cards: Iterable[Candidate], agents: Sequence[Taker], board_room: Mapping[int, float], total_room: float = inf
+    cards: Iterable[Candidate],
+    agents: Sequence[Taker],
+    board_room: Mapping[int, float],
+    total_room: float = inf,
+    work_room: Mapping[int, float] | None = None,
 ) -> list[Assignment]:
-    """Decides which cards start, then who takes each. Preferences come second, so they never leave a card out."""
+    """Decides which cards start, then who takes each. Preferences come second, so they never leave a card out.
+
+    `work_room` is a further limit by board, on the cards that are not read-only.
+    """
     queue = in_order(cards)
     by_id = {agent.id: agent for agent in agents}
     matching = _Matching(Slot(agent.id, n) for agent in agents for n in range(min(agent.room, len(queue))))
-    room = dict(board_room)
+    room, for_work = dict(board_room), dict(work_room or {})
     chosen = []
     for card in queue:
-        limited = card.board is not None and min(room.get(card.board, inf), total_room) < 1
+        limits = [room] if card.read_only else [room, for_work]
+        limited = card.board is not None and min(total_room, *(left.get(card.board, inf) for left in limits)) < 1
         if not limited and matching.add(card):
             chosen.append(card)
             if card.board is not None:
-                room[card.board] = room.get(card.board, inf) - 1
+                for left in limits:
+                    left[card.board] = left.get(card.board, inf) - 1
                 total_room -= 1
 
     wishes: dict[Hashable, deque[tuple[tuple[Any, ...], Slot]]] = {}
     assignments = []
     for card in chosen:
-        kind = (card.takers, card.role, card.failed_by, card.returns_to)
+        kind = (card.takers, card.role, card.failed_by, card.returns_to, card.like_author)
         if kind not in wishes:
             slots = matching.slots_for(card)
             wishes[kind] = deque(sorted((preference(card, by_id[s.agent_id], s.number), s) for s in slots))

@@ -1,6 +1,6 @@
 """The state of an owner's boards and agents. The pass, `preview`, `why`, `status` and the ready list all read it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from math import inf
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from django.db.models import Q
 from agents.models import COST_LEFT, COST_TODAY, IS_PAUSED, RUNS_TODAY
 from boards import ordering, routing
 from boards.eligibility import Reason, moment
-from boards.models.card import LANE_BASE
+from boards.models.card import ANSWER_ROUTE, LANE_BASE, UNGATED
 from core import sql
 from dispatch_queue.models import Config
 
@@ -20,7 +20,10 @@ PICK_UP = timedelta(seconds=2)
 # The recursion hops from lane to lane in `card_queue`, so its cost does not depend on how many cards each one has.
 _BOARDS = f"""
 SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_in_review, gate,
-       live.runs, live.unseen,
+       live.runs, live.working, live.unseen, b.reviewers,
+       CASE WHEN b.reviewers <> '{{}}' THEN (
+           SELECT true FROM boards_card WHERE board_id = b.id AND awaits_reviewer AND NOT offered
+           ORDER BY rank DESC LIMIT 1) END AS to_review,
        CASE WHEN b.max_in_review IS NULL THEN 0 ELSE (
            SELECT count(*) FROM boards_card WHERE board_id = b.id AND status = 'in_review') END AS in_review,
        ARRAY(WITH RECURSIVE hop(stage, lane) AS (
@@ -32,12 +35,13 @@ SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_
                  FROM hop WHERE lane IS NOT NULL)
              SELECT ARRAY[stage, lane] FROM hop WHERE lane >= 0) AS lanes
 FROM boards_board b, LATERAL (SELECT {ordering.GATE} AS gate OFFSET 0) progress,
-     LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE NOT seen) AS unseen
+     LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE kind = 'work') AS working,
+                     count(*) FILTER (WHERE NOT seen) AS unseen
               FROM boards_run WHERE board_id = b.id AND ended_at IS NULL) live
 WHERE b.owner_id = %(owner)s::int
 """
 _AGENTS = f"""
-SELECT a.id, a.name, a.webhook_url <> '' AS has_webhook, a.idle_since, live.runs, live.offers, verdict.obstacle,
+SELECT a.id, a.name, a.webhook_url <> '' AS has_webhook, a.idle_since, live.runs, live.offers, verdict.unavailable,
        least(caps.cap - live.runs, caps.runs_left - live.offers) AS room,
        CASE WHEN a.trips > 0 THEN a.failed_cards END AS on_trial_after,
        CASE WHEN live.neglects THEN 0 ELSE
@@ -58,7 +62,7 @@ LATERAL (SELECT CASE
     WHEN caps.cost_left <= 0 THEN 'cost_budget'
     WHEN caps.runs_left <= 0 THEN 'run_budget'
     WHEN a.silent AND coalesce(a.silent_until > %(now)s, true) THEN 'silent'
-    WHEN live.runs >= caps.cap OR live.offers >= caps.runs_left THEN 'at_capacity' END AS obstacle) verdict
+    WHEN live.runs >= caps.cap OR live.offers >= caps.runs_left THEN 'at_capacity' END AS unavailable) verdict
 WHERE a.owner_id = %(owner)s::int {{only}}
 """
 # Sorted first, so that the limit stops the work on the rest.
@@ -70,8 +74,8 @@ _FREE_AGENTS = _AGENTS.format(
             UNION SELECT unnest(%(pinned)s::bigint[])
             UNION SELECT id FROM agents_agent WHERE owner_id = %(owner)s::int AND name = ANY(%(routed)s::text[])))
         ORDER BY named DESC, idle_since, id OFFSET 0)""",
-    more=", a.named",
-    only="AND verdict.obstacle IS NULL ORDER BY a.named DESC, a.idle_since, a.id LIMIT %(most)s::int",
+    more=", a.named, a.model",
+    only="AND verdict.unavailable IS NULL ORDER BY a.named DESC, a.idle_since, a.id LIMIT %(most)s::int",
 )
 _DETAILS = f""", a.model, a.last_seen, a.created_at, a.missed_offers, a.paused_until, a.pause_reason, a.blocked,
 a.tripped_until, a.trips, a.omits_cost, caps.cap, caps.cost_left,
@@ -89,9 +93,13 @@ class BoardState(NamedTuple):
     max_running: int | None
     max_in_review: int | None
     gate: int | None
-    #: Its live runs, and how many of them are offers that their agents have not seen.
+    #: Its live runs, those that are work rather than reviews or answers, and offers that their agents have not seen.
     runs: int
+    working: int
     unseen: int
+    reviewers: list[str]
+    #: Whether a card waits to be offered to a reviewer.
+    to_review: bool | None
     #: Counted only if it has `max_in_review`.
     in_review: int
     #: Each [stage, lane] that has a card which could be offered.
@@ -107,17 +115,17 @@ class AgentState(NamedTuple):
     runs: int
     offers: int
     #: The `why` code for which it gets no offer now.
-    obstacle: str | None
+    unavailable: str | None
     #: How many more offers it could have.
     room: int
     #: If its breaker has tripped, the cards that it failed.
     on_trial_after: list[str] | None
     waits: int
     boards: list[int]
-    #: Only from `free_agents`: whether a pin or a routing rule names it.
+    #: Only from `free_agents`: whether a pin, a routing rule or a board's reviewers name it.
     named: bool = False
-    # `free_agents` leaves out the rest.
     model: str = ""
+    # `free_agents` leaves out the rest.
     last_seen: datetime | None = None
     created_at: datetime | None = None
     missed_offers: int = 0
@@ -146,17 +154,19 @@ def free_agents(
 ) -> tuple[list[AgentState], bool]:
     """The free agents that these boards' waiting cards could go to, and whether that is all of them.
 
-    Those that a pin or a routing rule names are always there. Of the others, it stops after the `most` idle longest.
+    Those that are named, as in `AgentState`, are always there. Of the others, it stops after the `most` idle longest.
     """
     open_boards, pinned, routed = set[int](), set[int](), set[str]()
     for board in among:
         if board.unseen:
             open_boards.add(board.id)
+        if board.to_review or board.unseen:
+            routed.update(board.reviewers)
         for _, lane in board.lanes:
             pin, route = divmod(lane, LANE_BASE)
             if pin:
                 pinned.add(pin)
-            elif route:
+            elif route not in (0, ANSWER_ROUTE):
                 routed.update(routing.agents_of(board.routing, route) or ())
             else:
                 open_boards.add(board.id)
@@ -191,8 +201,14 @@ def in_config(config: Config, board: BoardState) -> bool:
 
 def ready(config: Config, states: Iterable[BoardState]) -> Q:
     """Matches the cards that the pass would give to a free agent."""
-    dispatched = (b for b in states if in_config(config, b) and b.runs < ordering.most_at_once(b.order))
-    return ordering.in_turn((board.id, board.gate) for board in dispatched) & Q(candidate=True, offered=False)
+    dispatched = [board for board in states if in_config(config, board)]
+    work = ordering.in_turn((b.id, b.gate) for b in dispatched if b.working < ordering.most_at_once(b.order))
+    answering = [board.id for board in dispatched if any(is_answering(lane) for _, lane in board.lanes)]
+    return (work | Q(board__in=answering, stage=UNGATED, route=ANSWER_ROUTE)) & Q(candidate=True, offered=False)
+
+
+def is_answering(lane: int) -> bool:
+    return lane % LANE_BASE == ANSWER_ROUTE
 
 
 def takers(board: BoardState, lane: int, among: Iterable[AgentState]) -> list[AgentState]:
@@ -202,28 +218,42 @@ def takers(board: BoardState, lane: int, among: Iterable[AgentState]) -> list[Ag
     return [a for a in among if pinned in (0, a.id) and board.id in a.boards and (names is None or a.name in names)]
 
 
-def board_limits(board: BoardState) -> dict[str, float]:
-    """How many more cards each of the board's limits lets start, by `why` code."""
-    room = {"out_of_turn": ordering.most_at_once(board.order) - board.runs}
+def reviewers(board: BoardState, barred: Collection[int], among: Iterable[AgentState]) -> list[AgentState]:
+    """The agents that may review a card of this board."""
+    return [a for a in among if a.name in board.reviewers and board.id in a.boards and a.id not in barred]
+
+
+def board_limits(board: BoardState, read_only: bool = False) -> dict[str, float]:
+    """How many more cards each of the board's limits lets start, by `why` code.
+
+    Reviews and answers are `read_only`. They neither wait their turn, nor add to what there is to review.
+    """
+    room = {"out_of_turn": inf if read_only else ordering.most_at_once(board.order) - board.working}
     if board.max_running is not None:
         room["board_limit"] = board.max_running - board.runs
-    if board.max_in_review is not None:
+    if board.max_in_review is not None and not read_only:
         # Running cards are on their way to review, so they count already.
-        room["review_limit"] = board.max_in_review - board.in_review - (board.runs if board.review else 0)
+        room["review_limit"] = board.max_in_review - board.in_review - (board.working if board.review else 0)
     return room
 
 
-def board_room(board: BoardState) -> float:
-    return min(board_limits(board).values())
+def board_room(board: BoardState, read_only: bool = False) -> float:
+    return min(board_limits(board, read_only).values())
+
+
+def could_start(board: BoardState) -> bool:
+    """Whether it has something waiting that its own limits let start."""
+    read_only = board.to_review or any(is_answering(lane) for _, lane in board.lanes)
+    return bool(read_only or board.lanes) and board_room(board, bool(read_only)) > 0
 
 
 def owner_room(config: Config, states: Iterable[BoardState]) -> float:
     return inf if config.max_running is None else config.max_running - sum(board.runs for board in states)
 
 
-def agent_obstacle(agent: AgentState) -> Reason:
-    """An agent's obstacle in words."""
-    match agent.obstacle:
+def why_unavailable(agent: AgentState) -> Reason:
+    """`AgentState.unavailable` in words."""
+    match agent.unavailable:
         case "owner_inactive":
             words = "belongs to an owner who was deactivated"
         case "agent_not_in_config":
@@ -241,4 +271,4 @@ def agent_obstacle(agent: AgentState) -> Reason:
             words = "let an offer expire and has not been heard from since"
         case _:
             words = f"is busy ({agent.runs} of {agent.cap})"
-    return Reason(agent.obstacle or "at_capacity", f"{agent.name} {words}.")
+    return Reason(agent.unavailable or "at_capacity", f"{agent.name} {words}.")

@@ -108,7 +108,7 @@ def test_sql_and_python_agree_on_who_is_paused(owner, clock, paused_by, seconds)
     now = clock.now()
     until = None if seconds is None else now + timedelta(seconds=seconds)
     agent = Agent.objects.create(owner_id=owner.id, name="ada", paused_by=paused_by, paused_until=until)
-    assert (snapshot.agent(Config.of(owner.id), agent.pk, now).obstacle == "paused") == agent.is_paused(now)
+    assert (snapshot.agent(Config.of(owner.id), agent.pk, now).unavailable == "paused") == agent.is_paused(now)
 
 
 def arrange(owner, dice, now):

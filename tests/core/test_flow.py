@@ -21,6 +21,8 @@ def test_a_card_goes_from_its_owner_to_an_agent_and_back(owner):
     assert answer["card"]["status"] == "done"
     assert answer["next"]["card"]["id"] == second["id"]
     assert answer["next"]["context"] == {
+        "may_split": False,
+        "review": None,
         "instructions": "Be brief.",
         "results": [
             {"card": first["id"], "key": "first", "title": "first", "result": "42", "branch": None, "commit": None}

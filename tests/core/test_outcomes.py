@@ -26,7 +26,7 @@ def test_a_question_parks_one_card_and_its_answer_goes_to_the_same_agent(owner, 
     assert owner.refusal("POST", f"cards/{card['id']}/answer", {"answer": "Again"}) == (409, "no_question")
     assert owner.dispatch() == {"a": "ann"}, f"{bob.name} has been idle longer"
     context = ann.next()["context"]
-    assert context["questions"] == [{"question": "Which?", "answer": "SQLite"}]
+    assert context["questions"] == [{"question": "Which?", "answer": "SQLite", "project": None}]
     assert [(note["run"], note["saved"]) for note in context["notes"]] == [(first["run"], "refs/x")]
     run = owner.runs(card)[0]
     assert (run["state"], run["answer"], run["cost"], run["tokens"]) == ("asked", "SQLite", 0.5, 7)

@@ -42,7 +42,7 @@ def arrange(owner, chance):
 def from_everything(config, now):
     """The selection, given every ready card and every free agent."""
     states = {board.id: board for board in snapshot.boards(config)}
-    free = [agent for agent in snapshot.agents(config, now) if not agent.obstacle]
+    free = [agent for agent in snapshot.agents(config, now) if not agent.unavailable]
     ready = [
         Candidate(card.id, card.rank, card.created_at, frozenset(agent.id for agent in takers), card.board_id)
         for card in Card.objects.filter(candidate=True)

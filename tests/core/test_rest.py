@@ -134,7 +134,7 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
         **{path: queries(lambda path=path: owner.get(path)) for path in ("cards", "agents", "grants", "audit")},
     }
     assert counts == {
-        "pass": 11,
+        "pass": 13,
         "next": 7,
         "heartbeat": 2,
         "complete and next": 14,
