@@ -5,6 +5,8 @@ from rest_framework import serializers
 from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
 from api.serializers import Changed, Fields, Strict, StrictModel, name, show, text
+from api.views.bulk import BulkView
+from api.views.jobs import may_be_a_job
 from boards import access, models
 from boards.lifecycle import boards
 from core import limits
@@ -64,7 +66,7 @@ class Boards(ApiView):
         return self.create(lambda change: show(Board, boards.create_board(change, **given)))
 
 
-class OneBoard(ApiView):
+class OneBoard(BulkView):
     @operation(Board, who="any")
     def get(self, given: Fields, slug: str) -> Any:
         """Read a board"""
@@ -80,19 +82,19 @@ class OneBoard(ApiView):
             boards.edit_board(change, board, **given)
         return show(Board, board)
 
+    @may_be_a_job(None)
     @operation(bulk=True)
-    def delete(self, given: Fields, slug: str) -> None:
+    def delete(self, given: Fields, slug: str) -> Any:
         """Delete a board and its cards"""
-        with self.change(boards.delete_board) as change:
-            boards.delete_board(change, access.find_board(self.caller, slug))
+        return self.perform("delete_board", {"board": slug})
 
 
-class Rebalance(ApiView):
+class Rebalance(BulkView):
+    @may_be_a_job(Changed)
     @operation(Changed, body=Routing, bulk=True)
     def post(self, given: Fields, slug: str) -> Any:
         """Set a board's routing, and count the unfinished cards that it gives to other agents"""
-        with self.change(boards.edit_board, given) as change:
-            return {"changed": boards.edit_board(change, access.find_board(self.caller, slug), **given)}
+        return self.perform("rebalance", {"board": slug, **given})
 
 
 class _GrantView(ApiView):

@@ -85,6 +85,7 @@ def _derive_again(change: Change, board: Board, old_rules: list[routing.Rule]) -
 def delete_board(change: Change, board: Board) -> None:
     running = Run.objects.filter(board=board, ended_at=None).values("card")
     idle = bulk.delete(change, list(board.cards.exclude(id__in=running).values_list("id", flat=True)), with_board=True)
+    Run.objects.filter(owner_id=change.owner_id, board=board).exclude(ended_at=None).update(board=None)
     # The rest reaches beyond the board, to agents and the bus.
     change.lock()
     board_deleting.send(Board, change=change, board=board)

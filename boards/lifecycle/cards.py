@@ -13,7 +13,7 @@ from boards import derived, fields
 from boards.importers import deleted
 from boards.lifecycle import dependencies, families, rows, runs, updates
 from boards.lifecycle.deferred_checks import deferred_checks
-from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order
+from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order, Run
 from core import sql
 from core.batches import batched
 from core.change import Change, apply_fields, long_change
@@ -134,12 +134,14 @@ def each(cards: QuerySet[Card]) -> Iterable[Card]:
 def delete_cards(change: Change, cards: Iterable[Card], *, with_board: bool = False) -> None:
     for batch in batched(cards, BATCH):
         ids = [card.id for card in batch]
-        runs.end_where(change, Q(card__in=ids), "The card was deleted.")
+        going = set(ids)
+        running = Run.objects.filter(owner_id=change.owner_id, ended_at=None).values_list("card", flat=True)
+        runs.end_where(change, Q(card__in=going.intersection(running)), "The card was deleted.")
         dependencies.forget(ids)
         dependencies.recount(dependencies.disown(ids, by_id_too=True))
         if not with_board:
-            relatives = families.follow_ups(list(Card.objects.filter(families.RELATED, id__in=ids)), deleted=True)
-            edit_cards(change, [(card, wanted) for card, wanted in relatives if card.id not in ids])
+            relatives = families.follow_ups(families.related(ids), deleted=True)
+            edit_cards(change, [(card, wanted) for card, wanted in relatives if card.id not in going])
             deleted.remember(ids)
             slugs = dict(Board.objects.filter(id__in={card.board_id for card in batch}).values_list("id", "slug"))
             for card in batch:

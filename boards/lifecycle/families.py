@@ -8,9 +8,9 @@ from django.db.models import Q
 from boards.models import CLOSED, HANDED_IN, Board, Card, Kind
 from core import limits, sql
 
-#: The cards whose changes can call for follow-ups.
-RELATED = Q(subtasks__gt=0) | ~Q(asked_of="") | Q(answer_by__isnull=False)
-
+_RELATED = """
+SELECT id FROM boards_card WHERE id = ANY(%(ids)s::text[]) AND (subtasks > 0 OR asked_of <> '' OR answer_by IS NOT NULL)
+"""
 _REALIGN = """
 UPDATE boards_card c SET (position, wave, stage) = (
     SELECT position, wave, stage FROM boards_card WHERE id = c.parent_id)
@@ -21,6 +21,11 @@ WHERE id = ANY(ARRAY(
         AND position = child.position AND wave IS NOT DISTINCT FROM child.wave OFFSET 0)))
 RETURNING id
 """
+
+
+def related(card_ids: list[str]) -> list[Card]:
+    """Those of these cards whose changes can call for follow-ups."""
+    return list(Card.objects.filter(id__in=[row.id for row in sql.rows(_RELATED, ids=card_ids)]))
 
 
 def follow_ups(

@@ -192,6 +192,10 @@ class Card(models.Model):
                 name="card_stalling",
             ),
             models.Index(fields=["assignee"], condition=Q(pinned=True), name="card_pinned"),
+            # Lists by assignee. A migration adds `card_by_label` for those by label.
+            models.Index(
+                fields=["assignee", "created_at"], condition=Q(assignee__isnull=False), name="card_by_assignee"
+            ),
             models.Index(fields=["owner", "hold", "created_at"], condition=~Q(hold=""), name="card_held"),
             models.Index(
                 fields=["board", "-rank", "created_at", "id"],
@@ -219,10 +223,13 @@ def name_of(key: str, title: str) -> str:
 class Dependency(models.Model):
     """One `blocked-on:` label. `blocker` is empty while no card on `board` answers to `ref`."""
 
-    card = models.ForeignKey(Card, models.CASCADE, related_name="dependencies", db_index=False)
+    # Triggers check `card` and `blocker`, many rows at once.
+    card = models.ForeignKey(Card, models.CASCADE, related_name="dependencies", db_index=False, db_constraint=False)
     board = models.ForeignKey(Board, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     ref = models.TextField(db_collation="C")
-    blocker = models.ForeignKey(Card, models.SET_NULL, null=True, related_name="dependents", db_index=False)
+    blocker = models.ForeignKey(
+        Card, models.SET_NULL, null=True, related_name="dependents", db_index=False, db_constraint=False
+    )
     # The waiting card's own board, if that is not `board`.
     from_board = models.BigIntegerField(null=True, editable=False)
 

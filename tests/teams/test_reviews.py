@@ -169,7 +169,6 @@ def test_a_persons_decision_ends_the_agents_review(owner, pair, verb, body):
 @pytest.mark.parametrize("limit", ["cap", "budget", "board"])
 def test_reviews_count_against_caps_and_budgets(owner, pair, limit):
     ada, bob = pair
-    handed_in(owner, ada)
     if limit == "budget":
         owner.patch("agents/bob", max_runs_per_day=0)
     elif limit == "cap":
@@ -177,7 +176,9 @@ def test_reviews_count_against_caps_and_budgets(owner, pair, limit):
     else:
         owner.patch("boards/main", max_running=1)
         ada.claim(owner.card("other", claimable=False))
+    card = handed_in(owner, ada)
     assert bob.next() is None
+    assert {"cap": "at_capacity", "budget": "run_budget", "board": "board_limit"}[limit] in owner.why(card)
 
 
 def test_a_review_that_no_reviewer_listens_for_needs_a_person(owner, pair, clock):
