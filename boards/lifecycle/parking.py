@@ -12,9 +12,9 @@ ending = Signal()
 
 
 def awaited(card_id: str) -> int:
-    return sum(count for _, count in counting.send(None, card_id=card_id))
+    return sum(int(count or 0) for _, count in counting.send(None, card_id=card_id))
 
 
 def park(change: Change, report: Report) -> bool:
     """Whether the run has ended to wait for an answer, in place of how its agent meant it to."""
-    return any(bool(parked) for _, parked in ending.send(None, change=change, report=report))
+    return any(parked for _, parked in ending.send(None, change=change, report=report))

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import migrations, models
 
 # These do the work of two foreign keys, a statement at a time. Row by row, it was a seventh of the time of an import,
@@ -45,7 +47,7 @@ CREATE INDEX card_by_label ON boards_card USING gin (boards_indexed_labels(folde
 """
 
 
-def card_link(name, on_delete, related_name, **options):
+def card_link(name: str, on_delete: Any, related_name: str, **options: Any) -> Any:
     field = models.ForeignKey(
         "boards.card", on_delete, related_name=related_name, db_index=False, db_constraint=False, **options
     )
