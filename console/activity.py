@@ -58,6 +58,10 @@ _PHRASES = {
     "owner.password_reset": ("reset the password of", "key", ""),
     "owner.token_rotated": ("rotated their API token", "key", ""),
     "owner.token_revoked": ("revoked the API token of", "key_off", ""),
+    "member.added": ("added the member", "person_add", ""),
+    "member.edited": ("changed the role of", "badge", ""),
+    "member.removed": ("removed the member", "person_remove", ""),
+    "member.left": ("left the workspace", "logout", ""),
     "scores.deleted": ("deleted a score of", "delete", ""),
     "repo.linked": ("linked the repo", "link", ""),
     "repo.unlinked": ("unlinked the repo", "link_off", ""),
@@ -146,6 +150,9 @@ def _event(entry: Entry, card_name: str | None, is_card: bool) -> Event:
         tail = f"to {changes.get('assignee')}" if entry.action == "card.assigned" else ""
     elif noun == "cards":
         subject, tail = f"{len(changes.get('cards', ())):,} cards", f"into {entry.board}"
+    elif noun == "member":
+        subject = "" if deed == "left" else changes["member"]
+        tail = f"to {changes['role'][1]}" if deed == "edited" else f"as a {changes['role']}" if deed == "added" else ""
     elif noun == "config":
         subject = ""
         if "enabled" in changes:

@@ -6,8 +6,11 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
+from agents.members.workspaces import memberships
+from boards.access import Right
 from boards.models import Board
-from console.owner import caller_of, visible
+from console import workspace
+from console.owner import caller_of, may, visible
 
 BOARDS_SHOWN = 12
 
@@ -52,6 +55,7 @@ SECTIONS = (
         {
             "Dispatch": "dispatch_queue_config_changelist",
             "Appearance": "appearance",
+            "Members": "members_member_changelist",
             "Tokens": "agents_token_changelist",
             "Password": "password_change",
             "Owners": "auth_user_changelist",
@@ -60,6 +64,7 @@ SECTIONS = (
     ),
 )
 _FOR_ADMINS = {"Owners", "Webhook hosts"}
+_RIGHTS = {"Import": Right.MANAGE, "Dispatch": Right.MANAGE, "Members": Right.OWN}
 _SECTION_OF_PAGE = {"card": "Cards", "agent": "Agents", "agent_act": "Agents", "question": "Messages"}
 
 
@@ -78,21 +83,26 @@ def tabs_of(section: Section, request: HttpRequest) -> list[Place]:
     return [
         Place(title, reverse(f"admin:{name}"), _page_name(request).startswith(name.removesuffix("changelist")))
         for title, name in section.tabs.items()
-        if title not in _FOR_ADMINS or caller_of(request).is_admin
+        if (caller_of(request).is_admin if title in _FOR_ADMINS else may(request, _RIGHTS.get(title, Right.VIEW)))
     ]
 
 
 def of(request: HttpRequest) -> dict[str, Any]:
     sections, tabs = [], []
     for section in SECTIONS:
-        own = tabs_of(section, request)
+        if not (own := tabs_of(section, request)):
+            continue
         current = any(tab.current for tab in own) or _SECTION_OF_PAGE.get(_page_name(request)) == section.title
         sections.append(Place(section.title, own[0].url, current, section.icon))
         if current and len(own) > 1:
             tabs = own
     caller = caller_of(request)
     boards = list(visible(request, Board).only("slug", "name").order_by("slug")[: BOARDS_SHOWN + 1])
+    joined = list(memberships(caller.person_id))
     return {
+        "workspaces": joined,
+        "membership": next((one for one in joined if one.owner_id == caller.owner_id), None),
+        "drawn_for": workspace.mark(caller),
         "sections": sections,
         "section": next((section for section in sections if section.current), None),
         "tabs": tabs,

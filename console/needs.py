@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from django.urls import reverse
 from django.utils.text import Truncator
 
+from agents.tokens import Caller
+from boards.access import Right, may
 from dispatch_queue import attention
 
 _ICONS = {
@@ -23,6 +25,7 @@ _ICONS = {
     "link_at_limit": "sync_problem",
     "webhook_failing": "webhook",
 }
+_RIGHTS = {"question": Right.REVIEW, "review": Right.REVIEW, "webhook_failing": Right.OWN}
 
 
 class Button(NamedTuple):
@@ -31,13 +34,16 @@ class Button(NamedTuple):
     posts: bool = False
 
 
-def with_cure(item: dict[str, Any]) -> dict[str, Any]:
+def with_cure(caller: Caller, item: dict[str, Any]) -> dict[str, Any]:
+    """Somebody whose role cannot cure it gets neither the button nor the advice."""
+    can_cure = may(caller, _RIGHTS.get(item["kind"], Right.MANAGE))
     return item | {
         "icon": _ICONS.get(item["kind"], "warning"),
         "tone": "review" if item["kind"] in ("question", "review") else "bad",
         "text": Truncator(item["detail"][:400]).chars(220),
-        "url": _subject(item),
-        "button": _button(item),
+        "url": _subject(item) if can_cure else _subject(item, "index"),
+        "button": _button(item) if can_cure else None,
+        "cure": item["cure"] if can_cure else "",
     }
 
 
@@ -45,13 +51,13 @@ def _url(name: str, *arguments: str) -> str:
     return reverse(f"admin:{name}", args=arguments)
 
 
-def _subject(item: dict[str, Any]) -> str:
+def _subject(item: dict[str, Any], otherwise: str = "dispatch_queue_config_changelist") -> str:
     if item["kind"] == "link_at_limit":
         return _url("bus_link_changelist")
     for kind, page in (("card", "card"), ("agent", "agent"), ("board", "board_report")):
         if item[kind]:
             return _url(page, item[kind])
-    return _url("dispatch_queue_config_changelist")
+    return _url(otherwise)
 
 
 def _button(item: dict[str, Any]) -> Button:

@@ -6,7 +6,6 @@ from functools import wraps
 from typing import Any, cast
 
 from django.contrib import messages
-from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms import BaseForm
@@ -17,28 +16,37 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
+from agents.members import workspaces
 from agents.tokens import Caller
 from boards import access
 from boards.access import Right
 from core.change import Change, OwnerBusy, change, may_wait
-from core.errors import Conflict, Forbidden, NotFound, Refusal
+from core.errors import Conflict, NotFound, Refusal
 
 #: What the lifecycle raises at input that it will not take.
 REFUSALS = (Refusal, ValidationError)
 
 
-def caller_of(request: HttpRequest) -> Caller:
-    user = cast(User, request.user)
-    return Caller(user.pk, user.username, is_admin=user.is_superuser)
+def caller_of(request: Any) -> Caller:
+    """The site has set it, through `console.workspace.enter`."""
+    return cast(Caller, request.caller)
 
 
 def visible(request: HttpRequest, model: type[access.Row]) -> QuerySet[access.Row]:
     return access.visible(caller_of(request), model)
 
 
+def may(request: HttpRequest, right: Right) -> bool:
+    return access.may(caller_of(request), right)
+
+
 def require(request: HttpRequest, right: Right) -> None:
-    if not access.may(caller_of(request), right):
-        raise Forbidden("Your role does not allow this.")
+    access.require(caller_of(request), right)
+
+
+def rights(request: HttpRequest) -> dict[str, Any]:
+    """A context processor: templates ask `may.review`, `may.manage` and `may.own`."""
+    return {"may": {right.name.lower(): may(request, right) for right in Right}} if hasattr(request, "caller") else {}
 
 
 @contextmanager
@@ -60,6 +68,7 @@ def writing(
     require(request, right)
     caller = caller_of(request)
     with without_queueing(), change(owner_id or caller.owner_id, caller.actor, long=long) as current:
+        workspaces.confirm(caller)
         yield current
 
 

@@ -3,14 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
-from console.views import agent, board, bus, card, card_actions, evidence, home, importing, report, schedules, search
+from console.views import (
+    account,
+    agent,
+    board,
+    bus,
+    card,
+    card_actions,
+    evidence,
+    home,
+    importing,
+    report,
+    schedules,
+    search,
+)
 
 PAGES: list[tuple[str, Callable[..., Any], str]] = [
     ("", home.overview, "index"),
     ("chart/", home.throughput, "chart"),
     ("news/", home.news, "news"),
     ("switch/", home.switch, "switch"),
-    ("token/", home.rotate_token, "rotate_token"),
+    ("token/", account.rotate_token, "rotate_token"),
+    ("workspace/", account.switch_workspace, "switch_workspace"),
+    ("workspace/leave/", account.leave_workspace, "leave_workspace"),
     ("appearance/", home.appearance, "appearance"),
     ("search/", search.search, "search"),
     ("import/", importing.upload, "import"),

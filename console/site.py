@@ -7,6 +7,7 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -16,9 +17,9 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_protect
 from unfold.sites import UnfoldAdminSite
 
-from console import navigation, throttle
+from console import navigation, throttle, workspace
 from console.owner import came_from
-from core.errors import NotFound
+from core.errors import Forbidden, NotFound
 
 # Nothing loads from another host, whatever a card says. Unfold's Alpine needs inline and evaluated script.
 _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
@@ -36,10 +37,16 @@ class ConsoleSite(UnfoldAdminSite):
             if _has_nul(request):
                 return HttpResponseBadRequest("The request has a NUL character.", content_type="text/plain")
             try:
-                response = view(request, *args, **kwargs)
+                turned_away = workspace.enter(request)
+                # Logging out must work from any page.
+                is_leaving = request.path == reverse("admin:logout")
+                response = turned_away if turned_away and not is_leaving else view(request, *args, **kwargs)
             except (Http404, NotFound):
                 context = self.each_context(request) | {"title": "Not found"}
                 response = TemplateResponse(request, "console/not_found.html", context, status=404)
+            except (PermissionDenied, Forbidden):
+                context = self.each_context(request) | {"title": "Not allowed"}
+                response = TemplateResponse(request, "console/not_allowed.html", context, status=403)
             response["Content-Security-Policy"] = _POLICY
             return response
 
@@ -60,7 +67,9 @@ class ConsoleSite(UnfoldAdminSite):
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context = super().each_context(request)
-        return context | navigation.of(request) if self.has_permission(request) else context
+        return (
+            context | navigation.of(request) if hasattr(request, "caller") and self.has_permission(request) else context
+        )
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         """Empty, because console.navigation lists the pages."""
@@ -82,6 +91,7 @@ class ConsoleSite(UnfoldAdminSite):
         response = super().login(request, extra_context)
         if response.status_code == 302:
             throttle.forgive(*who)
+            workspace.choose_at_login(request)
         return response
 
     def logout(self, request: HttpRequest, extra_context: Any = None) -> Any:

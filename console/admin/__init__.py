@@ -1,5 +1,5 @@
 """The model screens. Importing this package registers them."""
 
-from console.admin import agents, boards, bus, cards, owners, records, schedules, settings
+from console.admin import agents, boards, bus, cards, members, owners, records, schedules, settings
 
-__all__ = ["agents", "boards", "bus", "cards", "owners", "records", "schedules", "settings"]
+__all__ = ["agents", "boards", "bus", "cards", "members", "owners", "records", "schedules", "settings"]

@@ -3,19 +3,21 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
 from agents import scores
 from agents.models import Agent, Score, Token
+from boards.access import Right
 from boards.lifecycle import agents, boards, operator_actions
 from boards.models import Board, Grant
 from console.admin.base import Screen
 from console.admin.bulk import BulkScreen, Chosen
 from console.admin.filters import name_filter
 from console.forms.agents import AgentForm, GrantForm, ScoreForm
-from console.owner import caller_of
+from console.owner import caller_of, may
 from console.templatetags import console as show
 from console.views.agent import connecting
 from core.change import Change
@@ -35,10 +37,11 @@ class AgentScreen(BulkScreen):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         folded = [] if obj else ["folded"]
+        webhook = [("Webhook", {"fields": ("webhook_url",), "classes": folded})]
         return (
             (None, {"fields": ("model",) if obj else ("name", "boards", "model")}),
             ("Limits", {"fields": ("max_concurrent", "max_runs_per_day", "max_cost_per_day"), "classes": folded}),
-            ("Webhook", {"fields": ("webhook_url",), "classes": folded}),
+            *(webhook if may(request, Right.OWN) else ()),
         )
 
     def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
@@ -82,6 +85,8 @@ class AgentScreen(BulkScreen):
         return agent
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        if not may(request, Right.OWN):
+            return super().response_add(request, obj)
         return connecting(request, obj, obj.new_token)
 
     def edit(self, change: Change, agent: Agent, form: AgentForm) -> None:
@@ -186,6 +191,12 @@ class TokenScreen(Screen):
     list_select_related = ("agent", "owner")
     ordering = ("-agent__name",)
     change_list_template = "console/tokens.html"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
+        """A member sees only the token of their own account."""
+        if may(request, Right.OWN):
+            return super().get_queryset(request)
+        return Token.objects.filter(owner=caller_of(request).person_id, agent=None)
 
     def holder(self, token: Token) -> str:
         return show.agent_link(token.agent.name) if token.agent else f"{token.owner} (you)"

@@ -16,9 +16,10 @@ from django.urls import reverse
 from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
+from boards.access import Right
 from boards.models import Board
 from console.forms.base import Amount, OwnedForm, WholeNumber
-from console.owner import REFUSALS, caller_of, explain, visible, writing
+from console.owner import REFUSALS, caller_of, explain, may, visible, writing
 from console.pages import page
 from core.change import Change, is_long
 
@@ -40,6 +41,8 @@ class Screen(ModelAdmin):
 
     #: Whether its rows belong to the whole instance, and so only admins see them.
     for_admins = False
+    #: What a person needs to see its rows, and to change them.
+    right_to_view, right_to_change = Right.VIEW, Right.MANAGE
     #: The lifecycle's verbs behind `edit` and `remove`, where they may need a long change.
     verbs: dict[str, Callable[..., Any]] = {}
     #: Said under the list's heading, and in place of an empty list.
@@ -77,16 +80,19 @@ class Screen(ModelAdmin):
         return f"{count:,} {self.noun if count == 1 else self.plural}"
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return not self.for_admins or caller_of(request).is_admin
+        return caller_of(request).is_admin if self.for_admins else may(request, self.right_to_view)
+
+    def may_change(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request) and may(request, self.right_to_change)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return hasattr(self, "create") and self.has_view_permission(request)
+        return hasattr(self, "create") and self.may_change(request)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return hasattr(self, "edit") and self.has_view_permission(request)
+        return hasattr(self, "edit") and self.may_change(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return hasattr(self, "remove") and self.has_view_permission(request)
+        return hasattr(self, "remove") and self.may_change(request)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows = super().get_queryset(request)
@@ -110,7 +116,7 @@ class Screen(ModelAdmin):
         return caller_of(request).owner_id
 
     def _writing(self, request: HttpRequest, object_id: str | None, long: bool) -> AbstractContextManager[Change]:
-        return writing(request, long=long, owner_id=self.owner_of(request, object_id))
+        return writing(request, self.right_to_change, long=long, owner_id=self.owner_of(request, object_id))
 
     def list_url(self) -> str:
         return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
@@ -130,6 +136,9 @@ class Screen(ModelAdmin):
         listing.title = capfirst(self.plural)
         listing.tally = self.counted(listing.result_count)
         listing.result_list = list(listing.result_list) if listing.result_count else []
+        is_editable = self.has_change_permission(request)
+        for row in listing.result_list:
+            row.is_editable = is_editable
         self.decorate(request, listing.result_list)
         return listing
 
@@ -153,6 +162,8 @@ class Screen(ModelAdmin):
         self, request: Any, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> Any:
         row = self.find(request, object_id) if object_id else None
+        if not self.may_change(request):
+            raise PermissionDenied
         if row and not self.has_change_permission(request):
             return redirect(self.url_of(row))
         context = {

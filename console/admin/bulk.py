@@ -10,9 +10,10 @@ from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from boards.access import Right
 from console import selections
 from console.admin.base import Screen
-from console.owner import REFUSALS, explain, writing
+from console.owner import REFUSALS, explain, may, writing
 from console.pages import latest_entry, page
 from core.change import Change
 
@@ -27,19 +28,22 @@ class Chosen:
 
 
 class BulkScreen(Screen):
+    #: By action, where it is not the right to manage.
+    rights: dict[str, Right] = {}
+
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         # This is read before the rows, so any change that the list misses has a later audit entry.
         drawn = latest_entry(request)
         listing = super().get_changelist_instance(request)
         listing.drawn = drawn
-        if listing.multi_page and request.method != "POST":
+        if listing.multi_page and self.get_actions(request) and request.method != "POST":
             listing.selection, listing.result_count = selections.store(listing.queryset)
         return listing
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         actions: dict[str, Any] = super().get_actions(request)
         actions.pop("delete_selected", None)
-        return actions
+        return {name: one for name, one in actions.items() if may(request, self.rights.get(name, Right.MANAGE))}
 
     def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse:
         """Ignores `queryset`, which holds what the filters match now, not what they matched for the person."""
@@ -61,7 +65,7 @@ class BulkScreen(Screen):
         skipping: dict[str, Q] | None = None,
     ) -> None:
         """`skipping` gives the rows to leave out, by the words that say why."""
-        with writing(request, long=True) as change:
+        with writing(request, self.rights.get(request.POST["action"], Right.MANAGE), long=True) as change:
             rows, notes = chosen.rows, list(self._deleted(change, chosen))
             for why, which in (skipping or {}).items():
                 if count := rows.filter(which).count():

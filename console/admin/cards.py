@@ -10,6 +10,7 @@ from django.utils.html import format_html
 
 from agents.models import Agent
 from audit.models import Entry
+from boards.access import Right
 from boards.lifecycle import cards, operator_actions
 from boards.models import CLOSED, Board, Card, Status
 from console import activity, assigning, card_search
@@ -51,6 +52,7 @@ class CardScreen(BulkScreen):
     ordering = card_search.NEWEST_FIRST
     sortable_by = ("urgency", "age")
     actions = ("hold", "resume", "rerun", "approve", "make_claimable", "edit_alike", "delete_cards")
+    rights = {"approve": Right.REVIEW}
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         return (

@@ -7,9 +7,10 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 
+from boards.access import Right, without_secrets
 from console.admin.base import Screen
 from console.forms.settings import ConfigForm
-from console.owner import caller_of
+from console.owner import caller_of, may
 from console.templatetags import console as show
 from core.change import Change
 from dispatch_queue import configuring
@@ -25,8 +26,9 @@ class ConfigScreen(Screen):
     form = ConfigForm
     verbs = {"edit": configuring.configure, "remove": configuring.reset}
     removal_words = ("Reset", "Reset")
+    right_to_view = Right.MANAGE
     change_form_template = "console/settings.html"
-    fieldsets = (
+    fieldsets: Any = (
         ("What is dispatched", {"fields": ("enabled", "boards", "agents", "ageing_seconds")}),
         (
             "Limits",
@@ -44,6 +46,16 @@ class ConfigScreen(Screen):
         ("When work fails", {"fields": ("max_attempts", "retry_seconds", "breaker_failures", "breaker_seconds")}),
         ("Notices and history", {"fields": ("notify_url", "audit_retention_days")}),
     )
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [
+            (name, part | {"fields": [*without_secrets(caller_of(request), dict.fromkeys(part["fields"]))]})
+            for name, part in self.fieldsets
+        ]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """A reset also clears the notification URL."""
+        return may(request, Right.OWN)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return redirect("admin:dispatch_queue_config_change", caller_of(request).owner_id)

@@ -211,6 +211,9 @@ def board_link(board: Board) -> SafeString:
 
 
 def edit_link(row: Any, words: str) -> str:
+    """For a row of a screen's list, which knows whether this person may edit it."""
+    if not row.is_editable:
+        return format_html("<b>{}</b>", words)
     url = reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
     return format_html('<a class="link" href="{}">{}</a>', url, words)
 

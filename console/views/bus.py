@@ -34,7 +34,7 @@ def question(request: HttpRequest, question_id: str) -> TemplateResponse:
 
 @button
 def settle(request: HttpRequest, question_id: str, verb: str) -> str:
-    with writing(request, Right.REVIEW) as change:
+    with writing(request, Right.REVIEW if verb == "answer" else Right.MANAGE) as change:
         if verb == "answer":
             lifecycle.answer(change, question_id, request.POST.get("answer", "").replace("\r\n", "\n"))
             return "Your answer is on its way."

@@ -10,14 +10,13 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from agents import owners
 from audit.models import Entry
 from boards.access import Right
 from boards.models import Board, Card, Run
 from bus.models import OPEN, Question
 from console import activity, chart, columns, needs
 from console.columns import BRIEF
-from console.owner import button, caller_of, visible, without_queueing, writing
+from console.owner import button, caller_of, may, visible, without_queueing, writing
 from console.pages import live, page
 from core.errors import Conflict
 from dispatch_queue import attention, configuring, health, status
@@ -46,7 +45,7 @@ def overview(request: HttpRequest) -> TemplateResponse:
         "home",
         title="Overview",
         config=config,
-        steps=None if is_set_up else steps,
+        steps=None if is_set_up or not may(request, Right.MANAGE) else steps,
         next_step=next((step for step, done in steps.items() if not done), "switch"),
         preview=None if config.enabled else _preview(owner_id),
         health=_health(),
@@ -54,7 +53,7 @@ def overview(request: HttpRequest) -> TemplateResponse:
         ready=Card.objects.filter(snapshot.ready(config, snapshot.boards(config))).count(),
         boards=sorted(boards, key=lambda board: not board.counts["running"]),
         agents=agents,
-        needs=_needs(config),
+        needs=_needs(request, config),
         events=activity.describe(owner_id, visible(request, Entry).order_by("-id")[:12]),
     )
 
@@ -76,8 +75,8 @@ def _preview(owner_id: int) -> dict[str, Any]:
     return {"count": len(offers), "shown": shown, "more": len(offers) - len(shown)}
 
 
-def _needs(config: Config) -> list[dict[str, Any]]:
-    return [needs.with_cure(item) for item in attention.needs_a_person(config)]
+def _needs(request: HttpRequest, config: Config) -> list[dict[str, Any]]:
+    return [needs.with_cure(caller_of(request), item) for item in attention.needs_a_person(config)]
 
 
 @live
@@ -85,7 +84,7 @@ def news(request: HttpRequest) -> TemplateResponse:
     """The sidebar's counts, and what a browser notification may announce."""
     owner_id = caller_of(request).owner_id
     config = Config.of(owner_id)
-    items = _needs(config)
+    items = _needs(request, config)
     asked = visible(request, Question).filter(OPEN).order_by("-asked_at")
     questions = [
         {
@@ -118,14 +117,6 @@ def switch(request: HttpRequest) -> str:
     with writing(request) as change:
         configuring.configure(change, enabled=wanted)
     return "Dispatch is on." if wanted else "Dispatch is off. Open offers were withdrawn; running cards go on."
-
-
-@button
-def rotate_token(request: HttpRequest) -> HttpResponse:
-    with writing(request, Right.OWN) as change:
-        token = owners.rotate_owner_token(change)
-    onward = reverse("admin:agents_token_changelist")
-    return page(request, "secrets", title="Your new API token", secrets={"API token": token}, onward=onward)
 
 
 @require_safe

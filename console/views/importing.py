@@ -36,9 +36,9 @@ _CONTROLS = {
 
 
 def upload(request: HttpRequest) -> HttpResponse:
+    require(request, Right.MANAGE)
     try:
         if request.method == "POST" or "job" in request.GET:
-            require(request, Right.MANAGE)
             return _start(request) if request.method == "POST" else _follow(request)
     except REFUSALS as error:
         return page(request, "parts/dry_run", error=_in_page_words(explain(error)))

@@ -48,7 +48,7 @@ def morning(request: HttpRequest, slug: str) -> TemplateResponse:
         periods=PERIODS,
         report=found | lists,
         progress=columns.counts(board.owner_id, [board])[board.pk],
-        needs=[needs.with_cure(one) for one in others],
+        needs=[needs.with_cure(caller_of(request), one) for one in others],
         total={name: sum(one[name] or 0 for one in costs) for name in ("cost", "tokens")},
         merge=_merge_command(found["branch"]["branch"]) if found["branch"] else "",
     )

@@ -3,9 +3,11 @@
 import re
 
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.urls import get_resolver
 
 from agents import scores
+from agents.members import lifecycle as members
 from agents.tokens import Caller
 from boards import run_logs
 from boards.access import visible
@@ -39,6 +41,7 @@ def furnish(owner, name, text, count=1):
             _work(now, main, agent, text, n)
             cards.create_card(now, other, title=text, labels=["claimable"])
             agents.pause(now, agent, reason=text)
+            members.add_member(now, User.objects.create(username=f"{name}-{n}-member").username, "viewer")
             bus.link(now, main, other)
             bus.answer(now, bus.ask(now, main, other.slug, text).id, text)
             bus.ask(now, other, main.slug, text)

@@ -89,6 +89,12 @@
     if (token) form.elements.csrfmiddlewaretoken.value = token[1];
   });
 
+  // Another tab may have switched the workspace, and this form must not change that one.
+  on("formdata", 'form[method="post"]', (form, { formData }) => {
+    const drawnFor = document.querySelector("[data-drawn-for]")?.dataset.drawnFor;
+    if (drawnFor && !form.matches(".workspaces form")) formData.set("drawn_for", drawnFor);
+  });
+
   document.addEventListener("DOMContentLoaded", () => {
     echo();
     all(".tabs [aria-current]").forEach((tab) => (tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2));

@@ -89,6 +89,7 @@
     const { elt, headers } = event.detail;
     // A poll can end in a reload, which would take away a secret that is shown only once.
     if (document.querySelector("[data-reload-to]")) event.preventDefault();
+    headers["X-Workspace"] = document.querySelector("[data-drawn-for]").dataset.drawnFor;
     if (elt.matches("[data-stamp]")) headers["X-Stamp"] = elt.dataset.stamp;
     // The sidebar's poll goes on in a hidden tab, since that is when a notification helps.
     const isWanted = elt.id === "news-poll" && (localStorage.notify || localStorage.sound);

@@ -1,0 +1,59 @@
+"""Which workspace a browser is in. The session holds the choice, and each request checks it again."""
+
+from typing import Any, cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from agents.members import workspaces
+from agents.tokens import Caller
+
+_CHOICE = "workspace"
+
+
+def at_home(request: HttpRequest) -> Caller:
+    user = cast(User, request.user)
+    return Caller(user.pk, user.username, is_admin=user.is_superuser)
+
+
+def choose(request: HttpRequest, owner_id: int) -> None:
+    request.session[_CHOICE] = owner_id
+
+
+def choose_at_login(request: HttpRequest) -> None:
+    """Somebody who has nothing of their own has come for another's workspace."""
+    user: Any = request.user
+    if (member := workspaces.memberships(user.pk).first()) and not (user.boards.exists() or user.agents.exists()):
+        choose(request, member.owner_id)
+        messages.info(request, f"You are in the workspace of {member.owner}, as a {member.role}.")
+
+
+def mark(caller: Caller) -> str:
+    """A page sends this back with its forms and polls, to say for whom it was drawn."""
+    return f"{caller.owner_id}.{caller.role}"
+
+
+def enter(request: Any) -> HttpResponse | None:
+    """Sets `request.caller`, or turns away a request that was meant for another workspace than the present one."""
+    request.caller = person = at_home(request)
+    if (chosen := request.session.get(_CHOICE, person.owner_id)) != person.owner_id:
+        if not (member := workspaces.memberships(person.owner_id).filter(owner=chosen).first()):
+            choose(request, person.owner_id)
+            return _turn_away(request, "Your access to that workspace has ended. This one is your own.")
+        request.caller = workspaces.as_member(person, member)
+    drawn_for = request.headers.get("X-Workspace") or request.POST.get("drawn_for") or mark(request.caller)
+    if drawn_for.partition(".")[0] != str(chosen):
+        return _turn_away(request, "That page was of another workspace than the one that you are in now.")
+    if drawn_for != mark(request.caller) and "HX-Request" in request.headers:
+        return HttpResponse(status=204, headers={"HX-Refresh": "true"})
+    return None
+
+
+def _turn_away(request: HttpRequest, why: str) -> HttpResponse:
+    messages.error(request, f"{why} Nothing was changed." if request.method == "POST" else why)
+    if "HX-Request" in request.headers:
+        return HttpResponse(status=204, headers={"HX-Redirect": reverse("admin:index")})
+    return redirect("admin:index")
