@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from console.views import (
-    account,
     agent,
     board,
     bus,
@@ -13,6 +12,7 @@ from console.views import (
     evidence,
     home,
     importing,
+    job,
     report,
     schedules,
     search,
@@ -29,6 +29,7 @@ PAGES: list[tuple[str, Callable[..., Any], str]] = [
     ("appearance/", home.appearance, "appearance"),
     ("search/", search.search, "search"),
     ("import/", importing.upload, "import"),
+    ("job/<int:job_id>/", job.follow, "job"),
     ("board/<slug>/", board.kanban, "board"),
     ("board/<slug>/report/", report.morning, "board_report"),
     ("board/<slug>/report/read/", report.mark_read, "board_report_read"),

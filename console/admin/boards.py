@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from boards.lifecycle import boards
@@ -11,6 +11,7 @@ from console.admin.base import Screen
 from console.forms.boards import BoardForm
 from console.owner import caller_of
 from console.templatetags import console as show
+from console.views import job
 from core.change import Change
 
 
@@ -73,6 +74,13 @@ class BoardScreen(Screen):
 
     def edit(self, change: Change, board: Board, form: BoardForm) -> None:
         boards.edit_board(change, board, **form.edits)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        if request.method == "POST" and self.has_delete_permission(request):
+            which = {"board": self.find(request, object_id).slug}
+            if started := job.start_if_large(request, "delete_board", which, self.list_url()):
+                return started
+        return super().delete_view(request, object_id, extra_context)
 
     def remove(self, change: Change, board: Board) -> None:
         boards.delete_board(change, board)

@@ -15,6 +15,7 @@ from console import selections
 from console.admin.base import Screen
 from console.owner import REFUSALS, explain, may, writing
 from console.pages import latest_entry, page
+from console.views import job
 from core.change import Change
 
 MOST_NAMED = 10
@@ -66,15 +67,30 @@ class BulkScreen(Screen):
     ) -> None:
         """`skipping` gives the rows to leave out, by the words that say why."""
         with writing(request, self.rights.get(request.POST["action"], Right.MANAGE), long=True) as change:
-            rows, notes = chosen.rows, list(self._deleted(change, chosen))
-            for why, which in (skipping or {}).items():
-                if count := rows.filter(which).count():
-                    notes.append(self._skipped(why, count, [str(row) for row in rows.filter(which)[:MOST_NAMED]]))
-                    rows = rows.exclude(which)
+            rows, skipped = self._without(chosen.rows, skipping)
+            notes = [*self._deleted(change, chosen), *skipped]
             count = rows.count()
             verb(change, rows)
         level = messages.WARNING if notes else messages.SUCCESS
         messages.add_message(request, level, " ".join([f"{done} {self.counted(count)}.", *notes]))
+
+    def as_job(
+        self, request: HttpRequest, chosen: Chosen, kind: str, skipping: dict[str, Q] | None = None, **arguments: Any
+    ) -> HttpResponse | None:
+        """Starts the action as a job if it is large."""
+        rows, notes = self._without(chosen.rows, skipping)
+        arguments["ids"] = list(rows.values_list("pk", flat=True))
+        if (started := job.start_if_large(request, kind, arguments, request.get_full_path())) and notes:
+            messages.warning(request, " ".join(notes))
+        return started
+
+    def _without(self, rows: QuerySet[Any], skipping: dict[str, Q] | None) -> tuple[QuerySet[Any], list[str]]:
+        notes = []
+        for why, which in (skipping or {}).items():
+            if count := rows.filter(which).count():
+                notes.append(self._skipped(why, count, [str(row) for row in rows.filter(which)[:MOST_NAMED]]))
+                rows = rows.exclude(which)
+        return rows, notes
 
     def names_of_deleted(self, change: Change, ids: list[str]) -> list[str]:
         return []

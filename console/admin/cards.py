@@ -124,23 +124,28 @@ class CardScreen(BulkScreen):
     def names_of_deleted(self, change: Change, ids: list[str]) -> list[str]:
         return list(activity.deleted_cards(change.owner_id, ids).values())
 
-    def _to_cards(self, request: HttpRequest, chosen: Chosen, done: str, verb: Any, skipping: Any = None) -> None:
-        self.in_bulk(request, chosen, done, lambda change, rows: verb(change, cards.each(rows)), skipping)
+    def _to_cards(
+        self, request: HttpRequest, chosen: Chosen, done: str, verb: Any, skipping: Any = None, **as_job: Any
+    ) -> Any:
+        if as_job and (started := self.as_job(request, chosen, skipping=skipping, **as_job)):
+            return started
+        return self.in_bulk(request, chosen, done, lambda change, rows: verb(change, cards.each(rows)), skipping)
 
     @admin.action(description="Hold")
-    def hold(self, request: HttpRequest, chosen: Any) -> None:
+    def hold(self, request: HttpRequest, chosen: Any) -> Any:
         skipping = {"finished": Q(status__in=CLOSED), "held already": ~Q(hold="")}
-        self._to_cards(request, chosen, "Held", operator_actions.hold, skipping)
+        return self._to_cards(request, chosen, "Held", operator_actions.hold, skipping, kind="hold")
 
     @admin.action(description="Resume")
-    def resume(self, request: HttpRequest, chosen: Any) -> None:
-        self._to_cards(request, chosen, "Resumed", operator_actions.resume, {"not held": Q(hold="") & ~STOPPED})
+    def resume(self, request: HttpRequest, chosen: Any) -> Any:
+        skipping = {"not held": Q(hold="") & ~STOPPED}
+        return self._to_cards(request, chosen, "Resumed", operator_actions.resume, skipping, kind="resume")
 
     @admin.action(description="Rerun")
     def rerun(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
             return self.ask_first(request, chosen, "Rerun", "They start afresh, also those that are running or done.")
-        return self._to_cards(request, chosen, "Restarted", operator_actions.rerun)
+        return self._to_cards(request, chosen, "Restarted", operator_actions.rerun, kind="rerun")
 
     @admin.action(description="Approve")
     def approve(self, request: HttpRequest, chosen: Any) -> None:
@@ -155,9 +160,10 @@ class CardScreen(BulkScreen):
         self._to_cards(request, chosen, "Approved", operator_actions.approve_all, skipping)
 
     @admin.action(description="Make claimable")
-    def make_claimable(self, request: HttpRequest, chosen: Any) -> None:
+    def make_claimable(self, request: HttpRequest, chosen: Any) -> Any:
         mark = partial(operator_actions.edit_alike, wanted={}, add_labels=["claimable"])
-        self._to_cards(request, chosen, "Marked", mark, {"claimable already": Q(claimable=True)})
+        skipping = {"claimable already": Q(claimable=True)}
+        return self._to_cards(request, chosen, "Marked", mark, skipping, kind="edit", add_labels=["claimable"])
 
     @admin.action(description="Edit")
     def edit_alike(self, request: HttpRequest, chosen: Any) -> Any:
@@ -178,11 +184,21 @@ class CardScreen(BulkScreen):
         if not (form := read_form()).is_valid():
             text = "A new status, or another agent as the assignee, ends a card's offer or claim."
             return self.ask_first(request, chosen, "Edit", text, form)
+        if started := self._edit_as_job(request, chosen, form):
+            return started
         return self.in_bulk(request, chosen, "Edited", apply)
+
+    def _edit_as_job(self, request: HttpRequest, chosen: Chosen, form: BulkEditForm) -> Any:
+        wanted, labels = form.wanted, {name: form.cleaned_data[name] for name in ("add_labels", "remove_labels")}
+        if_running = assigning.without_stopping(Card(offered=True), wanted)
+        started = self.as_job(request, chosen, "edit", set=wanted, set_if_running=if_running, **labels)
+        if started and (agent := Agent.objects.filter(id=wanted.get("assignee_id") or 0).first()):
+            assigning.warn_of_missing_grants(request, agent, chosen.rows.values_list("board", flat=True))
+        return started
 
     @admin.action(description="Delete")
     def delete_cards(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
             text = "Their comments and results go too. This cannot be undone."
             return self.ask_first(request, chosen, "Delete", text)
-        return self._to_cards(request, chosen, "Deleted", cards.delete_cards)
+        return self._to_cards(request, chosen, "Deleted", cards.delete_cards, kind="delete")

@@ -23,11 +23,12 @@ from bus.repos import entries
 from bus.repos.git_status import git_status
 from console import assigning, columns, commands
 from console import plan as plans
-from console.owner import button, caller_of, visible, writing
+from console.owner import button, caller_of, came_from, visible, without_queueing, writing
 from console.pages import live, page
 from console.templatetags.console import as_json
-from core.change import is_long
+from console.views import job
 from core.errors import Conflict, Invalid
+from dispatch_queue import bulk
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import explain, snapshot
 from harness import git
@@ -104,41 +105,44 @@ def routing(request: HttpRequest, slug: str) -> HttpResponse:
     return _tab(request, board, "routing", agents=agents, granted=granted, scopes=Scope.choices)
 
 
-def _rerouted(count: int) -> str:
+def _reroute(request: HttpRequest, board: Board, rules: list[dict[str, Any]]) -> str | HttpResponse:
+    arguments = {"board": board.slug, "routing": rules, "earlier": board.routing}
+    if started := job.start_if_large(request, "rebalance", arguments, came_from(request)):
+        return started
+    with without_queueing():
+        count = bulk.perform(caller_of(request), "rebalance", arguments)["changed"]
     return f"Routing is saved. Unfinished cards that now go to other agents: {count:,}."
 
 
 @button
-def add_rule(request: HttpRequest, slug: str) -> str:
+def add_rule(request: HttpRequest, slug: str) -> str | HttpResponse:
     by = "title" if request.POST.get("by") == "title" else "label"
     text, agents = request.POST.get("text", "").strip(), request.POST.getlist("agents")
     if not text or not agents:
         raise Invalid(f"A rule needs a {by} to look for, and at least one agent.")
-    with writing(request, long=is_long(boards.edit_board, {"routing": []})) as change:
-        board = _board(request, slug)
-        count = boards.edit_board(change, board, routing=[*board.routing, {by: text, "agents": agents}])
-        for agent in visible(request, Agent).filter(name__in=agents):
-            assigning.warn_of_missing_grants(request, agent, [board.pk])
-        return _rerouted(count)
+    board = _board(request, slug)
+    outcome = _reroute(request, board, [*board.routing, {by: text, "agents": agents}])
+    for agent in visible(request, Agent).filter(name__in=agents):
+        assigning.warn_of_missing_grants(request, agent, [board.pk])
+    return outcome
 
 
 @button
-def move_rule(request: HttpRequest, slug: str, verb: str) -> str:
+def move_rule(request: HttpRequest, slug: str, verb: str) -> str | HttpResponse:
     if verb not in ("up", "remove"):
         raise Http404
-    with writing(request, long=is_long(boards.edit_board, {"routing": []})) as change:
-        board = _board(request, slug)
-        rules = list(board.routing)
-        # The list may have changed since the page was drawn, so a rule's number only tells its copies apart.
-        found = [at for at, rule in enumerate(rules) if as_json(rule) == request.POST.get("rule")]
-        if len(found) > 1:
-            found = [at for at in found if str(at) == request.GET.get("at")]
-        if not found:
-            raise Conflict("gone", "That rule is no longer there.")
-        rule = rules.pop(found[0])
-        if verb == "up":
-            rules.insert(max(0, found[0] - 1), rule)
-        return _rerouted(boards.edit_board(change, board, routing=rules))
+    board = _board(request, slug)
+    rules = list(board.routing)
+    # The list may have changed since the page was drawn, so a rule's number only tells its copies apart.
+    found = [at for at, rule in enumerate(rules) if as_json(rule) == request.POST.get("rule")]
+    if len(found) > 1:
+        found = [at for at in found if str(at) == request.GET.get("at")]
+    if not found:
+        raise Conflict("gone", "That rule is no longer there.")
+    rule = rules.pop(found[0])
+    if verb == "up":
+        rules.insert(max(0, found[0] - 1), rule)
+    return _reroute(request, board, rules)
 
 
 @button

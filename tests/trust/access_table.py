@@ -40,6 +40,7 @@ ROUTES = {
     "api/cards/resume": {"POST": ("owner", {"filter": {"board": "$board"}})},
     "api/cards/rerun": {"POST": ("owner", _CHOSEN)},
     "api/cards/edit": {"POST": ("owner", _CHOSEN | {"add_labels": ["new"]})},
+    "api/cards/delete": {"POST": ("owner", {"filter": {"board": "$far_board"}})},
     "api/agents": {"GET": "owner", "POST": ("owner", {"name": "new"})},
     "api/agents/<str:name>": _OWNED,
     "api/agents/<str:name>/cancel-tasks": {"POST": "owner"},
