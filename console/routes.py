@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from console.views import (
+    account,
     agent,
     board,
     bus,

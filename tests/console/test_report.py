@@ -2,6 +2,7 @@
 
 import pytest
 
+from agents.tokens import Caller
 from console import needs
 from console.views import evidence, report
 
@@ -98,7 +99,8 @@ def test_an_answer_goes_only_to_the_question_that_was_shown(person, owner, ada):
 
 def test_each_thing_that_needs_a_person_is_cured_from_its_button(person, owner, ada):
     def cure(label):
-        [button] = [need["button"] for need in map(needs.with_cure, owner.get("dispatcher/status")["needs_a_person"])]
+        [item] = owner.get("dispatcher/status")["needs_a_person"]
+        button = needs.with_cure(Caller(owner.id, owner.name), item)["button"]
         assert button.label == label and label in person.open("").text
         path = button.url.removeprefix("/admin/")
         return person.press(path, enabled="on") if button.posts else person.open(path)

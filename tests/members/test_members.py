@@ -6,6 +6,8 @@ import pytest
 
 from agents.members import workspaces
 from agents.members.models import Member
+from core.jobs import running
+from core.jobs.models import Job
 from tests.support.cast import Api, Owner
 from tests.trust.scene import Scene
 
@@ -58,6 +60,15 @@ def test_a_call_that_waited_for_the_lock_is_refused_after_a_removal(owner, manag
     manager.get("boards")
     monkeypatch.setattr(workspaces, "enter", removed_on_the_way)
     assert manager.refusal("POST", "boards", {"slug": "new"}) == (403, "forbidden")
+
+
+def test_a_removed_members_queued_job_never_runs(owner, manager):
+    job = Job.objects.create(
+        owner=owner.user, actor=f"user:{manager.name}", kind="delete_board", arguments={"board": "main"}
+    )
+    owner.delete(f"members/{manager.name}")
+    running.run(job.pk)
+    assert owner.get(f"jobs/{job.pk}")["error"]["status"] == 403 and len(owner.all("boards")) == 1
 
 
 def test_a_deactivated_owners_workspace_is_closed(owner, manager):
