@@ -80,7 +80,7 @@ _REPEAT = """
 INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
 SELECT %(owner)s::int, %(now)s::timestamptz + (%(earlier)s::int + n - 1) * interval '1 microsecond',
        %(actor)s, %(action)s, %(board)s, card, %(changes)s::jsonb
-FROM unnest(%(cards)s::text[]) WITH ORDINALITY AS cards(card, n)
+FROM unnest(string_to_array(%(cards)s, ' ')) WITH ORDINALITY AS cards(card, n)
 """
 _ENTRIES_PER_WRITE = 5000
 
@@ -149,7 +149,7 @@ class Change:
         self._write_entries()
         entry = {"actor": actor, "action": action, "board": board, "changes": sql.as_json(changes)}
         self._written += sql.execute(
-            _REPEAT, owner=self.owner_id, now=self.now, earlier=self._written, cards=card_ids, **entry
+            _REPEAT, owner=self.owner_id, now=self.now, earlier=self._written, cards=" ".join(card_ids), **entry
         )
         self.actions[action] += len(card_ids)
 

@@ -6,11 +6,21 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from agents.tokens import Caller
-from boards import access
+from boards import access, fields
 from boards.models import Board, Card
+from core import sql
 from core.errors import Invalid, NotFound
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import snapshot
+
+_RARE = 1000
+# The planner is shown neither the limit nor the owner, either of which could talk it out of `card_by_label`.
+_LABELLED = f"""
+WITH labelled AS MATERIALIZED (
+    SELECT id, owner_id FROM boards_card
+    WHERE boards_indexed_labels(folded_labels) @> boards_indexed_labels(%(labels)s::text[]))
+SELECT id FROM labelled WHERE owner_id = %(owner)s::int LIMIT {_RARE + 1}
+"""
 
 
 def matching(
@@ -34,7 +44,7 @@ def matching(
         boards = list(access.visible(caller, Board).values_list("id", flat=True))
         cards = cards.filter(board__in=boards, status__in=status)
     if label:
-        cards = cards.filter(folded_labels__contains=[one.lower() for one in label])
+        cards = _labelled(cards, caller.owner_id, [one.lower() for one in label])
     if assignee is not None:
         cards = cards.filter(assignee=access.assignee_id(caller.owner_id, assignee))
     if hold:
@@ -50,6 +60,15 @@ def matching(
             Q(id=search) | Q(key__icontains=search) | Q(title__icontains=search) | Q(body__icontains=search)
         )
     return cards
+
+
+def _labelled(cards: QuerySet[Card], owner_id: int, labels: list[str]) -> QuerySet[Card]:
+    """Rare labels are looked up in their index. For common ones, reading cards in order fills a page sooner."""
+    cards = cards.filter(folded_labels__contains=labels)
+    if all(label == "claimable" or label.startswith(fields.BLOCKED_ON) for label in labels):
+        return cards
+    ids = [row.id for row in sql.rows(_LABELLED, labels=labels, owner=owner_id)]
+    return cards.filter(id__in=ids) if len(ids) <= _RARE else cards
 
 
 def named(caller: Caller, refs: Sequence[str], board: str = "") -> QuerySet[Card]:

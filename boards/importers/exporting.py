@@ -41,10 +41,12 @@ def exported(board: Board) -> Iterator[dict[str, Any]]:
 
 def _cards(board: Board) -> Iterator[dict[str, Any]]:
     # Ids mean nothing on another board, so a card is named by its key wherever it has one.
-    by_id = Dependency.objects.filter(card__board=board, ref__startswith="tsk-", blocker__key__gt="")
+    by_id = Dependency.objects.filter(card__board=board, from_board=None, ref__startswith="tsk-", blocker__key__gt="")
     keys = dict(by_id.values_list("ref", "blocker__key"))
-    rows = board.cards.order_by("position", "created_at", "id").values(
-        *_READ, "hold_reason", "pinned", "assignee__name"
+    rows = (
+        board.cards.exclude(kind="answer")
+        .order_by("position", "created_at", "id")
+        .values(*_READ, "hold_reason", "pinned", "assignee__name")
     )
     for row in rows.iterator(chunk_size=2000):
         card: dict[str, Any] = dict(row)

@@ -111,7 +111,8 @@ def _import(
     choices = ImportChoices.objects.filter(board__owner=current.owner_id, board__slug=slug).first() or ImportChoices()
     plan = read_plan(file, options.format, Meanings(choices.meanings, options.map))
     links, prefix = link(plan), options.prefix.strip()
-    _make_storable(plan, links, options)
+    elsewhere = _take_other_boards_refs(current.owner_id, links)
+    _make_storable(plan, links, elsewhere, options)
     doubtful = hold_doubtful(plan)
     name = matching.name_of(plan, prefix)
     path = memory.add_path(plan, choices, name, one_line(options.path))
@@ -131,8 +132,10 @@ def _import(
     known = [ref.lower() for ref, match in zip(outside, matching.find(board, outside), strict=True) if match]
 
     writer = Writer(current, board, plan, links.waits, name, order, found, _counting(progress, len(plan.records)))
-    if writer.touches_other_cards or known or (lock.has_unknown_refs and None in found.matches):
+    if writer.touches_other_cards or known or elsewhere or (lock.has_unknown_refs and None in found.matches):
         lock.take()
+    if elsewhere and writer.writes:
+        current.lock()  # Its cards may come to wait for a board that it has not locked.
     outcomes = writer.write()
     for at, match in enumerate(found.matches if found.new_keys else ()):
         outcomes[at] = "updated" if match and match.id in found.new_keys else outcomes[at]
@@ -162,7 +165,7 @@ def _import(
     return {
         **totals,
         "held": len(held) + dropped,
-        "dependencies": links.stated + len(known),
+        "dependencies": links.stated + len(known) + sum(map(len, elsewhere.values())),
         "warnings": plan.warnings.lines(),
         "unknown": unknown,
         "board": board.slug,
@@ -186,7 +189,17 @@ def _counting(progress: Progress, total: int) -> Callable[[int], None]:
     return advance
 
 
-def _make_storable(plan: Plan, links: Links, options: Options) -> None:
+def _take_other_boards_refs(owner_id: int, links: Links) -> dict[int, list[str]]:
+    """Takes the refs of the form BOARD#KEY out of `links.outside`. They get no prefix, and no warning."""
+    slugs = {slug.lower() for slug in Board.objects.filter(owner_id=owner_id).values_list("slug", flat=True)}
+    taken = {}
+    for at, refs in links.outside.items():
+        if found := [ref for ref in refs if "#" in ref and ref.partition("#")[0].lower() in slugs]:
+            taken[at], links.outside[at] = found, [ref for ref in refs if ref not in found]
+    return taken
+
+
+def _make_storable(plan: Plan, links: Links, elsewhere: dict[int, list[str]], options: Options) -> None:
     """Turns each record's key, title and labels into those of its card."""
     prefix, records = options.prefix.strip(), plan.records
     stripped = 0
@@ -198,6 +211,8 @@ def _make_storable(plan: Plan, links: Links, options: Options) -> None:
     for at, record in enumerate(records):
         labels = record.labels + [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]
         labels += [fields.BLOCKED_ON + prefix + ref for ref in links.outside.get(at, ())]
+        if at in elsewhere:
+            labels += [fields.BLOCKED_ON + ref for ref in elsewhere[at]]
         if fields.CLAIMABLE.isdisjoint(map(str.lower, record.labels)):
             labels += ["claimable"] if options.claimable else []
         elif not options.claimable:
@@ -218,7 +233,7 @@ def _fit_title(record: Record) -> None:
 
 
 def _renumber(current: Change, board: Board, plan: Plan, found: Comparison) -> None:
-    renumber(current, found.new_keys)
+    renumber(current, board, found.new_keys)
     # The cards' snapshots now name their blockers by the new keys.
     found.matches = matching.find(board, [match.id if match else "" for match in found.matches], matching.kind_of(plan))
 

@@ -25,24 +25,28 @@ _COMPARED = tuple(f.attname for f in Card._meta.concrete_fields if not (f.genera
 # A change to these has no effect on any other row of a card that is not running.
 _COPIED = frozenset({*cards.FRESH_START, "priority", "assignee_id", "pinned", "not_before", "failed_by", "last_run"})
 
+# Ids come as one text. The driver is slow to send a long list, and PostgreSQL to plan for one.
+_AMONG = "id = ANY((SELECT string_to_array(%(ids)s, ' '))::text[])"
 # A card that is tied to others, or to a review or a question, is a group of its own.
 _GROUPS = f"""
-SELECT string_agg(id, ' ') AS ids FROM boards_card WHERE id = ANY(%(ids)s::text[])
+SELECT string_agg(id, ' ') AS ids FROM boards_card WHERE {_AMONG}
 GROUP BY {sql.quoted(_COMPARED)},
          CASE WHEN awaits_reviewer OR parent_id IS NOT NULL OR subtasks > 0 OR asked_of <> '' OR kind <> 'work'
               THEN id END
 """
 _ROW = f"SELECT {sql.quoted(_COMPARED)} FROM boards_card WHERE id = %(id)s"
-_COPY = """
-UPDATE boards_card SET ({columns}) = (SELECT {columns} FROM boards_card WHERE id = %(first)s)
-WHERE id = ANY(%(ids)s::text[])
+_COPY = f"""
+UPDATE boards_card SET ({{columns}}) = (SELECT {{columns}} FROM boards_card WHERE id = %(first)s) WHERE {_AMONG}
 """
-_NAMES = "SELECT id, key, title, board_id FROM boards_card WHERE id = ANY(%(ids)s::text[]) ORDER BY created_at"
+_NAMES = f"SELECT id, key, title, board_id FROM boards_card WHERE {_AMONG}"
 
 
 def lock(change: Change, board_ids: Collection[int]) -> None:
-    """Takes these boards out of dispatch until the change ends."""
-    change.lock_boards(board_ids)
+    """Takes these boards, and those linked to them, out of dispatch until the change ends."""
+    # Cards on one board may wait for those on another. A link may also be made just before the lock is taken.
+    locked: set[int] = set()
+    while more := dependencies.linked_boards(board_ids) - locked:
+        change.lock_boards(locked := locked | more)
 
 
 def apply(change: Change, card_ids: list[str], verb: Verb, *, in_groups: bool = True) -> int:
@@ -50,7 +54,7 @@ def apply(change: Change, card_ids: list[str], verb: Verb, *, in_groups: bool = 
     count = 0
     for batch, are_idle in _batches(change, card_ids, "Changing"):
         singly = [] if in_groups and are_idle else batch
-        for group in () if singly else sql.rows(_GROUPS, ids=batch):
+        for group in () if singly else sql.rows(_GROUPS, ids=" ".join(batch)):
             ids = group.ids.split()
             changed, left = _apply_alike(change, ids, verb) if len(ids) >= _SMALLEST_GROUP else (0, ids)
             count += changed
@@ -65,7 +69,7 @@ def delete(change: Change, card_ids: list[str], *, with_board: bool = False) -> 
     for ids in batched(card_ids, _BATCH):
         dependencies.forget(ids)
     for batch, _ in _batches(change, card_ids, "Deleting"):
-        cards.delete_cards(change, sql.rows(_NAMES, ids=batch), with_board=with_board)
+        cards.delete_cards(change, sql.rows(_NAMES, ids=" ".join(batch)), with_board=with_board)
     return len(card_ids)
 
 
@@ -90,6 +94,6 @@ def _apply_alike(change: Change, ids: list[str], verb: Verb) -> tuple[int, list[
     changed = {name for name in before if before[name] != after[name]}
     if not changed <= _COPIED:
         return 1, rest
-    sql.execute(_COPY.format(columns=sql.quoted((*sorted(changed), "updated_at"))), first=first, ids=rest)
+    sql.execute(_COPY.format(columns=sql.quoted((*sorted(changed), "updated_at"))), first=first, ids=" ".join(rest))
     change.record_alike(rest)
     return len(ids), []

@@ -50,7 +50,8 @@ def test_tags_are_labels_and_only_a_priority_tag_is_a_priority():
 
 def test_each_mark_is_a_status():
     plan = Read("- [x] T1 a\n- [X] T2 a\n- [-] T3 a\n- [~] T4 a\n- [ ] ~~T5~~ a\n- [x] ~~T6~~ a\n- [ ]* T7 a\n")
-    assert plan.each("status") == ["done", "done", "in_progress", "cancelled", "cancelled", "done", "todo"]
+    assert plan.each("status") == ["done", "done", "in_progress", "backlog", "cancelled", "done", "todo"]
+    assert plan.held == ["T4"]
     assert plan["T7"].labels == ["optional"]
 
 

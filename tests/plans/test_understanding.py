@@ -133,6 +133,22 @@ def test_other_names_for_the_same_fields_give_the_same_cards(rows):
     assert plan.waits == {"H-2": ["H-1"]}
 
 
+@pytest.mark.parametrize(("issue", "parent"), [("10001", "10001.0"), ("10001.0", "10001"), ("10001.0", "10001.0")])
+def test_a_jira_parent_is_found_by_an_id_that_a_spreadsheet_wrote_as_a_decimal(issue, parent):
+    plan = Read(f"Summary,Issue key,Issue id,Status,Parent id\nTop,H-1,{issue},To Do,\nPart,H-2,10002,To Do,{parent}")
+    assert (plan.plan.format, plan.waits, plan.warnings) == ("jira", {"H-1": ["H-2"]}, "")
+
+
+def test_a_tilde_that_was_mapped_lifts_the_hold_and_a_card_that_it_cancelled_stays_so(desk):
+    text = "- [~] T1 Paint\n"
+    assert desk.load(text)["unknown"][0]["value"] == "[~]"
+    desk.load(text, map=["[~]=todo"])
+    assert (desk["T1"].status, desk["T1"].hold) == ("todo", "")
+    desk.load("- [~] T1 Paint (skipped)\n", board="other")
+    desk.load(text, board="other")
+    assert [(card.status, card.hold) for card in desk.cards("other")] == [("cancelled", "")]
+
+
 def test_azure_devops_gives_its_tree_as_title_columns_and_puts_1_first():
     plan = Read("ID,Work Item Type,Title 1,Title 2,State,Priority\n7,Epic,Top,,New,4\n8,Task,,Part,Removed,1\n")
     assert (plan.each("title"), plan.waits) == (["Top", "Part"], {"7": ["8"]})
@@ -202,6 +218,10 @@ def test_a_backlog_folder_is_one_card_for_each_task_file():
         ("## Todo\n- Sweep\n## Done\n- Dig\n## Links\n- Home", "todo done", []),
         ("## Tarea 1: a\nEstado: [x]\n## Tarea 2: b\n- [ ] c", "done todo", []),
         ("- [x] 1. Store\n- [~] 2. Migrate", "done todo", []),
+        ("- [~] T1 Paint\n- [~] T2 Oil (skipped)\n  - [~] Cancelled", "backlog cancelled", ["T1"]),
+        ("Legend: `[x]` done, `[~]` partly done, `[ ]` open\n\n- [~] T1 Paint", "in_progress", []),
+        ("- [~] T1 Paint\n\n## Key\n| Mark | Meaning |\n|-|-|\n| [~] | Skipped |", "cancelled", []),
+        ("[~] = skipped\n\nOr [~] = in progress\n\n- [~] T1 Paint", "backlog", ["T1"]),
         ("- [ ] T1 Paint (DONE)\n- [ ] T2 [BLOCKED] Oil\n- [ ] T3 Mark it as completed", "todo blocked todo", ["T1"]),
         ("- [ ] T1 Paint\n- [ ] T2 Oil\n## Summary\n- [x] T1 Paint", "todo todo", ["T1"]),
         ("- [ ] Paint\n- [x] Paint", "todo", ["paint"]),

@@ -112,6 +112,20 @@ def test_an_import_starts_again_if_its_board_was_made_meanwhile(committing):
     assert (summary["new_board"], summary["order"], Board.objects.count()) == (False, "sequential", 1)
 
 
+def test_a_card_added_meanwhile_on_another_board_waits_for_the_imported_card_that_it_names(committing):
+    committing.load("key,title\nA,One\n", board="other")
+    other = committing.board("other")
+    import_beside(committing, lambda current: create_card(current, other, title="x", labels=["blocked-on:plan#T3"]))
+    assert [card.open_blockers for card in committing.cards("other")] == [0, 1]
+
+
+def test_a_file_may_name_a_card_on_another_board_whatever_its_prefix(desk):
+    desk.load("key,title\nA,One\n", board="other")
+    summary = desk.load("key,title,blocked_on\nB,Two,other#A\n", prefix="x-")
+    assert (summary["warnings"], summary["dependencies"], desk["x-B"].open_blockers) == ([], 1, 1)
+    assert b'"blocked_on":["other#A"]' in desk.export()
+
+
 def test_a_card_added_meanwhile_waits_for_the_imported_card_that_it_names(committing):
     committing.load("key,title\nA,One\n")
     board = committing.board()

@@ -1,14 +1,14 @@
 """Lets an import work while its owner's agents do.
 
-No one sees an import's rows before it commits. So it may take the owner's lock late, provided that the board is then
-still as the import found it. It must take the lock before it changes a card that others can see.
+No one sees an import's rows before it commits. So it may lock its board late, provided that the board is then still as
+the import found it. It must do so before it changes a card that others can see. A board that does not exist yet cannot
+be locked, so for a new one it locks the owner.
 """
 
 import secrets
 from typing import Any
 
-from django.db import connection
-
+from boards.lifecycle import bulk, dependencies
 from boards.lifecycle.boards import edit_board
 from boards.models import Board
 from core import sql
@@ -23,11 +23,12 @@ SELECT (SELECT ROW(id, "order", routing)::text FROM boards_board
        sum(hashtextextended(ROW(id, folded_key, position, wave)::text, 0))
            FILTER (WHERE created_at < %(now)s::timestamptz) AS places,
        (SELECT count(*) FROM boards_dependency d WHERE board_id = %(board)s::bigint AND blocker_id IS NULL
-        AND (SELECT created_at FROM boards_card WHERE id = d.card_id) < %(now)s::timestamptz) AS unknown_refs
+        AND (from_board IS NOT NULL
+             OR (SELECT created_at FROM boards_card WHERE id = d.card_id) < %(now)s::timestamptz))
+       + (SELECT count(*) FROM boards_dependency WHERE blocker_id IS NULL AND starts_with(ref, lower(%(slug)s) || '#')
+          AND board_id IN (SELECT id FROM boards_board WHERE owner_id = %(owner)s::int)) AS unknown_refs
 FROM boards_card WHERE board_id = %(board)s::bigint
 """
-# Foreign keys are checked a row at a time, and each check would otherwise be planned anew.
-_PLAN_ONCE = "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off"
 
 
 class BoardChanged(Exception):
@@ -37,9 +38,10 @@ class BoardChanged(Exception):
 class LateLock:
     def __init__(self, change: Change, slug: str, *, at_once: bool) -> None:
         self._change, self._slug, self.is_held = change, slug, at_once
+        named = Board.objects.filter(owner_id=change.owner_id, slug=slug)
         if at_once:
-            change.lock()
-        found = Board.objects.filter(owner_id=change.owner_id, slug=slug).first()
+            self._lock(named.first())
+        found = named.first()
         self.is_new = found is None
         self.board = found or self._make_board()
         self._state = self._read_state()
@@ -64,15 +66,19 @@ class LateLock:
         """`created` is the number of cards that the import has added so far."""
         if self.is_held:
             return
-        if created:
-            connection.cursor().execute(_PLAN_ONCE)
-            connection.check_constraints()  # They would otherwise be checked at the commit, under the lock.
-        self._change.lock()
+        self._lock(None if self.is_new else self.board)
         self.is_held = True
         if self._read_state(created) != self._state:
             raise BoardChanged
         if self.is_new:
             Board.objects.filter(pk=self.board.pk).update(slug=self._slug)
+            dependencies.board_made(self.board)
+
+    def _lock(self, board: Board | None) -> None:
+        if board:
+            bulk.lock(self._change, [board.pk])
+        else:
+            self._change.lock()
 
     def _make_board(self) -> Board:
         """Its row gets the name last. Until then, someone who made a board of that name would wait for the import."""
@@ -81,6 +87,8 @@ class LateLock:
         board.slug = self._slug if self.is_held else secrets.token_hex(16)
         board.save()
         board.slug = self._slug
+        if self.is_held:
+            dependencies.board_made(board)
         self._change.record("board.created", {"name": board.name, "order": board.order}, board=board.slug)
         return board
 

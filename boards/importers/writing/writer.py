@@ -64,6 +64,10 @@ class Writer:
         waits_for_old = any(self.matches[target] for at in self._new for target in self.waits[at])
         return bool(self._news) or waits_for_old or any(fit.moves for fit in self.placings.values())
 
+    @property
+    def writes(self) -> bool:
+        return bool(self._news or self._new)
+
     def write(self) -> list[str]:
         """Returns what became of each record: created, updated or unchanged, or "" if its card stays deleted."""
         outcomes = ["unchanged" if match else "" for match in self.matches]

@@ -98,7 +98,7 @@ def _classify(line: Line, content: str) -> None:
         line.kind, line.depth, line.text = Kind.HEADING, len(heading[1]), heading[2]
         if box := BOX.match(line.text):
             line.mark, line.text = box[2] or " ", box[4]
-    elif box := BOX.match(content):
+    elif (box := BOX.match(content)) and not box[4].startswith("= "):  # "[x] = done" is a legend
         line.kind, line.mark, line.optional, line.text = Kind.BOX, box[2] or " ", bool(box[3]), box[4]
     elif bullet := _BULLET.match(content):
         line.kind, line.text = Kind.BULLET, bullet[2]

@@ -1,6 +1,7 @@
 """A Markdown task's status, from its box, a field under it, a remark in its line or the heading above it."""
 
 import re
+from collections.abc import Iterable
 
 from boards.importers.meanings import fold
 from boards.importers.reading import words
@@ -18,18 +19,21 @@ _REMARK = re.compile(
 _ANY_STATE = re.compile(_STATES)  # Most lines have none, and are spared the slower pattern.
 _TICK = re.compile(f"[{TICKS}]")
 _STATUS_FIELD = re.compile(r"[\s>*_]*(?:status|estado|statut)[*_]{0,2}\s?:[*_\s]*(.+)", re.I)
+_LEGEND = re.compile(r"\[~\][\s`*_=:|→–—-]{0,9}(?:means )?([^\[`*_|,;.·]{1,40})")
+_PARTLY = re.compile(r"part(?:ly|ial(?:ly)?)\b", re.I)
 # These are names of phases as often as they are statuses.
 _PHASE_NAMES = frozenset({"testing", "review", "code review", "qa", "revision", "new", "next", "fixed", "removed"})
 
 
-def read_statuses(plan: Plan, described: list[tuple[Task, Record]]) -> None:
+def read_statuses(plan: Plan, described: list[tuple[Task, Record]], other_lines: Iterable[Line]) -> None:
+    tilde = _meaning_of_tilde(other_lines) or ("todo" if plan.format == "kiro" else None)
     lists = {heading.number: heading for task, _ in described for heading in task.headings if heading.depth > 1}
     named = {number: status for number, heading in lists.items() if (status := _heading_status(plan, heading))}
     # Where most headings of one level are statuses, the file is a kanban board, and the others are its lists too.
     depth = lists[next(iter(named))].depth if named else 0
     is_kanban = len(set(named.values())) > 1 and len(named) * 2 > sum(h.depth == depth for h in lists.values())
     for task, record in described:
-        _read_own(plan, task, record)
+        _read_own(plan, task, record, tilde)
         if record.status != "todo" or not named:
             continue
         if status := next((named[h.number] for h in reversed(task.headings) if h.number in named), None):
@@ -40,18 +44,25 @@ def read_statuses(plan: Plan, described: list[tuple[Task, Record]]) -> None:
         record.phase = 0  # A task that stands in two lists is one task.
 
 
+def _meaning_of_tilde(lines: Iterable[Line]) -> str | None:
+    """What the file's legend says. Some writers mean "dropped" by [~], and others "partly done"."""
+    phrases = (phrase.strip() for line in lines for phrase in _LEGEND.findall(line.raw))
+    meanings = {"in_progress" if _PARTLY.match(phrase) else words.status_in(phrase) for phrase in phrases} - {None}
+    return meanings.pop() if len(meanings) == 1 else None
+
+
 def _heading_status(plan: Plan, heading: Line) -> str | None:
     known = None if fold(heading.text) in _PHASE_NAMES else words.status_of(heading.text)
     return plan.meanings.get("status", heading.text) or known
 
 
-def _read_own(plan: Plan, task: Task, record: Record) -> None:
+def _read_own(plan: Plan, task: Task, record: Record, tilde: str | None) -> None:
     line, box = task.line, task.mark
     mark = box.strip().removesuffix("\ufe0f")
     found = _REMARK.search(task.text) if _ANY_STATE.search(task.text.lower()) else None
     remark = words.status_of(found[1] or found[2]) if found else None
     if mark:
-        _read_mark(plan, record, mark, remark)
+        _read_mark(plan, record, mark, remark, tilde)
     elif "~~" in task.start.before or (line.text.startswith("~~") and line.text.endswith("~~")):
         record.status = "cancelled"
     elif task.details and (stated := _stated(task)):
@@ -66,13 +77,10 @@ def _read_own(plan: Plan, task: Task, record: Record) -> None:
         record.status = "done" if boxes and all(mark == "x" for mark in boxes) else "todo"
 
 
-def _read_mark(plan: Plan, record: Record, mark: str, remark: str | None) -> None:
+def _read_mark(plan: Plan, record: Record, mark: str, remark: str | None, tilde: str | None) -> None:
     status = plan.meanings.get("status", f"[{mark}]") or _MARKS.get(mark.lower()) or words.status_of(mark)
     if mark == "~" and not status:
-        status = remark if remark in ("cancelled", "deferred") else "todo" if plan.format == "kiro" else "cancelled"
-        if status == "cancelled" and not remark:
-            message = f"{record.where}: [~] is read as cancelled. If it means more work, pass --map '[~]=todo'."
-            plan.warnings.add("marks read as cancelled", message)
+        status = remark if remark in ("cancelled", "deferred") else tilde
     if not status:
         plan.not_understood(record, "status", f"[{mark}]")
     words.set_status(record, status or "backlog")

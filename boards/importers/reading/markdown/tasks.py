@@ -40,7 +40,7 @@ def read(plan: Plan, text: Iterable[str]) -> None:
 
     described = [(task, describe(plan, task)) for task in tasks]
     _mark_phases(described)
-    read_statuses(plan, described)
+    read_statuses(plan, described, (line for section in sections for line in section.lines))
     described = _join_twins(described)
     records = [record for _, record in described]
     _link_parents(described, style)

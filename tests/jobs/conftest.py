@@ -1,0 +1,3 @@
+from tests.core.conftest import db
+
+__all__ = ["db"]

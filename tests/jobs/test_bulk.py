@@ -1,0 +1,122 @@
+"""Verbs on many cards at once."""
+
+import random
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from django.db import IntegrityError, connection, transaction
+from django.utils import timezone
+
+from agents.models import Agent
+from agents.tokens import Caller
+from audit.models import Entry
+from boards.lifecycle import bulk, cards, operator_actions
+from boards.models import Board, Card, Dependency, Hold, Run, Status
+from core.change import change
+from dispatch_queue import filters
+from dispatch_queue.bulk import perform
+
+
+def fill(owner, chance, agent_id):
+    """Groups of three cards in random states, some of which wait for earlier ones."""
+    board, made, later = Board.objects.get(slug="main"), [], timezone.now() + timedelta(days=1)
+    for _ in range(14):
+        state = {
+            "status": chance.choice([*Status.values, "todo", "todo", "todo"]),
+            "hold": (hold := chance.choice([*Hold.values, *[""] * 6])),
+            "hold_reason": hold and chance.choice(["", "Earlier."]),
+            "assignee_id": chance.choice([None, None, agent_id]),
+            "attempts": chance.choice([0, 2]),
+            "failed_by": chance.choice([[], [agent_id]]),
+            "not_before": chance.choice([None, None, None, later]),
+            "priority": chance.choice([0, 3]),
+            "last_run": chance.choice(["", "run-earlier"]),
+        }
+        for _ in range(3):
+            waits = [f"blocked-on:K{chance.randrange(len(made))}"] if made and chance.random() < 0.3 else []
+            made.append(Card(key=f"K{len(made)}", title="A card", labels=["claimable", *waits], **state))
+    with change(owner.id, "user:owner") as current:
+        cards.create_cards(current, board, made)
+
+
+def outcome(owner, now, act):
+    """Everything that `act` does, which is then undone."""
+    before = Entry.objects.order_by("-id")[0].pk
+    with transaction.atomic():
+        with change(owner.id, "user:owner") as current:
+            current.now = now
+            count = act(current)
+        entries = Entry.objects.filter(id__gt=before).order_by("card", "action")
+        rows = [list(model.objects.order_by("id").values()) for model in (Card, Run, Dependency)]
+        found = count, current.actions, list(entries.values("actor", "action", "board", "card", "changes")), rows
+        transaction.set_rollback(True)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_verb_does_to_cards_in_groups_exactly_what_it_does_to_each(owner, seed, monkeypatch):
+    monkeypatch.setattr(bulk, "_SMALLEST_GROUP", 2)
+    chance, ann, now = random.Random(seed), owner.agent("ann", max_concurrent=2), timezone.now()
+    agent_id = Agent.objects.get().pk
+    fill(owner, chance, agent_id)
+    ann.next()
+    owner.dispatch()
+    ids = list(Card.objects.values_list("id", flat=True))
+    edits = [{"priority": 3}, {"assignee_id": None}, {"assignee_id": agent_id}, {"not_before": None}, {"wave": 2}]
+    for verb in (
+        partial(operator_actions.hold, reason="Later."),
+        operator_actions.resume,
+        operator_actions.rerun,
+        *(
+            partial(operator_actions.edit_alike, wanted=one)
+            for one in [*edits, {"status": chance.choice(Status.values)}]
+        ),
+    ):
+        singly = outcome(owner, now, lambda current, verb=verb: verb(current, cards.each(Card.objects.all())))
+        assert outcome(owner, now, partial(bulk.apply, card_ids=ids, verb=verb)) == singly
+
+
+def test_alike_cards_are_held_without_being_read(owner, monkeypatch):
+    with change(owner.id, "user:owner") as current:
+        cards.create_cards(current, Board.objects.get(), [Card(title="A card") for _ in range(600)])
+    given, hold = [], operator_actions.hold
+    monkeypatch.setattr(operator_actions, "hold", lambda at, some, **_: given.extend(some := [*some]) or hold(at, some))
+    assert perform(Caller(owner.id, "owner"), "hold", {"filter": {"board": "main"}}) == {"changed": 600}
+    assert (len(given), Card.objects.filter(hold="manual").count()) == (1, 600)
+
+
+def test_deleting_many_cards_frees_what_waited_for_them_and_logs_each(owner):
+    gone = [owner.card("A", "old"), owner.card("B", "old", "blocked-on:A")]
+    left = owner.card("C", "blocked-on:B")
+    assert owner.post("cards/delete", filter={"label": ["old"]}) == {"changed": 2}
+    assert {entry["card"] for entry in owner.all("audit", action="card.deleted")} == {card["id"] for card in gone}
+    assert "blocked" not in owner.why(left)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM boards_card WHERE key = 'A'",
+        "DELETE FROM boards_card WHERE key = 'B'",
+        "UPDATE boards_dependency SET blocker_id = 'tsk-none'",
+        "INSERT INTO boards_dependency (card_id, board_id, ref) VALUES ('tsk-none', 1, 'a')",
+    ],
+)
+def test_the_database_refuses_a_dependency_without_its_cards(owner, statement):
+    owner.card("A"), owner.card("B", "blocked-on:A")
+    with pytest.raises(IntegrityError):
+        connection.cursor().execute(statement)
+
+
+@pytest.mark.parametrize("rare", [1, 1000])
+def test_a_label_filter_finds_the_same_cards_with_its_index_or_without(owner, outsider, rare, monkeypatch):
+    monkeypatch.setattr(filters, "_RARE", rare)
+    outsider.board()
+    outsider.card("Theirs", "ui")
+    owner.card("A", "UI"), owner.card("B", "ui", "blocked-on:A", claimable=False), owner.card("C", "ui", "db")
+
+    def titles(*labels):
+        return "".join(card["title"] for card in owner.all("cards", label=labels))
+
+    assert [titles("Ui"), titles("ui", "claimable"), titles("blocked-on:a"), titles("none")] == ["ABC", "AC", "B", ""]
