@@ -36,6 +36,7 @@ _VIEWS = {
     "api/cards/<str:id>/fail": work.Fail,
     "api/cards/<str:id>/release": work.Release,
     "api/cards/<str:id>/ask": work.Ask,
+    "api/cards/<str:id>/split": work.Split,
     "api/cards/hold": bulk.HoldMany,
     "api/cards/resume": bulk.ResumeMany,
     "api/cards/rerun": bulk.RerunMany,

@@ -22,7 +22,7 @@ c.kind, c.parent_id AS parent, nullif(c.asked_of, '') AS asked_of, c.awaits_revi
 _CARDS = f"SELECT {_CARD} FROM boards_card c WHERE c.id = ANY(%(ids)s::text[])"
 
 # What a card waited for: its blockers and, on an ordered board, the stage before it. Many results share a megabyte.
-# A result from another board needs a grant there, and comes without its commit, which is not on this board's branch.
+# A result from another board needs a grant there.
 _RESULTS = """
 SELECT coalesce(json_agg(json_build_object(
     'card', id, 'key', coalesce(elsewhere || '#', '') || nullif(key, ''),
@@ -47,7 +47,7 @@ FROM (
         FROM boards_card WHERE id = earlier.id LIMIT 1) p
     LEFT JOIN LATERAL (SELECT id, result FROM boards_run WHERE card_id = p.id AND outcome = 'completed'
                        ORDER BY started_at DESC LIMIT 1) done ON true
-    LEFT JOIN LATERAL (SELECT branch, commit FROM boards_evidence WHERE run_id = done.id LIMIT 1) e ON elsewhere IS NULL
+    LEFT JOIN LATERAL (SELECT branch, commit FROM boards_evidence WHERE run_id = done.id LIMIT 1) e ON true
 ) found
 """
 _NOTES = """

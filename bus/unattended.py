@@ -57,6 +57,6 @@ def unanswered(owner_id: int) -> Iterator[attention.Item]:
     for one in found.filter(unread | passed_on | overdue).order_by("asked_at")[: attention.MOST]:
         who = "its agent could not answer" if one.answer_card else "nobody has answered"
         detail = f"'{one.from_project}' asks '{one.to_project}', and {who}: {framing.one_line(one.question)}"
-        cure = f"Answer it on the console's Bus page, or with POST /api/questions/{one.id}/answer."
+        cure = f"Answer it: `dispatcher answer {one.id} TEXT`."
         board, card = (one.from_project, one.asking_card) if one.parked else (one.to_project, None)
         yield attention.Item("question", f"question:{one.id}", detail, board, card, cure=cure, cause="bus")

@@ -1,20 +1,19 @@
-"""A person's verbs on one card, or on all that match a filter."""
+"""A person's verbs on one card. An agent that reviews it shares two of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from rest_framework import serializers
 
-from api import card_calls, work_calls
+from api import work_calls
 from api.base import ApiView, operation
-from api.card_calls import Card, CardFilter, CardSettings, labels
-from api.serializers import Changed, Fields, Strict, name, text
+from api.card_calls import Card
+from api.serializers import Fields, Strict, name, text
 from boards import access, models, representations
-from boards.lifecycle import cards, operator_actions, questions
+from boards.lifecycle import operator_actions, questions
 from core import limits
 from core.change import Change
 from core.errors import Forbidden, Invalid
-from dispatch_queue import filters
 from dispatch_queue.agent_calls import claims
 
 
@@ -34,38 +33,11 @@ class CardAnswer(Strict):
     answer = serializers.CharField(max_length=limits.COMMENT)
 
 
-class Selection(Strict):
-    cards = serializers.ListField(
-        child=serializers.CharField(max_length=limits.KEY), required=False, allow_empty=False, help_text="Ids or keys."
-    )
-    filter = CardFilter(required=False)
-
-    def validate(self, attrs: Fields) -> Fields:
-        if not attrs.get("cards") and all(value in (None, []) for value in attrs.get("filter", {}).values()):
-            raise serializers.ValidationError("Say which cards, with 'cards' or a 'filter'.")
-        return attrs
-
-
-class BulkHolding(Selection, Holding):
-    pass
-
-
-class BulkEditing(Selection):
-    set = CardSettings(required=False)
-    add_labels = labels()
-    remove_labels = labels()
-
-
 class _ActionView(ApiView):
     def one(self, card_id: str, verb: Callable[[Change, models.Card], object]) -> Fields:
         with self.change() as change:
             verb(change, access.find_card(self.caller, card_id))
             return representations.card(card_id)
-
-    def many(self, given: Fields, verb: Callable[[Change, Iterable[models.Card]], int]) -> Fields:
-        with self.change(cards.each) as change:
-            chosen = filters.chosen(self.caller, given.get("cards", ()), **given.get("filter", {}))
-            return {"changed": verb(change, cards.each(chosen))}
 
 
 class Hold(_ActionView):
@@ -95,6 +67,7 @@ class _VerdictView(_ActionView):
     ) -> Any:
         if self.caller.agent_id:
             if "run" not in given:
+                access.find_card(self.caller, card_id)
                 raise Forbidden("An agent gives a verdict only in a review that it has claimed. Name its 'run'.")
             return claims.give_verdict(self.caller, card_id, outcome, **given)
         if given.keys() - {"comment"}:
@@ -121,35 +94,3 @@ class AnswerCard(_ActionView):
     def post(self, given: Fields, id: str) -> Any:
         """Answer a card's question, which lifts its hold"""
         return self.one(id, lambda change, card: questions.answer(change, card, given["answer"]))
-
-
-class HoldMany(_ActionView):
-    @operation(Changed, body=BulkHolding, bulk=True)
-    def post(self, given: Fields) -> Any:
-        """Hold many cards"""
-        return self.many(given, lambda change, chosen: operator_actions.hold(change, chosen, given.get("reason", "")))
-
-
-class ResumeMany(_ActionView):
-    @operation(Changed, body=Selection, bulk=True)
-    def post(self, given: Fields) -> Any:
-        """Resume many cards"""
-        return self.many(given, operator_actions.resume)
-
-
-class RerunMany(_ActionView):
-    @operation(Changed, body=Selection, bulk=True)
-    def post(self, given: Fields) -> Any:
-        """Rerun many cards"""
-        return self.many(given, operator_actions.rerun)
-
-
-class EditMany(_ActionView):
-    @operation(Changed, body=BulkEditing, bulk=True)
-    def post(self, given: Fields) -> Any:
-        """Edit many cards alike"""
-        wanted = card_calls.as_stored(self.caller, given.get("set", {}))
-        added, removed = given.get("add_labels", ()), given.get("remove_labels", ())
-        return self.many(
-            given, lambda change, chosen: operator_actions.edit_alike(change, chosen, wanted, added, removed)
-        )

@@ -45,6 +45,9 @@ def test_the_official_client_waits_for_a_card_and_completes_it(project, mode):
     assert (done["card"]["id"], done["card"]["status"], done["next"]["card"]["id"]) == (cards[0], "done", cards[1])
     assert done["next"]["context"]["results"][0]["result"] == "Did it."
     assert {tool.name: sorted(tool.input_schema["required"]) for tool in tools} == {
+        "approve_card": ["card", "run"],
+        "reject_card": ["card", "comment", "run"],
+        "split_card": ["card", "run"],
         "next_card": [],
         "list_cards": [],
         "get_card": ["card"],
@@ -179,7 +182,7 @@ def test_a_question_holds_the_card_and_its_answer_comes_with_the_next_claim(proj
     assert (asked["hold"], asked["attempts"]) == ("question", 0)
     project.post(f"cards/{card}/answer", answer="SQLite.")
     context = call(agent, "next_card", wait_seconds=30)["context"]
-    assert context["questions"] == [{"question": "Which database?", "answer": "SQLite."}]
+    assert context["questions"] == [{"question": "Which database?", "answer": "SQLite.", "project": None}]
     assert context["notes"][0]["saved"] == "refs/work"
 
 

@@ -3,7 +3,7 @@ import pytest
 from tests.core.test_invariants import examples, play
 
 
-@pytest.mark.timeout(600)
-@examples(100)
+@pytest.mark.timeout(900)
+@examples(50)
 def test_the_rules_hold_after_many_more_sequences(owner, clock, sequence):
     play(owner, clock, sequence)

@@ -18,7 +18,7 @@ def test_a_card_waits_for_one_on_another_board_and_gets_its_result(owner):
     assert owner.why(page)["blocked"] == "It waits for api#Schema (todo)."
     ada.call("complete", ada.claim(schema), result="Version 2.", evidence={"commit": "abc"})
     [result] = ada.next()["context"]["results"]
-    assert (result["key"], result["result"], result["commit"]) == ("api#Schema", "Version 2.", None)
+    assert (result["key"], result["result"], result["commit"]) == ("api#Schema", "Version 2.", "abc")
 
 
 def test_an_agent_learns_nothing_of_a_board_that_it_has_no_grant_on(owner):

@@ -185,3 +185,17 @@ def test_a_review_that_no_reviewer_listens_for_needs_a_person(owner, pair, clock
     handed_in(owner, pair[0])
     clock.skip(3600)
     assert owner.needs() == ["review"]
+
+
+def test_splits_and_verdicts_go_over_mcp_too(owner, pair):
+    def tool(agent, name, claim, **arguments):
+        params = {"name": name, "arguments": {"card": claim["card"]["id"], "run": claim["run"], **arguments}}
+        answer = agent.expect("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        return answer["result"]["structuredContent"]["status"]
+
+    ada, bob = pair
+    assert tool(ada, "split_card", ada.claim(owner.card("big")), cards=[{"key": "part", "title": "Part"}]) == "todo"
+    [part] = owner.all("cards", key="part")
+    for verdict, status in (("reject_card", "todo"), ("approve_card", "done")):
+        ada.call("complete", ada.claim(part))
+        assert tool(bob, verdict, bob.next(), comment="Read it.") == status

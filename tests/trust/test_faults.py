@@ -23,6 +23,7 @@ def test_every_promise_holds_through_each_kind_of_fault(evidence):
     assert checker.breaches(evidence) == []
     assert len(evidence["cards"]) == 100
     assert {"repeat", "heartbeat", "comment", "heard"} <= {note["what"] for note in evidence["journal"]}
+    assert {"approve", "reject", "split", "ask"} <= {note["verb"] for note in notes(evidence, "team")}
 
 
 def test_the_checker_catches_a_database_that_loses_commits(own_instance_of_two):
@@ -103,6 +104,24 @@ def leave_a_card_unfinished(evidence):
     next(iter(evidence["cards"].values()))["status"] = "todo"
 
 
+def team_card(evidence, errand):
+    return next(card for card in evidence["team"] if card["title"].startswith(errand))
+
+
+def review_ones_own_work(evidence):
+    for run in team_card(evidence, "rework")["runs"]:
+        run["agent"] = "kim"
+
+
+def split_twice(evidence):
+    evidence["team"].append(team_card(evidence, "part"))
+
+
+def finish_without_the_answer(evidence):
+    for run in team_card(evidence, "bus")["runs"]:
+        run["result"] = ""
+
+
 @pytest.mark.parametrize(
     ("falsify", "rule"),
     [
@@ -119,6 +138,9 @@ def leave_a_card_unfinished(evidence):
         (report_an_answer_twice, "bus"),
         (charge_a_healthy_card, "attempts"),
         (leave_a_card_unfinished, "finished"),
+        (review_ones_own_work, "review"),
+        (split_twice, "split"),
+        (finish_without_the_answer, "question"),
     ],
 )
 def test_the_checker_notices_a_breach_of_each_rule(evidence, falsify, rule):

@@ -3,10 +3,10 @@
 from tests.connecting.mcp_client import tool_request
 
 
-def call_tool(client, path, tool, arguments, **options):
+def call_tool(client, path, tool, arguments, run=None, **options):
     headers, body = tool_request("", tool, arguments)
     del headers["Authorization"]
-    return client.post(path, headers=headers, content=body, **options)
+    return client.post(path, headers=headers | ({"Dispatcher-Run": run} if run else {}), content=body, **options)
 
 
 def outcome(response):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from tests.trust.faults import plan
+from tests.trust.faults import plan, team
 from tests.trust.faults.replay import Replay
 
 _OUTCOMES = {"complete": "completed", "fail": "failed", "release": "released"}
@@ -14,6 +14,7 @@ def breaches(evidence):
     for note in evidence["journal"]:
         notes[note["what"]].append(note)
     checks = (_cards_kept, _runs_kept, _comments_kept, _no_overlap, _questions_kept, _charged_fairly, _finished)
+    checks += (team.breaches,)
     return [breach for check in checks for breach in check(notes, evidence)] + list(Replay(evidence).breaches())
 
 

@@ -53,12 +53,12 @@ class Line:
         key = {"Idempotency-Key": secrets.token_hex(8)}
         return self._insist(path, partial(self.client.request, method, f"/api/{path}", json=body, headers=key), may)
 
-    def tool(self, path, name, arguments, *, may=(), again=None):
+    def tool(self, path, name, arguments, *, may=(), again=None, run=None):
         """`again` adds arguments to each attempt but the first."""
 
         def send(**options):
             added = again if again and self.repeated else {}
-            return call_tool(self.client, path, name, arguments | added, **options)
+            return call_tool(self.client, path, name, arguments | added, run, **options)
 
         return self._insist(name, send, may)
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 from tests.support.waiting import wait_until
-from tests.trust.faults import actors, plan
+from tests.trust.faults import actors, plan, team
 from tests.trust.faults.line import Line, Over, Shared
 from tests.trust.faults.strikes import STRIKES
 
@@ -26,10 +26,11 @@ class Trial:
         self.owner = actors.Owner(self._line(owner.token), list(plan.cards(cards, self.dice)))
         self.hands, self.projects = [], []
         self._set_up()
+        self.team = team.Team(self._line, owner.instance.new_owner().token, lambda: self.owner.posted // 10)
 
     def run(self, faults, to_the_end=True):
         """Returns the evidence, as plain JSON values."""
-        clients = [self.owner, *self.hands, *self.projects]
+        clients = [self.owner, *self.hands, *self.projects, self.team, *self.team.members]
         threads = [threading.Thread(target=self._act, args=[client], daemon=True) for client in clients]
         # A backlog first, so that the dispatcher has cards to choose between.
         self.owner.allowed = len(self.owner.cards) // 4
@@ -91,7 +92,11 @@ class Trial:
             to_post = self.owner.allowed - self.owner.posted
             boards = self.line.rest("GET", "dispatcher/status")["boards"]
             unfinished = sum(sum(board["cards"].values()) - board["cards"]["done"] for board in boards)
-            left = (to_post, unfinished, sum(len(one.unanswered) or not one.settled for one in self.projects))
+            left = (
+                to_post,
+                unfinished + self.team.left,
+                sum(len(one.unanswered) or not one.settled for one in self.projects),
+            )
             if not any(left):
                 break
             if best is None or left < best:
@@ -112,13 +117,14 @@ class Trial:
             "runs": {card["id"]: self._all(f"cards/{card['id']}/runs") for card in cards},
             "comments": {c["id"]: self._all(f"cards/{c['id']}/comments") for c in cards if c["id"] in commented},
             "questions": {question["id"]: question for question in self._all("questions")},
+            "team": self.team.evidence(self._all),
             "ready": self.shared.instance.is_ready(),
         }
 
-    def _all(self, path):
+    def _all(self, path, line=None):
         rows, following = [], f"{path}?limit=500"
         while following:
-            page = self.line.rest("GET", following)
+            page = (line or self.line).rest("GET", following)
             rows += page["results"]
             following = page["next"] and page["next"].partition("/api/")[2]
         return rows
