@@ -12,7 +12,8 @@ from boards.models import Board, Card
 
 
 def is_taken(card: Card) -> bool:
-    return card.offered or (card.status == "in_progress" and card.claimed_by_id is not None)
+    is_offered_as_work = card.offered and card.status != "in_review"
+    return is_offered_as_work or (card.status == "in_progress" and card.claimed_by_id is not None)
 
 
 def without_stopping(card: Card, wanted: dict[str, Any]) -> dict[str, Any]:

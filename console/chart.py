@@ -17,7 +17,7 @@ _BARS = f"""
 SELECT bar.start, ended.completed, ended.rejected, ended.failed, waited.median
 FROM (SELECT %(first)s::timestamptz + n * %(step)s::interval AS start FROM generate_series(0, %(bars)s::int - 1) n) bar,
 LATERAL (SELECT count(*) FILTER (WHERE outcome = 'completed') AS completed,
-                count(*) FILTER (WHERE outcome = 'rejected') AS rejected,
+                count(*) FILTER (WHERE outcome = 'rejected' AND kind <> 'review') AS rejected,
                 count(*) FILTER (WHERE outcome IN ('failed', 'expired') AND claimed_at IS NOT NULL) AS failed
          FROM boards_run WHERE {_IN_BAR}) ended,
 LATERAL (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY extract(epoch FROM wait)) AS median

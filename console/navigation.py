@@ -44,6 +44,7 @@ SECTIONS = (
             "Track records": "agents_record_changelist",
         },
     ),
+    Section("Team", "groups", {"Team": "team"}),
     Section("Messages", "forum", {"Inbox": "messages", "All questions": "bus_question_changelist"}),
     Section("Bus map", "hub", {"Map": "map", "Links": "bus_link_changelist"}),
     Section("Schedules", "event_repeat", {"Schedules": "schedules_schedule_changelist"}),

@@ -52,6 +52,8 @@ def _url(name: str, *arguments: str) -> str:
 
 
 def _subject(item: dict[str, Any], otherwise: str = "dispatch_queue_config_changelist") -> str:
+    if item["cause"] == "bus":
+        return _url("question", item["key"].removeprefix("question:"))
     if item["kind"] == "link_at_limit":
         return _url("bus_link_changelist")
     for kind, page in (("card", "card"), ("agent", "agent"), ("board", "board_report")):
@@ -65,6 +67,8 @@ def _button(item: dict[str, Any]) -> Button:
     match item["cause"] or item["kind"]:
         case "question":
             return Button("Answer", f"{_subject(item)}#question")
+        case "bus":
+            return Button("Answer", _subject(item))
         case "review":
             return Button("Review", _subject(item))
         case "out_of_attempts":

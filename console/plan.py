@@ -34,8 +34,10 @@ def picture(board: Board, gate: int | None) -> Picture:
     by_id: dict[str, Any] = {card.id: card for card in cards}
     for card in by_id.values():
         card.blockers = []
-    links = Dependency.objects.filter(card__in=list(by_id), blocker__isnull=False).select_related("blocker")
-    for link in links.only("card", *(f"blocker__{name}" for name in BRIEF)).order_by("id")[: MOST_CARDS * 10]:
+    links = Dependency.objects.filter(card__in=list(by_id), blocker__isnull=False).select_related("blocker__board")
+    for link in links.only("card", *(f"blocker__{name}" for name in (*BRIEF, "board__slug"))).order_by("id")[
+        : MOST_CARDS * 10
+    ]:
         by_id[link.card_id].blockers.append(link.blocker)
     by_stage = defaultdict(list)
     for card in cards:

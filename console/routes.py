@@ -17,6 +17,7 @@ from console.views import (
     report,
     schedules,
     search,
+    team,
 )
 
 PAGES: list[tuple[str, Callable[..., Any], str]] = [
@@ -48,6 +49,8 @@ PAGES: list[tuple[str, Callable[..., Any], str]] = [
     ("card/<card_id>/<verb>/", card_actions.act, "card_act"),
     ("agent/<name>/", agent.detail, "agent"),
     ("agent/<name>/<verb>/", agent.act, "agent_act"),
+    ("team/", team.chart, "team"),
+    ("team/<name>/", team.place, "team_place"),
     ("schedule-times/", schedules.next_times, "schedule_times"),
     ("messages/", bus.inbox, "messages"),
     ("messages/<question_id>/", bus.question, "question"),

@@ -3,7 +3,7 @@
 import re
 import time
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,7 +14,10 @@ from pygments.token import Comment, Keyword, Literal, Name, String
 
 from console.diffs import File, Line
 
+#: Of this thread's own CPU time, so that a busy machine costs no colours.
 SECONDS_PER_PAGE = 0.5
+#: More time, for loading lexers. A process does that once for each language.
+_LOADING_SECONDS = 1.0
 # Some lexers take more than linear time on one long line.
 _LONGEST_LINE = 300
 _CLASSES = (
@@ -35,11 +38,14 @@ _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069]")
 
 def colour(files: list[File]) -> None:
     """Gives every line its `html`."""
-    deadline = time.monotonic() + SECONDS_PER_PAGE
+    loaded_by = time.thread_time() + _LOADING_SECONDS
+    for file in takewhile(lambda _: time.thread_time() < loaded_by, files):
+        _lexer(PurePosixPath(file.path).name)
+    deadline = time.thread_time() + SECONDS_PER_PAGE
     for file in files:
         for line in file.lines:
             line.html = _escaped(line.text)
-        if time.monotonic() < deadline and (lexer := _lexer(PurePosixPath(file.path).name)):
+        if time.thread_time() < deadline and (lexer := _lexer(PurePosixPath(file.path).name)):
             for _, group in groupby(file.lines, lambda line: line.kind == "hunk"):
                 hunk = [line for line in group if len(line.text) <= _LONGEST_LINE]
                 # Each side is lexed as a whole, so that a string or comment of several lines keeps its colour.
@@ -49,11 +55,11 @@ def colour(files: list[File]) -> None:
 
 
 def _colour_side(lexer: Any, lines: list[Line], deadline: float) -> None:
-    if time.monotonic() > deadline:
+    if time.thread_time() > deadline:
         return
     ahead, pieces = iter(lines), list[tuple[str, str]]()
     for _, token, value in lexer.get_tokens_unprocessed("".join(f"{line.text}\n" for line in lines)):
-        if time.monotonic() > deadline:
+        if time.thread_time() > deadline:
             return
         first, *others = value.split("\n")
         pieces.append((_class_of(token), first))

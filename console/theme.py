@@ -25,9 +25,9 @@ UNFOLD: dict[str, Any] = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": _asset("mark.svg")}],
     "BORDER_RADIUS": "7px",
     "COLORS": {"base": _scale(_GREY, "275"), "primary": _scale(_ACCENT, "var(--hue)")},
-    "STYLES": [_asset(f"{name}.css") for name in ("tokens", "shell", "parts", "forms", "pages", "review")],
+    "STYLES": [_asset(f"{name}.css") for name in ("tokens", "shell", "parts", "forms", "pages", "review", "team")],
     "SCRIPTS": [
         _asset(f"{name}.js")
-        for name in ("controls", "drafts", "live", "output", "palette", "plan", "preferences", "review")
+        for name in ("controls", "drafts", "live", "output", "palette", "plan", "preferences", "review", "team")
     ],
 }

@@ -1,7 +1,9 @@
 """Which workspace a browser is in. The session holds the choice, and each request checks it again."""
 
+from datetime import timedelta
 from typing import Any, cast
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
@@ -23,10 +25,22 @@ def choose(request: HttpRequest, owner_id: int) -> None:
     request.session[_CHOICE] = owner_id
 
 
+def switch(request: HttpRequest, owner_id: int) -> HttpResponse:
+    """A cookie carries the choice past the session's end, so that a new login leads back to the same page."""
+    choose(request, owner_id)
+    response, secure = redirect("admin:index"), settings.SESSION_COOKIE_SECURE
+    response.set_cookie(_CHOICE, str(owner_id), timedelta(days=365), secure=secure, httponly=True, samesite="Lax")
+    return response
+
+
 def choose_at_login(request: HttpRequest) -> None:
-    """Somebody who has nothing of their own has come for another's workspace."""
+    """The one that this browser was last in. Else, somebody with nothing of their own has come for another's."""
     user: Any = request.user
-    if (member := workspaces.memberships(user.pk).first()) and not (user.boards.exists() or user.agents.exists()):
+    joined = {str(member.owner_id): member for member in workspaces.memberships(user.pk)}
+    if (last := request.COOKIES.get(_CHOICE, "")) in joined:
+        choose(request, int(last))
+    elif joined and last != str(user.pk) and not (user.boards.exists() or user.agents.exists()):
+        member = next(iter(joined.values()))
         choose(request, member.owner_id)
         messages.info(request, f"You are in the workspace of {member.owner}, as a {member.role}.")
 

@@ -40,6 +40,7 @@ class AgentScreen(BulkScreen):
         webhook = [("Webhook", {"fields": ("webhook_url",), "classes": folded})]
         return (
             (None, {"fields": ("model",) if obj else ("name", "boards", "model")}),
+            ("In the team", {"fields": ("title", "reports_to"), "classes": folded}),
             ("Limits", {"fields": ("max_concurrent", "max_runs_per_day", "max_cost_per_day"), "classes": folded}),
             *(webhook if may(request, Right.OWN) else ()),
         )

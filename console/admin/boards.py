@@ -4,12 +4,13 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
+from agents.models import Agent
 from boards.lifecycle import boards
 from boards.models import Board
-from console import columns
+from console import assigning, columns
 from console.admin.base import Screen
 from console.forms.boards import BoardForm
-from console.owner import caller_of
+from console.owner import caller_of, visible
 from console.templatetags import console as show
 from console.views import job
 from core.change import Change
@@ -29,8 +30,9 @@ class BoardScreen(Screen):
         return (
             (
                 None,
-                {"fields": ("name", "context", "review") if obj else ("name", "slug", "agents", "context", "review")},
+                {"fields": ("name", "context") if obj else ("name", "slug", "agents", "context")},
             ),
+            ("Reviews and questions", {"fields": ("review", "reviewers", "answers_questions")}),
             ("Order", {"fields": ("order", "advance_on")}),
             (
                 "Limits",
@@ -70,6 +72,12 @@ class BoardScreen(Screen):
         board = boards.create_board(change, **values)
         for agent in agents:
             boards.grant(change, agent, board)
+        return board
+
+    def save_form(self, request: Any, form: BoardForm, change: bool) -> Board:
+        board: Board = super().save_form(request, form, change)
+        for agent in visible(request, Agent).filter(name__in=form.edits.get("reviewers", ())):
+            assigning.warn_of_missing_grants(request, agent, [board.pk])
         return board
 
     def edit(self, change: Change, board: Board, form: BoardForm) -> None:

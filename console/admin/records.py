@@ -6,11 +6,12 @@ from django.contrib import admin
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.text import Truncator
 
 from agents.models import Agent, Record
 from audit.models import Entry
-from boards.models import Board, Card, Comment, Dependency, Outcome, Run
+from boards.models import Board, Card, Comment, Dependency, Kind, Outcome, Run
 from console.admin.base import Screen
 from console.admin.filters import choice_filter, name_filter
 from console.columns import BRIEF
@@ -60,7 +61,7 @@ class RunScreen(OfCards):
 
     @admin.display(description="Outcome")
     def result_of(self, run: Run) -> str:
-        return show.run_badge(run)
+        return format_html("{} {}", show.run_badge(run), "" if run.kind == Kind.WORK else run.kind)
 
     def took(self, run: Run) -> str:
         return show.took(run)

@@ -14,16 +14,29 @@ class AgentForm(OwnedForm):
 
     class Meta:
         model = Agent
-        fields = ("name", "model", "max_concurrent", "max_runs_per_day", "max_cost_per_day", "webhook_url")
+        fields = (
+            "name",
+            "model",
+            "title",
+            "reports_to",
+            "max_concurrent",
+            "max_runs_per_day",
+            "max_cost_per_day",
+            "webhook_url",
+        )
         labels = {
             "max_concurrent": "Cards at once",
             "max_runs_per_day": "Runs per day",
             "max_cost_per_day": "Cost per day",
             "webhook_url": "Webhook URL",
         }
-        help_texts = {"name": "Letters, digits, '.', '_' and '-'. It cannot change."}
+        help_texts = {
+            "name": "Letters, digits, '.', '_' and '-'. It cannot change.",
+            "reports_to": "That agent gets its questions first, on boards where both have a grant.",
+        }
 
     def prepare(self) -> None:
+        self.fields["reports_to"].empty_label = "A person"  # type: ignore[attr-defined]
         if not self.is_new:
             del self.fields["boards"]
         elif len(boards := self.own(Board.objects.all()).values_list("id", flat=True)[:2]) == 1:

@@ -22,6 +22,11 @@ class BoardForm(OwnedForm):
     agents = forms.ModelMultipleChoiceField(
         Agent.objects.all(), required=False, widget=Ticks, help_text="These may take its cards."
     )
+    reviewers = forms.MultipleChoiceField(
+        required=False,
+        widget=Ticks,
+        help_text="These review in a person's place, but never their own work. After two rejections a person decides.",
+    )
 
     class Meta:
         model = Board
@@ -30,6 +35,8 @@ class BoardForm(OwnedForm):
             "order",
             "advance_on",
             "review",
+            "reviewers",
+            "answers_questions",
             "context",
             "agent_cards_claimable",
             "max_running",
@@ -39,11 +46,14 @@ class BoardForm(OwnedForm):
             "advance_on": "Move on at",
             "review": "Review",
             "agent_cards_claimable": "Agents can start work",
+            "answers_questions": "Answer linked projects",
             "max_running": "Most running",
             "max_in_review": "Most in review",
         }
 
     def prepare(self) -> None:
+        names = {*self.own(Agent.objects.all()).values_list("name", flat=True), *self.instance.reviewers}
+        self.fields["reviewers"].choices = [(name, name) for name in sorted(names)]  # type: ignore[attr-defined]
         if not self.is_new:
             del self.fields["slug"], self.fields["agents"]
 

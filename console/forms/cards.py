@@ -34,7 +34,7 @@ class CardForm(OwnedForm):
     start = Switch(label="Claimable", initial=True, help_text="Dispatch may offer it to an agent.")
     priority = Priority(required=False, help_text="Larger goes first: a number, or urgent, high, medium or low.")
     tags = Words(label="Labels", help_text="With commas between them. role:NAME prefers the agent that is best at it.")
-    waits_for = Words(help_text="Keys or ids of cards on this board that must be done first.")
+    waits_for = Words(help_text="Keys or ids of cards that must be done first. For one on another board: BOARD#KEY.")
     pinned_to = forms.ModelChoiceField(
         Agent.objects.all(),
         required=False,

@@ -13,7 +13,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from boards import fields
-from boards.eligibility import Reason
+from boards.eligibility import Reason, listed
 from boards.models import Board, Card
 from console import activity, markdown, needs, verbatim
 from console.columns import COLUMNS, column_of, state_of, to_do
@@ -26,11 +26,12 @@ register.filter("tally", needs.tally)
 register.filter("column", column_of)
 register.filter("state", state_of)
 register.filter("to_do", to_do)
+register.filter("listed", listed)
 
 _TONES = {
-    "good": ("completed", "answered", "installed", "waiting", "created", "connected", "new"),
+    "good": ("completed", "approved", "answered", "installed", "waiting", "created", "connected", "new"),
     "running": ("working", "claimed", "pending", "updated"),
-    "accent": ("offered", "admin", "asked"),
+    "accent": ("offered", "admin", "asked", "split"),
     "bad": ("failed", "expired", "rejected", "tripped", "silent", "conflict", "stale", "cost_budget", "run_budget"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
@@ -53,6 +54,10 @@ _REASON_ICONS = {
     "retry_backoff": "replay",
     "not_before": "schedule",
     "reserved": "person",
+    "asked": "forum",
+    "awaits_reviewer": "rate_review",
+    "with_reviewer": "rate_review",
+    "no_reviewer": "person_off",
 }
 _OF_AGENTS = {"at_capacity", "paused", "tripped", "silent", "cost_budget", "run_budget", "agent_not_in_config"}
 _STOPPED_NAMES = {"blocked": "Blocked", "in_progress": "In progress, with no agent"}

@@ -2,7 +2,6 @@
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.urls import reverse
 
 from agents import owners
@@ -16,8 +15,7 @@ from core.change import change
 @button
 def switch_workspace(request: HttpRequest) -> HttpResponse:
     caller = workspaces.enter(workspace.at_home(request), request.POST.get("owner", ""))
-    workspace.choose(request, caller.owner_id)
-    return redirect("admin:index")
+    return workspace.switch(request, caller.owner_id)
 
 
 @button
@@ -25,9 +23,8 @@ def leave_workspace(request: HttpRequest) -> HttpResponse:
     person, owner = workspace.at_home(request), request.POST.get("owner", "")
     with without_queueing():
         lifecycle.leave(person, owner)
-    workspace.choose(request, person.owner_id)
     messages.success(request, f"You have left the workspace of {owner}.")
-    return redirect("admin:index")
+    return workspace.switch(request, person.owner_id)
 
 
 @button

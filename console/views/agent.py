@@ -45,6 +45,8 @@ def detail(request: HttpRequest, name: str) -> TemplateResponse:
         config=Config.of(agent.owner_id),
         budgets_reset=datetime.combine(timezone.now().date() + timedelta(days=1), time(), UTC),
         runs=[(run, cards.get(run.card_id)) for run in runs],
+        manager=visible(request, Agent).filter(reports=agent).values_list("name", flat=True).first(),
+        reports=agent.reports.order_by("name").values_list("name", flat=True)[:RUNS_SHOWN],
         grants=agent.grants.select_related("board").order_by("board__slug"),
         records=agent.records.order_by("-completed")[:RUNS_SHOWN],
     )

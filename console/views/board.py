@@ -69,9 +69,15 @@ def kanban(request: HttpRequest, slug: str) -> TemplateResponse:
     cards: list[Any] = [card for some in shown.values() for card in some]
     reasons = explain.reasons_for(board.owner_id, [*shown["waiting"], *shown["held"]])
     names = dict(visible(request, Agent).values_list("id", "name"))
-    claimed = dict(Run.objects.filter(card__in=shown["running"], ended_at=None).values_list("card", "claimed_at"))
+    live_runs = Run.objects.filter(card__in=[*shown["running"], *shown["review"]], ended_at=None)
+    runs = {run.card_id: run for run in live_runs.only("card", "agent_name", "claimed_at")}
+    parents = {
+        one.id: one
+        for one in visible(request, Card).filter(id__in=[card.parent_id or "" for card in cards]).only("key", "title")
+    }
     for card in cards:
-        card.reasons, card.agent, card.since = reasons.get(card.id), names.get(card.assignee_id), claimed.get(card.id)
+        card.reasons, card.agent = reasons.get(card.id), names.get(card.assignee_id)
+        card.run, card.part_of = runs.get(card.id), parents.get(card.parent_id)
     shown_columns = [
         {
             "name": name,

@@ -7,22 +7,31 @@ from django.template.response import TemplateResponse
 from agents.models import Agent
 from audit.models import Entry
 from boards import access
-from boards.models import CLOSED, WAITING, Card, Evidence, LogLine
+from boards.models import CLOSED, WAITING, Card, Evidence, Kind, LogLine
 from console import activity, assigning, reviewing
 from console.columns import BRIEF
 from console.owner import caller_of, visible
 from console.pages import is_poll, live, page
 from console.views import evidence
+from core import limits
 from dispatch_queue.scheduler import explain
 
 SHOWN = 30
+MOST_CHILDREN = limits.SUBTASKS + limits.QUESTIONS_PER_CARD
 
 
 @live
 def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
     card = access.find_card(caller_of(request), card_id)
     agents = dict(visible(request, Agent).order_by("name").values_list("id", "name"))
-    related = Card.objects.only(*BRIEF).order_by("position")
+    related = (
+        Card.objects.select_related("board")
+        .only(*BRIEF, "kind", "board__slug")
+        .order_by("position", "created_at", "id")
+    )
+    children = list(related.filter(parent=card)[:MOST_CHILDREN])
+    subtasks = [one for one in children if one.kind == Kind.WORK]
+    has_reasons = card.status in WAITING or (card.status == "in_review" and card.awaits_reviewer)
     entries = visible(request, Entry).filter(activity.about([card])).order_by("-id")
     comments = list(card.comments.order_by("-id")[: SHOWN + 1])
     runs = list(
@@ -35,7 +44,7 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         .order_by("-started_at")[:SHOWN]
     )
     latest_change = next((run for run in runs if run.has_diff), None)
-    dependents = list(related.filter(dependencies__blocker=card)[:SHOWN])
+    dependents = list(related.filter(dependencies__blocker=card).exclude(id=card.parent_id or "")[:SHOWN])
     return page(
         request,
         "card",
@@ -44,7 +53,7 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         board=card.board,
         is_waiting=card.status in WAITING,
         is_closed=card.status in CLOSED,
-        reasons=explain.reasons_for(card.owner_id, [card])[card.id] if card.status in WAITING else [],
+        reasons=explain.reasons_for(card.owner_id, [card])[card.id] if has_reasons else [],
         agents=agents.values(),
         granted=set(card.board.grants.values_list("agent__name", flat=True)),
         is_taken=assigning.is_taken(card),
@@ -57,7 +66,11 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         asked_in=reviewing.asked_in(card),
         comments=comments[:SHOWN][::-1],
         has_older_comments=len(comments) > SHOWN,
-        blockers=related.filter(dependents__card=card)[:SHOWN],
+        blockers=related.filter(dependents__card=card).exclude(parent=card)[:SHOWN],
+        parent=related.filter(id=card.parent_id or "-").first(),
+        subtasks=subtasks,
+        subtasks_done=sum(one.status in CLOSED for one in subtasks),
+        answering=next((one for one in children if one.kind == Kind.ANSWER and one.status not in CLOSED), None),
         dependents=dependents,
         built_on_top=[one for one in dependents if one.status in ("in_progress", "in_review", "done")],
         events=activity.describe(card.owner_id, entries[:SHOWN]),

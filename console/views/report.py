@@ -1,18 +1,20 @@
 """The morning page: what a board's agents have done in a period, and what they need."""
 
 import shlex
+from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils import timezone
 
 from boards import access
-from boards.models import Board, Evidence
+from boards.models import Board, Card, Evidence, Kind, Outcome, Run
 from console import columns, needs
 from console.models import Visit
 from console.owner import button, caller_of
@@ -24,6 +26,7 @@ _LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 #: Looks that are closer together are one visit, so that going to a card and back does not empty the page.
 VISIT = timedelta(minutes=30)
 SHOWN = 100
+VERDICTS_SHOWN = 3
 
 
 @live
@@ -36,8 +39,11 @@ def morning(request: HttpRequest, slug: str) -> TemplateResponse:
     lists = {name: found[name][:SHOWN] for name in ("in_review", "questions")}
     lists |= {name: found[name][-SHOWN:] for name in ("landed", "failures")}
     _add_checks([*lists["landed"], *lists["in_review"]])
+    _add_teamwork([*lists["landed"], *lists["in_review"], *lists["questions"]])
     costs = found["cost_by_agent"]
-    others = [one for one in found["needs_a_person"] if one["kind"] not in ("review", "question")]
+    others = [
+        one for one in found["needs_a_person"] if one["kind"] not in ("review", "question") or one["cause"] == "bus"
+    ]
     return page(
         request,
         "board/report",
@@ -76,6 +82,18 @@ def _add_checks(cards: list[dict[str, Any]]) -> None:
     passed = dict(Evidence.objects.filter(run__in=[card["run"] for card in cards]).values_list("run", "check_passed"))
     for card in cards:
         card["passed"] = passed.get(card["run"])
+
+
+def _add_teamwork(cards: list[dict[str, Any]]) -> None:
+    """Each card's parent, who has its review or question, and the verdicts of agents on it, oldest first."""
+    ids, verdicts = [card["id"] for card in cards], defaultdict(list)
+    facts = Card.objects.filter(id__in=ids).values("id", "awaits_reviewer", "asked_of", "parent__key", "parent__title")
+    reviews = Run.objects.filter(card__in=ids, kind=Kind.REVIEW, outcome__in=(Outcome.APPROVED, Outcome.REJECTED))
+    for one in reviews.order_by("started_at").values("card", "agent_name", "outcome", words=Left("reason", 300)):
+        verdicts[one["card"]].append(one)
+    by_id = {one["id"]: one for one in facts}
+    for card in cards:
+        card.update(by_id.get(card["id"], {}), verdicts=verdicts[card["id"]][-VERDICTS_SHOWN:])
 
 
 def _merge_command(branch: str) -> str:

@@ -153,3 +153,32 @@ def test_a_second_login_tab_and_parts_that_are_down(browser, own_instance):
             own_instance.process.send_signal(signal.SIGCONT)
         expect(tabs[1].locator("h1")).to_have_text("Overview")
         expect(tabs[0].locator("#offline")).to_be_hidden()
+
+
+def test_a_whole_form_outlives_an_expired_login_but_not_a_cancel(page, me):
+    post(me, "boards", slug="main")
+    card = post(me, "cards", board="main", title="Old", labels=["claimable"])["id"]
+    for sends_it in (True, False):
+        page.goto(f"/admin/boards/card/{card}/change/")
+        page.get_by_label("Description").fill(f"Typed {sends_it}")
+        page.get_by_label("Claimable").set_checked(not sends_it)
+        me.api.patch(f"/api/cards/{card}", json={"title": f"Renamed {sends_it}"})
+        if sends_it:
+            stop_polling(page)
+        page.context.clear_cookies(name="sessionid")
+        # Otherwise the sidebar's poll finds that the login has gone.
+        if sends_it:
+            press(page, "Save")
+        expect(page.get_by_role("heading", name="Log in to Dispatcher")).to_be_visible()
+        log_in(page, me)
+        expect(page.get_by_label("Description")).to_have_value(f"Typed {sends_it}")
+        press(page, "Save")
+        expect(page.locator("#description")).to_have_text(f"Typed {sends_it}")
+        saved = me.api.get(f"/api/cards/{card}").json()
+        assert (saved["title"], "claimable" in saved["labels"]) == (f"Renamed {sends_it}", not sends_it)
+    press_edit = page.get_by_role("link", name="Edit").click
+    press_edit()
+    page.get_by_label("Description").fill("Dropped")
+    press(page, "Cancel", "link")
+    press_edit()
+    expect(page.get_by_label("Description")).to_have_value("Typed False")

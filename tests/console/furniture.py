@@ -11,7 +11,7 @@ from agents.members import lifecycle as members
 from agents.tokens import Caller
 from boards import run_logs
 from boards.access import visible
-from boards.lifecycle import agents, boards, cards, claims, completions, operator_actions, questions, retries
+from boards.lifecycle import agents, boards, cards, claims, completions, operator_actions, questions, retries, subtasks
 from boards.lifecycle.reports import Report
 from boards.models import Card, Run
 from bus import lifecycle as bus
@@ -22,7 +22,7 @@ from dispatch_queue.models import Config
 from dispatch_queue.schedules import lifecycle as schedules
 from dispatch_queue.webhooks import hosts
 
-STATES = ("review", "running", "held", "waiting", "free", "done", "asking", "failed")
+STATES = ("review", "running", "held", "waiting", "free", "done", "asking", "failed", "split")
 
 
 def furnish(owner, name, text, count=1):
@@ -39,7 +39,8 @@ def furnish(owner, name, text, count=1):
             boards.edit_board(now, main, routing=[*main.routing, {"title": f"{text}!", "agents": [agent.name]}])
             scores.set_scores(now, [(f"{text}{n}", text, 1)])
             _work(now, main, agent, text, n)
-            cards.create_card(now, other, title=text, labels=["claimable"])
+            agents.edit_agent(now, agent, title=text, reports_to=main.grants.earliest("id").agent if n else None)
+            cards.create_card(now, other, title=text, labels=["claimable", f"blocked-on:{name}#free{n}{text}"[:200]])
             agents.pause(now, agent, reason=text)
             members.add_member(now, User.objects.create(username=f"{name}-{n}-member").username, "viewer")
             bus.link(now, main, other)
@@ -75,6 +76,7 @@ def _work(now, board, agent, text, n):
     operator_actions.approve(now, Card.objects.get(id=made["done"].id))
     questions.ask(now, Report(*ending("asking")))
     retries.fail(now, Config.of(now.owner_id), Report(*ending("failed")))
+    subtasks.split(now, Report(*ending("split")), [subtasks.Subtask(text, key=f"part{n}")])
     claims.claim(now, caller, made["running"].id, 60)
     cards.comment(now, first, text)
 

@@ -53,3 +53,45 @@ const drafts = (() => {
 
   return { all, set };
 })();
+
+// A whole form is kept only across a new login, so that one which was cancelled does not come back.
+(() => {
+  const formOf = () => document.querySelector("form[data-outlives-login]");
+  const place = () => {
+    const { user, drawnFor } = document.querySelector("[data-user]").dataset;
+    return `${user} ${parseInt(drawnFor)} ${location.pathname}`;
+  };
+  let isTouched = false;
+
+  function fill(form, values) {
+    // These say what the form first showed, so that a save still changes only what the person changed.
+    form.querySelectorAll('[name^="initial-"]').forEach((field) => field.remove());
+    for (const field of form.querySelectorAll('[name]:not(button, [type="file"], [type="hidden"])')) {
+      const own = values.filter(([name]) => name === field.name).map(([, value]) => value);
+      if (field.type === "checkbox") field.checked = own.includes(field.value);
+      else if (own.length) field.value = own[0];
+    }
+    for (const [name, value] of values.filter(([name]) => name.startsWith("initial-"))) {
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+    }
+    const textContent = "Your login had expired. What you had typed is back, and is not saved yet.";
+    (form.querySelector(".stack") ?? form).prepend(Object.assign(document.createElement("p"), { className: "notice warn", role: "status", textContent }));
+    form.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  document.addEventListener("input", ({ target }) => (isTouched ||= Boolean(formOf()?.contains(target))));
+  document.addEventListener("submit", ({ submitter }) => submitter?.matches("[data-logs-out]") && formOf()?.remove());
+  addEventListener("pagehide", () => {
+    const form = formOf();
+    if (!form || !(isTouched || form.querySelector("[role=alert]"))) return;
+    const values = [...new FormData(form)].filter(([, value]) => typeof value === "string");
+    sessionStorage.form = JSON.stringify({ place: place(), values });
+  });
+  document.addEventListener("DOMContentLoaded", () => {
+    const kept = JSON.parse(sessionStorage.form ?? "null");
+    if (!kept) return;
+    if (document.querySelector("main.login")) return (sessionStorage.form = JSON.stringify({ ...kept, metLogin: true }));
+    sessionStorage.removeItem("form");
+    if (kept.metLogin && formOf() && kept.place === place()) fill(formOf(), kept.values);
+  });
+})();

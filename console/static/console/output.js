@@ -28,9 +28,10 @@
     following.delete(pane);
   }
 
-  // A section that is drawn open also sends this event.
-  document.addEventListener("toggle", ({ target }) => {
-    const pane = target.querySelector(":scope > [data-output]");
-    if (pane && target.open && !following.has(pane)) follow(pane);
-  }, true);
+  function followOpenPanes() {
+    for (const pane of document.querySelectorAll("details[open] > [data-output]")) following.has(pane) || follow(pane);
+  }
+
+  // A section that is drawn open also sends `toggle`, but while the page loads that can come before its pane exists.
+  for (const type of ["toggle", "DOMContentLoaded"]) document.addEventListener(type, followOpenPanes, true);
 })();
