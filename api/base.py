@@ -49,12 +49,12 @@ _KEY = OpenApiParameter(
 class Deferred(HttpResponse):
     """An answer that has to be waited for. DRF cannot do that, so the ASGI handler does."""
 
-    def __init__(self, answer: Callable[[], Awaitable[Any]]) -> None:
+    def __init__(self, answer: Callable[[], Awaitable[Any]], status: int = 200) -> None:
         super().__init__(status=500)
-        self._answer = answer
+        self._answer, self._status = answer, status
 
     async def finish(self) -> HttpResponse:
-        return respond(await self._answer())
+        return respond(await self._answer(), self._status)
 
 
 def on_event_loop(method: Any) -> Any:
@@ -102,13 +102,18 @@ class ApiView(APIView):
 
     def create(self, make: Callable[[Change], Any]) -> Any:
         """Runs `make` in a change, unless this call's Idempotency-Key has been answered before."""
-        with self.change() as current:
-            if not self.idempotency_key:
-                return make(current)
-            token, asked = self.request.META["HTTP_AUTHORIZATION"].split()[-1], [self.request.path, self.request.data]
-            if self.caller.member_id:
-                asked.append(str(self.caller.owner_id))
-            return idempotency.once(token, self.idempotency_key, asked, lambda: make(current))
+        with change(self.caller.owner_id, self.caller.actor) as current:
+            return self.once(make, current)
+
+    def once(self, make: Callable[[Change], Any], current: Change) -> Any:
+        """The same, inside a change that has begun."""
+        workspaces.confirm(self.caller)
+        if not self.idempotency_key:
+            return make(current)
+        token, asked = self.request.META["HTTP_AUTHORIZATION"].split()[-1], [self.request.path, self.request.data]
+        if self.caller.member_id:
+            asked.append(str(self.caller.owner_id))
+        return idempotency.once(token, self.idempotency_key, asked, lambda: make(current))
 
     def page(self, rows: QuerySet[Any], order: Sequence[str], given: Fields, kind: type[Strict]) -> Fields:
         found = paging.page(rows, order, given.get("cursor", ""), given.get("limit", paging.DEFAULT_LIMIT))
@@ -150,7 +155,7 @@ def operation(
             if request.method not in ("GET", "HEAD", "DELETE"):
                 given |= read(body or Nothing, request.data, partial=request.method == "PATCH")
             if waits:
-                return Deferred(partial(method, view, given, **path))
+                return Deferred(partial(method, view, given, **path), status)
             result = method(view, given, **path)
             return result if isinstance(result, HttpResponseBase) else respond(result, status)
 

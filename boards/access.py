@@ -23,6 +23,7 @@ SELECT {sql.quoted(_BOARD_COLUMNS).replace('"routing"', "routing::json")} FROM b
 WHERE owner_id = %(owner)s::int AND slug = %(slug)s
 AND (%(agent)s::bigint = 0 OR EXISTS (SELECT FROM boards_grant WHERE agent_id = %(agent)s::bigint AND board_id = b.id))
 """
+_AGENT_ID = "SELECT id FROM agents_agent WHERE owner_id = %(owner)s::int AND name = %(name)s"
 
 
 Row = TypeVar("Row", bound=Model)
@@ -109,10 +110,11 @@ def find_agent(owner_id: int, name: str) -> Agent:
 def assignee_id(owner_id: int, assignee: str | None) -> int | None:
     """None stands for any agent."""
     name = (assignee or "").removeprefix("@")
-    try:
-        return None if name.lower() in ("", "any") else find_agent(owner_id, name).pk
-    except NotFound as missing:
-        raise Invalid(f"assignee: {missing.detail}") from None
+    if name.lower() in ("", "any"):
+        return None
+    if found := sql.row(_AGENT_ID, owner=owner_id, name=name):
+        return found.id
+    raise Invalid("assignee: " + NotFound(f"agent '{name}'").detail)
 
 
 def permitted_fields(caller: Caller, board: Board, wanted: dict[str, Any], card: Card | None = None) -> dict[str, Any]:
