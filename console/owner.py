@@ -46,7 +46,9 @@ def require(request: HttpRequest, right: Right) -> None:
 
 def rights(request: HttpRequest) -> dict[str, Any]:
     """A context processor: templates ask `may.review`, `may.manage` and `may.own`."""
-    return {"may": {right.name.lower(): may(request, right) for right in Right}} if hasattr(request, "caller") else {}
+    if not getattr(request, "caller", None):
+        return {}
+    return {"may": {right.name.lower(): may(request, right) for right in Right}}
 
 
 @contextmanager

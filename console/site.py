@@ -68,7 +68,9 @@ class ConsoleSite(UnfoldAdminSite):
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context = super().each_context(request)
         return (
-            context | navigation.of(request) if hasattr(request, "caller") and self.has_permission(request) else context
+            context | navigation.of(request)
+            if getattr(request, "caller", None) and self.has_permission(request)
+            else context
         )
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:

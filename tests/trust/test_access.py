@@ -281,6 +281,7 @@ def test_every_page_of_the_console_needs_a_login(instance, ours):
     # A token is no login. The cookie and header are a matching pair, so that a POST is not refused just for CSRF.
     client, csrf = instance.client(ours.owner.token), "x" * 32
     headers = {"Cookie": f"{settings.CSRF_COOKIE_NAME}={csrf}", "X-CSRFToken": csrf}
+    assert client.get("/admin/login/").status_code == 200
     wrong = []
     for path in paths:
         for method in ("GET", "POST"):
