@@ -20,6 +20,7 @@ class DeletedTask(models.Model):
     """An imported card that was deleted here, so that its file does not bring it back."""
 
     board = models.ForeignKey(Board, models.CASCADE, related_name="+")
+    #: Empty for a card that version 0.1.0 deleted.
     key = models.TextField()
     source = models.JSONField()
 

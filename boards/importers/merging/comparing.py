@@ -41,13 +41,14 @@ def compare(board: Board, plan: Plan, name: str, *, same_plan: bool, restore_del
     others = matching.others_of_plan(board, plan, earlier, by_key)
 
     matches = list(by_key)
-    gone = {match.key.lower(): match for match in deleted}
+    gone = {match.key.lower(): match for match in deleted if match.key}
     for at, record in enumerate(records if gone else ()):
         match = gone.get(record.key.lower())
         if not match or matches[at] or not (_is_of(match, earlier) or match.title == record.title):
             continue
         if matching.is_same_task(record, match) or not _is_numbered_afresh(plan):
             matches[at] = gone.pop(record.key.lower())
+    _leave_out_by_title(plan, matches, earlier, [match for match in deleted if not match.key])
     # A file that shares no key with the plan's cards is another plan, or another part of it.
     overlaps = same_plan or any(matches)
     if (earlier == name or same_plan) and (_is_numbered_afresh(plan) or plan.format in matching.PLAIN_ROWS):
@@ -88,6 +89,17 @@ def _deleted(board: Board, plan: Plan) -> list[Match]:
     rows = DeletedTask.objects.filter(board=board, source__has_key=kind).order_by("id").values_list("key", "source")
     snapshots = ((key, Snapshot(**source[kind])) for key, source in rows)
     return [Match("", key, snapshot.title, "", 0, None, snapshot) for key, snapshot in snapshots]
+
+
+def _leave_out_by_title(plan: Plan, matches: list[Match | None], name: str, deleted: list[Match]) -> None:
+    """Of a card that version 0.1.0 deleted, only the title is known, and perhaps the plan."""
+    by_title = defaultdict(list)
+    for match in deleted:
+        if _is_of(match, name) or _is_of(match, ""):
+            by_title[match.title].append(match)
+    for at, record in enumerate(plan.records if by_title else ()):
+        if not matches[at] and by_title.get(record.title):
+            matches[at] = by_title[record.title].pop()
 
 
 def _follow_titles(plan: Plan, matches: list[Match | None], name: str, spare: list[Match]) -> None:
