@@ -34,10 +34,10 @@ OUTCOMES = {
         "question": "after a question that you cannot decide yourself. The card waits for the answer.",
         "failed": "after the reason why the work cannot be done.",
         "split": (
-            "if the card is too large for one sitting, after a Markdown checklist of its subtasks, in the order in "
-            "which they must be done. Each `- [ ]` line, with the text indented below it, becomes a card. Those start "
-            "without the changes that you have made so far. This card then comes back with their results, to be "
-            "finished."
+            "if the card is too large for one sitting, after a Markdown checklist of its subtasks, not in a code "
+            "block, in the order in which they must be done. Each `- [ ]` line, with the text indented below it, "
+            "becomes a card. Those start without the changes that you have made so far. This card then comes back "
+            "with their results, to be finished."
         ),
     },
     "review": {

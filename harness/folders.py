@@ -51,7 +51,10 @@ class Folders:
             if folder is None:
                 raise HarnessError(f"No folder is given for the board {board}. Add --dir {board}=PATH.")
             settings, repo = self._settings[folder], self._repos[folder]
-            self._places[board] = Place(folder, settings, _open(repo, board, settings) if repo else None)
+            project = Project(repo, board, settings) if repo else None
+            if project and not any(place.folder == folder for place in self._places.values()):
+                _name_unseen_files(project)
+            self._places[board] = Place(folder, settings, project)
         return self._places[board]
 
     def check(self, granted: list[str]) -> None:
@@ -63,10 +66,8 @@ class Folders:
             self.of(board)
 
 
-def _open(repo: Repository, board: str, settings: Settings) -> Project:
-    project = Project(repo, board, settings)
+def _name_unseen_files(project: Project) -> None:
     if files := project.unseen_files():
         more = f" and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else ""
         named = ", ".join(files[:_MOST_NAMED]) + more
-        log.warning("Agents will not see what is uncommitted in %s: %s.", repo.top, named)
-    return project
+        log.warning("Agents will not see what is uncommitted in %s: %s.", project.repo.top, named)

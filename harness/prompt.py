@@ -29,6 +29,7 @@ class Situation:
     env: Mapping[str, str] = field(default_factory=dict)
     read_only: bool = False
     on_bus: bool = False
+    lacks_change: bool = False
 
 
 def prompt_for(card: Json, context: Json, situation: Situation, budget: float | None = None, kind: str = "work") -> str:
@@ -135,6 +136,8 @@ def _notices_for_looking(situation: Situation) -> Iterator[str]:
         yield "It is a git worktree of your own, and changes to it are dropped. Do not switch branch, stash or push."
     else:
         yield "It is the project's own folder, where others may be at work. Change nothing in it."
+    if situation.lacks_change:
+        yield "The change was made in another clone and is not in this folder, so judge it by its diff."
     if situation.check:
         yield from ("You may run the project's check as it is written:", quoted(situation.check))
 

@@ -90,7 +90,7 @@ async def _look_at_branch(agent: Agent, board: str) -> None:
     folder, settings, project = agent.folders.of(board)
     if project is None:
         return
-    log.info("Cards of %s land on the branch %s of %s.", board, project.branch.name, project.repo.top)
+    log.info("Cards of %s will land on the branch %s of %s.", board, project.branch.name, project.repo.top)
     await asyncio.to_thread(project.branch.tip)  # This complains if the branch is checked out.
     path = f"/api/boards/{board}/branch"
     known = await agent.server.call("GET", path)

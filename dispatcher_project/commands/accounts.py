@@ -15,8 +15,11 @@ from dispatcher_project.home import Home
 
 @click.command()
 @click.argument("url")
+@click.option(
+    "--workspace", default="", metavar="OWNER", help="Act as a member of this workspace, unless told otherwise."
+)
 @json_option
-def login(url: str) -> None:
+def login(url: str, workspace: str) -> None:
     """Save an owner's token, so that commands go to the server at URL.
 
     The token is taken from DISPATCHER_OWNER_TOKEN, else asked for, or read from standard input.
@@ -27,10 +30,10 @@ def login(url: str) -> None:
     )
     if not token.strip():
         raise OperatorError("Give an owner's token on standard input, or in DISPATCHER_OWNER_TOKEN.")
-    with_token(url, token).get("dispatcher/config")
+    with_token(url, token, workspace).get("dispatcher/config")
     home = Home.chosen()
     home.make()
-    home.write(LOGIN_FILE, orjson.dumps({"url": url, "token": token.strip()}).decode())
+    home.write(LOGIN_FILE, orjson.dumps({"url": url, "token": token.strip(), "workspace": workspace}).decode())
     emit({"url": url}, f"Commands now go to {url}, until `dispatcher logout`.")
 
 
@@ -49,7 +52,7 @@ def logout() -> None:
 @click.option("--admin", is_flag=True, help="May also manage other owners.")
 def add_owner(name: str, admin: bool) -> None:
     """Make an owner, and print its password and API token, which are not shown again."""
-    emit(connect().post("owners", username=name, admin=admin))
+    emit(connect().as_myself().post("owners", username=name, admin=admin))
 
 
 @command()
@@ -57,6 +60,6 @@ def add_owner(name: str, admin: bool) -> None:
 @click.option("--remove", is_flag=True, help="Take the permission away.")
 def allow_webhook_host(hosts: tuple[str, ...], remove: bool) -> None:
     """Let webhooks call a loopback or private host. This holds for every owner. With no host, list those allowed."""
-    api = connect()
+    api = connect().as_myself()
     report = api.post("webhook-hosts", hosts=hosts, remove=remove) if hosts else api.get("webhook-hosts")
     emit(report, f"Allowed: {', '.join(report['hosts']) or 'none'}")

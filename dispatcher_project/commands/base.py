@@ -67,16 +67,20 @@ json_option = _shared("--json", is_flag=True, help="Print one JSON value.")
 _owner = _shared(
     "--owner", type=NAME, metavar="NAME", help="On the server's machine: act as this owner, not the first."
 )
+_workspace = _shared(
+    "--workspace", type=NAME, metavar="OWNER", envvar="DISPATCHER_WORKSPACE", help="Act as a member of this workspace."
+)
 
 
-def identity() -> str:
-    """The owner that --owner names."""
-    return click.get_current_context().meta.get("owner") or ""
+def identity() -> tuple[str, str]:
+    """The owner and the workspace that the options name."""
+    meta = click.get_current_context().meta
+    return meta.get("owner") or "", meta.get("workspace") or ""
 
 
 def connect(*, live: bool = False) -> Client:
     """A client that lasts until the command ends."""
-    return click.get_current_context().with_resource(connected(identity(), live=live))
+    return click.get_current_context().with_resource(connected(*identity(), live=live))
 
 
 def command(name: str | None = None, *, under: Any = click, **settings: Any) -> Callable[[Function], click.Command]:
@@ -86,6 +90,7 @@ def command(name: str | None = None, *, under: Any = click, **settings: Any) -> 
         made: click.Command = under.command(name or function.__name__, **settings)(function)
         json_option(made)
         _owner(made)
+        _workspace(made)
         return made
 
     return declare
@@ -111,6 +116,11 @@ def board_option(help: str, **settings: Any) -> Function:
 cards_argument = click.argument("cards", nargs=-1, type=NAME, metavar="[CARD]...", shell_complete=_complete_card)
 
 
+def card_argument(function: Function) -> Function:
+    board_option("Needed if several boards have the key.")(function)
+    return click.argument("card", type=NAME, shell_complete=_complete_card)(function)
+
+
 def with_card(function: Function) -> Function:
     """Takes CARD and --board, and calls the function with a client and that card."""
 
@@ -119,8 +129,7 @@ def with_card(function: Function) -> Function:
         api = connect(live=options.get("follow", False))
         function(api, find_card(api, card, board), **options)
 
-    board_option("Needed if several boards have the key.")(run)
-    return click.argument("card", type=NAME, shell_complete=_complete_card)(run)
+    return card_argument(run)
 
 
 def find_card(api: Client, ref: str, board: str | None) -> Json:

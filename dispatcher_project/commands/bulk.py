@@ -6,6 +6,7 @@ import click
 
 from dispatcher_project.commands.base import NAME, Function, board_option, cards_argument, command, connect
 from dispatcher_project.commands.client import given
+from dispatcher_project.commands.jobs import call_and_wait
 from dispatcher_project.commands.output import emit
 from dispatcher_project.errors import OperatorError
 
@@ -27,7 +28,7 @@ def _apply(verb: str, filters: dict[str, Any], **fields: Any) -> None:
     cards = filters.pop("cards")
     if not cards and not given(**filters):
         raise OperatorError(f"Name some cards, or give a filter: {', '.join(f'--{name}' for name in sorted(filters))}.")
-    emit(connect().post(f"cards/{verb}", **given(cards=cards, filter=given(**filters), **fields)))
+    emit(call_and_wait(connect(), "POST", f"cards/{verb}", given(cards=cards, filter=given(**filters), **fields)))
 
 
 @command()
@@ -67,3 +68,12 @@ def edit_cards(add_label: tuple[str, ...], remove_label: tuple[str, ...], **opti
     """Edit cards alike."""
     wanted = given(**{name: options.pop(f"set_{name}") for name in ("status", "priority", "assignee")})
     _apply("edit", options, set=wanted, add_labels=add_label, remove_labels=remove_label)
+
+
+@command()
+@cards_argument
+@filter_options
+@click.confirmation_option(prompt="Delete these cards, with their runs and comments?", help="Do not ask.")
+def delete_cards(**filters: Any) -> None:
+    """Delete cards for good."""
+    _apply("delete", filters)

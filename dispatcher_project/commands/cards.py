@@ -1,12 +1,24 @@
 """The day's work on cards: add, list, ask why, comment, review and answer."""
 
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import click
 
-from dispatcher_project.commands.base import board_option, command, connect, find_card, ref_of, text_or_input, with_card
+from dispatcher_project.commands.base import (
+    NAME,
+    board_option,
+    card_argument,
+    command,
+    connect,
+    find_card,
+    ref_of,
+    text_or_input,
+    with_card,
+)
 from dispatcher_project.commands.bulk import filter_options
 from dispatcher_project.commands.client import Client, Json, given, route
 from dispatcher_project.commands.output import emit, say, table, wants_json
@@ -39,25 +51,44 @@ def add(board: str, body: str, label: tuple[str, ...], after: tuple[str, ...], d
 @command("list")
 @filter_options
 @click.option("--ready", is_flag=True, help="Those that could start now, in the order of dispatch.")
+@click.option("--parent", type=NAME, metavar="CARD", help="The subtasks of this card.")
 @click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="At most this many. A terminal gets 100.")
-def list_cards(ready: bool, limit: int | None, **filters: Any) -> None:
-    """List cards, oldest first."""
+def list_cards(ready: bool, parent: str | None, limit: int | None, **filters: Any) -> None:
+    """List cards, oldest first, with subtasks under their parent."""
+    api = connect()
+    filters["parent"] = parent and find_card(api, parent, filters["board"])["id"]
     most = limit or (_SCREENFUL if sys.stdout.isatty() and not wants_json() else None)
-    rows = connect().each("cards", most + 1 if most else sys.maxsize, ready=ready or None, **filters)
+    rows = api.each("cards", most + 1 if most else sys.maxsize, ready=ready or None, **filters)
     cards = list(islice(rows, most))
-    emit(cards, _show_list)
+    emit(cards, show_list)
     if not limit and next(rows, None):
         say(f"These are the first {most}. Give a filter, or --limit N.", err=True)
 
 
-def _show_list(cards: list[Json]) -> None:
+def show_list(cards: list[Json], indent: str = "") -> None:
     if not cards:
         say("No card matches.", err=True)
         return
     rows = (
-        [ref_of(card), card["board"], state_of(card), card["priority"], agent_of(card), card["title"]] for card in cards
+        ["  " * depth + ref_of(card), card["board"], state_of(card), card["priority"], agent_of(card), card["title"]]
+        for depth, card in _nested(cards)
     )
-    table(["card", "board", "status", "priority", "agent", "title"], rows)
+    table(["card", "board", "status", "priority", "agent", "title"], rows, indent)
+
+
+def _nested(cards: list[Json]) -> Iterator[tuple[int, Json]]:
+    """Each card with its depth. A subtask follows its parent if that is listed too."""
+    listed = {card["id"] for card in cards}
+    under = defaultdict[str | None, list[Json]](list)
+    for card in cards:
+        under[card["parent"] if card["parent"] in listed else None].append(card)
+
+    def walk(parent: str | None, depth: int) -> Iterator[tuple[int, Json]]:
+        for card in under.get(parent, ()):
+            yield depth, card
+            yield from walk(card["id"], depth + 1)
+
+    return walk(None, 0)
 
 
 def state_of(card: Json) -> str:
@@ -106,8 +137,15 @@ def reject(api: Client, card: Json, text: str) -> None:
 
 
 @command()
-@with_card
+@card_argument
 @click.argument("text")
-def answer(api: Client, card: Json, text: str) -> None:
-    """Answer the question that an agent asked about a card. TEXT may be - for standard input."""
-    emit(api.post(route("cards", card["id"], "answer"), answer=text_or_input(text)), f"Answered {ref_of(card)}.")
+def answer(card: str, board: str | None, text: str) -> None:
+    """Answer the question that an agent asked about a card. TEXT may be - for standard input.
+
+    In place of CARD, the id of a question on the bus answers that for the project which was asked.
+    """
+    api = connect()
+    on_bus = card.startswith("qst-") and api.find(route("questions", card))
+    path = route("questions", card) if on_bus else route("cards", find_card(api, card, board)["id"])
+    answered = api.post(f"{path}/answer", answer=text_or_input(text))
+    emit(answered, f"Answered {card if on_bus else ref_of(answered)}.")

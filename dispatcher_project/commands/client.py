@@ -72,21 +72,36 @@ def given(**fields: Any) -> Json:
 
 
 class Client:
-    def __init__(self, transport: Transport, token: Callable[[], str], *, is_local: bool = False) -> None:
+    def __init__(
+        self, transport: Transport, token: Callable[[], str], *, workspace: str = "", is_local: bool = False
+    ) -> None:
         self._transport = transport
         self.url = transport.url
         #: Whether this is the server's machine, where no login is needed.
         self.is_local = is_local
         self._token = token
+        self._workspace = workspace
+        self._headers = {"Dispatcher-Workspace": quote(workspace, safe="@+")} if workspace else {}
+
+    def as_myself(self) -> "Client":
+        """For calls that concern the person, whichever workspace they are in."""
+        return Client(self._transport, self._token, is_local=self.is_local)
+
+    def require_owner(self, command: str) -> None:
+        if self._workspace and (me := self.get("workspaces")["username"]).lower() != self._workspace.lower():
+            raise OperatorError(
+                f"`{command}` needs tokens, which only the owner of {self._workspace}'s workspace can have. "
+                f"To use your own, add --workspace {me}."
+            )
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.call("GET", path, query=query)
 
     def post(self, path: str, /, **fields: Any) -> Any:
-        return self._write("POST", path, fields)
+        return self.write("POST", path, fields)
 
     def patch(self, path: str, /, **fields: Any) -> Any:
-        return self._write("PATCH", path, fields)
+        return self.write("PATCH", path, fields)
 
     def delete(self, path: str) -> None:
         self.call("DELETE", path)
@@ -124,7 +139,7 @@ class Client:
     ) -> Iterator[bytes]:
         """The answer's body, a piece at a time."""
         path = f"/api/{path}?{urlencode(given(**query or {}), doseq=True)}".removesuffix("?")
-        headers = {"Authorization": f"Bearer {self._token()}", **(headers or {})}
+        headers = {"Authorization": f"Bearer {self._token()}", **self._headers, **(headers or {})}
         try:
             status, answer = self._transport.send(method, path, headers, body)
             with answer:
@@ -138,9 +153,9 @@ class Client:
             cause = getattr(error, "reason", error)
             raise Unreachable(f"Cannot reach {self.url}: {getattr(cause, 'strerror', None) or cause}.") from None
 
-    def _write(self, method: str, path: str, fields: Json) -> Any:
+    def write(self, method: str, path: str, fields: Json, headers: dict[str, str] | None = None) -> Any:
         body = orjson.dumps(fields)
-        headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), **(headers or {})}
         return self.call(method, path, headers=headers, body=[body])
 
     def _parse(self, content: bytes) -> Any:

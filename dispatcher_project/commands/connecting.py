@@ -27,14 +27,14 @@ class NotRunning(OperatorError):
 
 
 @contextmanager
-def connected(owner: str = "", *, live: bool = False) -> Iterator[Client]:
+def connected(owner: str = "", workspace: str = "", *, live: bool = False) -> Iterator[Client]:
     """A client for the server that the environment means. Unless `live`, a stopped instance's data will do."""
-    if client := elsewhere(owner):
+    if client := elsewhere(owner, workspace):
         yield client
         return
     home, deadline = Home.find(), time.monotonic() + _TURN_SECONDS
     with ExitStack() as stack:
-        while not (client := running_here(home, owner)):
+        while not (client := running_here(home, owner, workspace)):
             has_database = os.environ.get("DATABASE_URL") or noted(home).get("DATABASE_URL")
             if not has_database and (live or not (home.path / "postgres").is_dir()):
                 raise NotRunning(home)
@@ -49,18 +49,18 @@ def connected(owner: str = "", *, live: bool = False) -> Iterator[Client]:
                     raise
                 time.sleep(0.1)
             else:
-                client = _as_operator(in_process.App(), in_process.key, owner)
+                client = _as_operator(in_process.App(), in_process.key, owner, workspace)
                 break
         yield client
 
 
-def elsewhere(owner: str = "") -> Client | None:
+def elsewhere(owner: str = "", workspace: str = "") -> Client | None:
     """The client for a token that was given or saved. None means this machine's instance."""
     url = os.environ.get("DISPATCHER_URL", "")
     if token := os.environ.get("DISPATCHER_OWNER_TOKEN"):
         if owner:
             raise OperatorError("DISPATCHER_OWNER_TOKEN says who you are. Unset it, or leave out --owner.")
-        return with_token(url or default_url(), token)
+        return with_token(url or default_url(), token, workspace)
     if database := os.environ.get("DATABASE_URL"):
         if database == noted(Home.find()).get("DATABASE_URL") or is_ours(database):
             return None
@@ -70,7 +70,7 @@ def elsewhere(owner: str = "") -> Client | None:
             os.environ.pop(name, None)
     login = saved_login()
     if login and not owner and (not url or server_url(url) == login["url"]):
-        return with_token(login["url"], login["token"])
+        return with_token(login["url"], login["token"], workspace or login.get("workspace", ""))
     if url and not _is_here(server_url(url)):
         raise OperatorError(
             f"DISPATCHER_URL is {url}, where you are not logged in. "
@@ -94,7 +94,7 @@ def is_ours(database: str) -> bool:
         ) from None
 
 
-def running_here(home: Home, owner: str = "") -> Client | None:
+def running_here(home: Home, owner: str = "", workspace: str = "") -> Client | None:
     """The client for the `up` that runs on this data folder, unless DATABASE_URL means another instance."""
     note = noted(home)
     if "DISPATCHER_LOCAL_URL" not in note or (os.environ.get("DATABASE_URL") or None) not in (
@@ -111,7 +111,7 @@ def running_here(home: Home, owner: str = "") -> Client | None:
             raise Unreachable(f"Dispatcher has stopped on {transport.url}.")
         return now["DISPATCHER_OPERATOR_KEY"]
 
-    return _as_operator(transport, key, owner)
+    return _as_operator(transport, key, owner, workspace)
 
 
 def noted(home: Home) -> dict[str, str]:
@@ -126,13 +126,13 @@ def noted(home: Home) -> dict[str, str]:
     return {}
 
 
-def with_token(url: str, token: str) -> Client:
+def with_token(url: str, token: str, workspace: str = "") -> Client:
     if not url:
         raise OperatorError("DISPATCHER_OWNER_TOKEN is set, so set DISPATCHER_URL to its server.")
     token = token.strip()
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise OperatorError("The token holds a space or another character that no token has. Copy it again.")
-    return Client(Http(server_url(url)), lambda: token)
+    return Client(Http(server_url(url)), lambda: token, workspace=workspace)
 
 
 def saved_login() -> dict[str, str]:
@@ -166,5 +166,5 @@ def _is_here(url: str) -> bool:
     return url in ours or (wanted.hostname in LOOPBACK and (not note or wanted.port == urlsplit(ours[1]).port))
 
 
-def _as_operator(transport: Transport, key: Callable[[], str], owner: str) -> Client:
-    return Client(transport, lambda: f"dsl_{key()}.{quote(owner)}", is_local=True)
+def _as_operator(transport: Transport, key: Callable[[], str], owner: str, workspace: str) -> Client:
+    return Client(transport, lambda: f"dsl_{key()}.{quote(owner)}", workspace=workspace, is_local=True)

@@ -4,7 +4,8 @@ import click
 
 from dispatcher_project.commands.base import NAME, board_option, command, connect
 from dispatcher_project.commands.client import Client, Json, given, route
-from dispatcher_project.commands.output import counted, emit, say, some
+from dispatcher_project.commands.jobs import call_and_wait
+from dispatcher_project.commands.output import counted, emit, say, some, warn
 from dispatcher_project.errors import OperatorError
 
 CONFIG = "dispatcher/config"
@@ -63,7 +64,7 @@ def rebalance(board: str, rule: tuple[str, ...], clear: bool) -> None:
     """Replace a board's routing rules, and count the unfinished cards that now go to other agents."""
     if bool(rule) == clear:
         raise click.UsageError("Give either --rule or --clear.")
-    emit(connect().post(route("boards", board, "rebalance"), routing=list(map(_rule, rule))))
+    emit(call_and_wait(connect(), "POST", route("boards", board, "rebalance"), {"routing": list(map(_rule, rule))}))
 
 
 def _rule(text: str) -> Json:
@@ -79,11 +80,15 @@ def _rule(text: str) -> Json:
 @board_option("A board to work on. May be repeated.", multiple=True)
 @click.option("--manage", is_flag=True, help="It may also create and edit cards there.")
 @click.option("--model", help="The model that it runs.")
+@click.option("--title", help="Its job in the team, such as Architect.")
+@click.option("--reports-to", type=NAME, metavar="AGENT", help="Its questions go to this agent first.")
 @click.option("--max-concurrent", type=int, metavar="N", help="Cards that it may have at once.")
 def add_agent(name: str, board: tuple[str, ...], manage: bool, **fields: object) -> None:
     """Make an agent, any missing board and the grants, and print its token, which is not shown again."""
     agent = connect().post("agents", name=name, boards=board, scope=scope_of(manage), **given(**fields))
-    emit({"name": agent["name"], "token": agent["token"]})
+    emit(given(name=agent["name"], token=agent.get("token")))
+    if "token" not in agent:
+        warn(f"Only the workspace's owner can get its token, with: dispatcher agent token {agent['name']}")
 
 
 def scope_of(manage: bool) -> str:

@@ -1,6 +1,7 @@
 """Calls the web application in the command's own process, for where only the database is at hand."""
 
 import asyncio
+import logging
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,8 @@ class App:
         from dispatcher_project.asgi import application
 
         self._application = async_to_sync(application)
+        # A command needs no Redis, and a stopped instance's is gone by the time that the meters are sent, at exit.
+        logging.getLogger("core.broker").setLevel(logging.ERROR)
 
     def send(self, method: str, path: str, headers: dict[str, str], body: Iterable[bytes]) -> tuple[int, IO[bytes]]:
         path, _, query = path.partition("?")

@@ -44,6 +44,7 @@ def link(path: str, board: str, partners: tuple[str, ...], hooks: bool, rotate: 
     if board in partners:
         raise OperatorError("--with takes another board than --board.")
     api = connect()
+    api.require_owner("link")
     for slug in (board, *partners):
         api.get(route("boards", slug))
     if check:
@@ -91,7 +92,7 @@ def unlink(path: str) -> None:
             installing.remove(folder)
         bus_hooks.remove(folder)
     if api.is_local:
-        api.post("repos", path=str(folder), board=None)
+        api.as_myself().post("repos", path=str(folder), board=None)
     emit({"path": str(folder), "state": State.ABSENT}, _show)
 
 

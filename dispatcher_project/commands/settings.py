@@ -9,12 +9,13 @@ import orjson
 from dispatcher_project.commands.base import NAME, command, connect
 from dispatcher_project.commands.client import Json, given, route
 from dispatcher_project.commands.dispatching import CONFIG, scope_of
+from dispatcher_project.commands.jobs import call_and_wait
 from dispatcher_project.commands.output import emit, pairs, table
 from dispatcher_project.errors import OperatorError
 
-_LISTS = ("boards", "agents")
-_name = click.argument("name", type=NAME)
-_settings = click.argument("settings", nargs=-1, metavar="[NAME=VALUE]...")
+_LISTS = ("boards", "agents", "reviewers")
+name_argument = click.argument("name", type=NAME)
+settings_argument = click.argument("settings", nargs=-1, metavar="[NAME=VALUE]...")
 
 
 def _read(settings: Sequence[str]) -> Json:
@@ -38,26 +39,30 @@ def _show(found: Json) -> None:
     pairs({name: value if isinstance(value, str) else orjson.dumps(value).decode() for name, value in found.items()})
 
 
-def _edit(path: str, settings: Sequence[str]) -> None:
+def edit(path: str, settings: Sequence[str]) -> None:
     api = connect()
     emit(api.patch(path, **_read(settings)) if settings else api.get(path), _show)
 
 
-def _list(path: str, *columns: str) -> None:
+def list_rows(path: str, *columns: str) -> None:
     rows = list(connect().each(path))
-    emit(rows, lambda _: table(columns, ([row.get(name) for name in columns] for row in rows)))
+    emit(rows, lambda _: table(columns, ([_cell(row[name]) for name in columns] for row in rows)))
 
 
-def _remove(path: str, name: str) -> None:
-    connect().delete(route(path, name))
+def _cell(value: Any) -> Any:
+    return ",".join(value) if isinstance(value, list) else value
+
+
+def remove(path: str, name: str) -> None:
+    call_and_wait(connect(), "DELETE", route(path, name), {})
     emit({"removed": name}, f"Removed {name}.")
 
 
 @command()
-@_settings
+@settings_argument
 def config(settings: tuple[str, ...]) -> None:
     """Show the dispatch settings, after changing those that are given, such as max_running=4."""
-    _edit(CONFIG, settings)
+    edit(CONFIG, settings)
 
 
 @click.group()
@@ -68,31 +73,31 @@ def board() -> None:
 @command("list", under=board)
 def list_boards() -> None:
     """List boards."""
-    _list("boards", "slug", "order", "review", "name")
+    list_rows("boards", "slug", "order", "review", "reviewers", "answers_questions", "name")
 
 
 @command("add", under=board)
-@_name
-@_settings
+@name_argument
+@settings_argument
 def add_board(name: str, settings: tuple[str, ...]) -> None:
     """Add a board."""
     emit(connect().post("boards", **_read(settings) | {"slug": name}), _show)
 
 
 @command("edit", under=board)
-@_name
-@_settings
+@name_argument
+@settings_argument
 def edit_board(name: str, settings: tuple[str, ...]) -> None:
-    """Show a board's settings, after changing those that are given, such as review=true."""
-    _edit(route("boards", name), settings)
+    """Show a board's settings, after changing those that are given, such as review=true reviewers=ada,bob."""
+    edit(route("boards", name), settings)
 
 
 @command("remove", under=board)
-@_name
+@name_argument
 @click.confirmation_option(prompt="Delete the board, with all its cards?", help="Do not ask.")
 def remove_board(name: str) -> None:
     """Delete a board and its cards."""
-    _remove("boards", name)
+    remove("boards", name)
 
 
 @click.group()
@@ -103,19 +108,19 @@ def agent() -> None:
 @command("list", under=agent)
 def list_agents() -> None:
     """List agents."""
-    _list("agents", "name", "model", "paused")
+    list_rows("agents", "name", "title", "reports_to", "model", "paused")
 
 
 @command("edit", under=agent)
-@_name
-@_settings
+@name_argument
+@settings_argument
 def edit_agent(name: str, settings: tuple[str, ...]) -> None:
-    """Show an agent's settings, after changing those that are given, such as max_cost_per_day=20."""
-    _edit(route("agents", name), settings)
+    """Show an agent's settings, after changing those that are given, such as max_cost_per_day=20 reports_to=ada."""
+    edit(route("agents", name), settings)
 
 
 @command(under=agent)
-@_name
+@name_argument
 @click.argument("board", type=NAME)
 @click.option("--manage", is_flag=True, help="It may also create and edit cards there.")
 def grant(name: str, board: str, manage: bool) -> None:
@@ -125,7 +130,7 @@ def grant(name: str, board: str, manage: bool) -> None:
 
 
 @command(under=agent)
-@_name
+@name_argument
 @click.option("--reason", help="Shown in the status.")
 def pause(name: str, reason: str | None) -> None:
     """Stop offers to an agent, until it is resumed."""
@@ -133,21 +138,21 @@ def pause(name: str, reason: str | None) -> None:
 
 
 @command(under=agent)
-@_name
+@name_argument
 def resume(name: str) -> None:
     """End an agent's pause, and reset its breaker."""
     emit(connect().post(route("agents", name, "resume")), f"Resumed {name}.")
 
 
 @command(under=agent)
-@_name
+@name_argument
 def token(name: str) -> None:
     """Replace an agent's token, and print the new one."""
     emit(connect().post(route("agents", name, "token")))
 
 
 @command("remove", under=agent)
-@_name
+@name_argument
 def remove_agent(name: str) -> None:
     """Delete an agent. Its running cards go back to the pool, and those pinned to it are held."""
-    _remove("agents", name)
+    remove("agents", name)

@@ -5,7 +5,7 @@ import time
 import click
 
 from dispatcher_project.commands.base import command, ref_of, with_card
-from dispatcher_project.commands.cards import agent_of, state_of
+from dispatcher_project.commands.cards import agent_of, show_list, state_of
 from dispatcher_project.commands.client import Client, Json, Unreachable, route
 from dispatcher_project.commands.output import emit, heading, moment, money, paragraph, say, table, wants_json
 from dispatcher_project.commands.status import FINISHED, WAITING
@@ -19,16 +19,20 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @with_card
 @click.option("--diff", is_flag=True, help="Also print the change, and all that was kept of the check's output.")
 def show(api: Client, card: Json, diff: bool) -> None:
-    """Show a card, why it waits, its comments and runs, and the evidence of the latest."""
+    """Show a card, why it waits, its subtasks, comments and runs, and the evidence of the latest."""
     path = route("cards", card["id"])
     lists = {name: list(api.each(f"{path}/{name}")) for name in ("runs", "comments")}
-    emit(card | api.get(f"{path}/why") | lists, lambda report: _show(report, diff))
+    lists["subtasks"] = list(api.each("cards", parent=card["id"]))
+    parent = card["parent"] and api.find(route("cards", card["parent"]))
+    emit(card | api.get(f"{path}/why") | lists, lambda report: _show(report, parent, diff))
 
 
-def _show(card: Json, in_full: bool) -> None:
+def _show(card: Json, parent: Json | None, in_full: bool) -> None:
     say(f"{ref_of(card)}  {card['title']}", bold=True)
     facts = [state_of(card), f"on {card['board']}", f"priority {card['priority']}", agent_of(card), card["id"]]
     say(" · ".join(filter(None, facts)))
+    if parent:
+        say(f"part of {ref_of(parent)}  {parent['title']}", dim=True)
     if card["labels"]:
         say(f"labels: {', '.join(card['labels'])}", dim=True)
     if card["body"]:
@@ -38,6 +42,9 @@ def _show(card: Json, in_full: bool) -> None:
         heading("Why it waits")
         for reason in card["reasons"] or [{"detail": "Nothing holds it back: it is ready."}]:
             paragraph(reason["detail"])
+    if card["subtasks"]:
+        heading("Subtasks")
+        show_list(card["subtasks"], "  ")
     if card["comments"]:
         heading("Comments")
     for comment in card["comments"]:
@@ -45,13 +52,15 @@ def _show(card: Json, in_full: bool) -> None:
         paragraph(comment["body"], "    ")
     if runs := [run for run in card["runs"] if run["claimed_at"]]:
         heading("Runs")
-        table(["started", "agent", "outcome", "cost", "note"], map(_run_row, runs), "  ")
-        _show_latest(next((run for run in reversed(runs) if run["ended_at"]), runs[-1]), in_full)
+        table(["started", "agent", "kind", "outcome", "cost", "note"], map(_run_row, runs), "  ")
+        # A review has no result or evidence of its own, and its reasons are among the comments.
+        if ended := [run for run in runs if run["ended_at"] and run["kind"] != "review"]:
+            _show_latest(ended[-1], in_full)
 
 
 def _run_row(run: Json) -> list[str]:
     note = (run["reason"] or run["result"] or "").strip().partition("\n")[0][:100]
-    return [moment(run["claimed_at"]), run["agent"], run["state"], money(run["cost"]), note]
+    return [moment(run["claimed_at"]), run["agent"], run["kind"], run["state"], money(run["cost"]), note]
 
 
 def _show_latest(run: Json, in_full: bool) -> None:

@@ -3,20 +3,16 @@
 import io
 import secrets
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from dispatcher_project.commands.client import Client, Json, Refused, route
-from dispatcher_project.commands.output import say
+from dispatcher_project.commands.client import Client, Json
+from dispatcher_project.commands.jobs import AS_A_JOB, result_of, showing_progress
 from dispatcher_project.errors import OperatorError
-
-#: Takes the step, how much of it is done, and its total if that is known.
-Progress = Callable[[str, int, int | None], None]
 
 QUIET_BYTES = 512 * 1024
 # The server's own limit, known here so that an endless pipe is refused before it fills the disk.
@@ -40,7 +36,7 @@ def upload(api: Client, path: str, source: str, fields: Json) -> Any:
         if size > _MOST_BYTES:
             raise OperatorError(f"The file is over the limit of {_MOST_BYTES // 2**20} MB.")
         file.seek(0)
-        with _showing_progress(size > QUIET_BYTES) as progress:
+        with showing_progress(at_once=size > QUIET_BYTES) as progress:
 
             def body() -> Iterator[bytes]:
                 yield start
@@ -53,20 +49,10 @@ def upload(api: Client, path: str, source: str, fields: Json) -> Any:
             headers = {
                 "Content-Type": f"multipart/form-data; boundary={boundary}",
                 "Content-Length": str(len(start) + size + len(end)),
-                "Prefer": "respond-async",
+                **AS_A_JOB,
             }
             answer = api.call("POST", path, headers=headers, body=body())
-            return _result_of(api, answer, progress) if "state" in answer else answer
-
-
-def _result_of(api: Client, job: Json, progress: Progress) -> Any:
-    while job["state"] not in ("done", "failed"):
-        progress(job["step"] or "Importing", job["done"], job["total"])
-        time.sleep(0.2)
-        job = api.get(route("jobs", job["id"]))
-    if job["state"] == "failed":
-        raise Refused(job["error"])
-    return job["result"]
+            return result_of(api, answer, progress, "Importing")
 
 
 def files_of(folder: Path) -> list[Path]:
@@ -93,32 +79,3 @@ def _opened(source: str) -> Iterator[IO[bytes]]:
             while copy.tell() <= _MOST_BYTES and (piece := given.read(_PIECE)):
                 copy.write(piece)
             yield copy
-
-
-@contextmanager
-def _showing_progress(is_long: bool) -> Iterator[Progress]:
-    if is_long and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress as Bars
-
-        with Bars(console=Console(stderr=True), transient=True) as bars:
-            tasks: dict[str, Any] = {}
-
-            def draw(step: str, done: int, total: int | None) -> None:
-                if step not in tasks:
-                    for task in tasks.values():
-                        bars.update(task, visible=False)
-                    tasks[step] = bars.add_task(step, total=total)
-                bars.update(tasks[step], completed=done, total=total)
-
-            yield draw
-        return
-    last_step, shown_at = "", 0.0
-
-    def write(step: str, done: int, total: int | None) -> None:
-        nonlocal last_step, shown_at
-        if is_long and (step != last_step or time.monotonic() > shown_at + 1):
-            last_step, shown_at = step, time.monotonic()
-            say(f"{step} {done:,} of {total:,}" if total else step, err=True)
-
-    yield write

@@ -51,6 +51,7 @@ async def build(url: str, owner_token: str) -> None:
         "DISPATCHER_WORKTREES": str(folder / "worktrees"),
         "DISPATCHER_DEMO_MEETING": str(folder),
     }
+    env.pop("DISPATCHER_WORKSPACE", None)
 
     async def dispatcher(*arguments: str) -> int:
         print(f"\n$ dispatcher {shlex.join(arguments)}", flush=True)

@@ -4,7 +4,6 @@ import logging
 from asyncio import to_thread
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from harness import prompt
 from harness.command import Turn
@@ -20,15 +19,21 @@ log = logging.getLogger(__name__)
 
 
 async def inspect(worker: Worker, place: Place) -> Ending:
-    reviewing = worker.claim.kind == "review"
-    if place.project is None:
+    reviewing, project = worker.claim.kind == "review", place.project
+    if project is None:
         turn = await worker.work(place.folder, prompt.Situation(read_only=True))
     else:
-        async with _scratch_worktree(worker, place.project, reviewing) as folder:
-            # A reviewer may run the tests, and these have to write files.
-            check = place.project.checks.command if reviewing else ""
-            situation = prompt.Situation(in_worktree=True, check=check, read_only=not reviewing, env=NO_PROMPTS)
-            turn = await worker.work(folder, situation)
+        commit = reviewing and (worker.claim.context["review"]["evidence"] or {}).get("commit")
+        async with _scratch_worktree(worker, project, commit or "") as draft:
+            situation = prompt.Situation(
+                in_worktree=True,
+                # A reviewer may run the tests, and these have to write files.
+                check=project.checks.command if reviewing else "",
+                read_only=not reviewing,
+                lacks_change=bool(commit) and draft.base.commit != commit,
+                env=NO_PROMPTS,
+            )
+            turn = await worker.work(draft.worktree.folder, situation)
     return _verdict(turn, worker) if reviewing else _answer(turn, worker)
 
 
@@ -50,22 +55,23 @@ def _answer(turn: Turn, worker: Worker) -> Ending:
 
 
 @asynccontextmanager
-async def _scratch_worktree(worker: Worker, project: Project, reviewing: bool) -> AsyncIterator[Path]:
-    """At the commit under review, or else at the tip."""
+async def _scratch_worktree(worker: Worker, project: Project, commit: str) -> AsyncIterator[Draft]:
+    """At the commit if this clone has it, or else at the tip."""
     claim, shell = worker.claim, worker.shell
     worktree, tip = await worker.patiently(lambda: to_thread(project.take_worktree))
     try:
         shell.masker.folders.append(worktree.folder)
-        if reviewing:
-            base = await to_thread(_under_review, project, claim.context["review"]["evidence"] or {}) or tip
-            await to_thread(worktree.place, base.commit)
-            await worker.patiently(lambda: project.prepare(worktree, base, shell))
+        if await to_thread(lambda: COMMIT_ID.fullmatch(commit) and project.repo.resolve(commit)):
+            base = Commit(commit, await to_thread(project.repo.tree_of, commit))
+            await to_thread(worktree.place, commit)
         else:
             base = await worker.patiently(lambda: project.catch_up(worktree, tip, shell))
+        if claim.kind == "review":
+            await worker.patiently(lambda: project.prepare(worktree, base, shell))
         draft = Draft(project, worktree, base, claim.run, "Dropped")
         draft.open()
         try:
-            yield worktree.folder
+            yield draft
         finally:
             try:
                 await to_thread(draft.drop)
@@ -73,10 +79,3 @@ async def _scratch_worktree(worker: Worker, project: Project, reviewing: bool) -
                 log.warning("%s: its changes stay in %s. %s", claim.name, worktree.top, error)
     finally:
         worktree.release()
-
-
-def _under_review(project: Project, evidence: dict[str, str]) -> Commit | None:
-    """None if the card changed no code, or landed in a clone that this one shares no remote with."""
-    commit = evidence.get("commit") or ""
-    known = COMMIT_ID.fullmatch(commit) and project.repo.resolve(commit)
-    return Commit(commit, project.repo.tree_of(commit)) if known else None

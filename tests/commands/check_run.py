@@ -33,7 +33,8 @@ def test_the_last_run_stops_the_instance_that_the_first_started(tmp_path):
     wait_until(lambda: not living(up.pid))
 
     assert "Nothing is running" in first.run("status", status=1).stderr
-    first.run("comment", "T001", "Go on.", "--board", "one")
+    [notice] = first.run("comment", "T001", "Go on.", "--board", "one").stderr.splitlines()
+    assert "Dispatcher is stopped" in notice
     assert first.json("show", "T001", "--board", "one")["comments"][0]["body"] == "Go on."
     assert not (data / "running.json").exists()
 
@@ -70,3 +71,21 @@ def test_a_run_outlasts_a_retry_and_names_a_card_that_was_set_aside(laptop):
     ).stdout
     assert "1 of 2 cards done" in ended and "Failed attempts (1)" in ended
     assert "idea  Some day\n    " in ended and "claimable" in ended
+
+
+def test_the_options_reach_the_harnesses_and_an_absent_remote_is_waited_for(laptop, tmp_path):
+    laptop.git("init", "--bare", remote := str(tmp_path / "remote.git"))
+    laptop.git("remote", "add", "origin", remote)
+    laptop.run("config", "retry_seconds=1")
+    (laptop.repo / "tasks.md").write_text("- [ ] T001 Lay it out\n")
+    hangs_once = f"test -f ~/tried || {{ touch ~/tried; sleep 60; }}; cp installed made; mv {remote} ~/away"
+    options = ("--remote", "origin", "--setup", "echo ready > installed", "--budget", "2.5", "--timeout", "2")
+    run = laptop.start("run", "tasks.md", *options, "--", "sh", "-c", hangs_once)
+    wait_until(lambda: "agent_blocked" in [item["kind"] for item in laptop.json("status")["needs_a_person"]], 60)
+    (laptop.home / "away").rename(remote)
+    said = run.communicate(timeout=90)[1]
+    assert run.returncode == 0 and "timed out after 2 s" in said and "will not see" not in said, said
+    assert laptop.git("-C", remote, "ls-tree", "--name-only", "dispatcher/my-shop").split() == [
+        *("README.md", "made", "tasks.md")
+    ]
+    assert float(laptop.json("agent edit", "my-shop-agent-1")["max_cost_per_day"]) == 2.5

@@ -15,10 +15,10 @@ def ada(owner):
     return owner.agent("ada")
 
 
-def can_move():
+def can_move(ours=("ada",)):
     with in_this_process(), connected() as api:
         status = api.get("dispatcher/status")
-        return following._can_move(api, status, status["boards"][0], ["ada"])
+        return following._can_move(api, status, status["boards"][0], ours)
 
 
 @pytest.mark.parametrize(
@@ -66,3 +66,17 @@ def test_a_board_that_changes_between_looks_is_not_stuck(monkeypatch):
     monkeypatch.setattr(following, "_SETTLE_SECONDS", 0)
     following.follow(api, "main", {"ada": harness}, mock.Mock())
     assert api.get.call_count == 4
+
+
+def test_a_review_is_waited_for_while_an_agent_can_give_it(owner, ada, clock):
+    bob = owner.agent("bob")
+    owner.patch("boards/main", review=True, reviewers=["ada", "bob"])
+    ada.call("complete", ada.next())
+    bob.post("me/pause", until=clock.after(18_000), reason="Out of quota.")
+    assert can_move(["ada", "bob"])
+    bob.post("me/pause", until=clock.after(900), reason="Not logged in.", blocked=True)
+    assert not can_move(["ada", "bob"])
+    bob.post("me/resume")
+    assert can_move(["ada", "bob"])
+    owner.patch("agents/bob", max_cost_per_day=0)
+    assert not can_move(["ada", "bob"])

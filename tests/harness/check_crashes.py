@@ -5,6 +5,8 @@ import shutil
 import signal
 from collections import Counter
 
+import pytest
+
 from tests.harness.repos import Board, commit
 
 KILLS = 50
@@ -34,6 +36,7 @@ SURE = [
 ]
 
 
+@pytest.mark.timeout(600)
 def test_fifty_kills_lose_nothing_double_nothing_and_leave_nothing_in_the_way(instance, tmp_path):
     owner, chance = instance.new_owner(), random.Random(12)
     config = {"enabled": True, "retry_seconds": 1, "max_attempts": 100, "breaker_failures": 100}

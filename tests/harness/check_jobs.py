@@ -14,8 +14,8 @@ echo '{{"type": "system", "subtype": "init", "session_id": "session-1"}}'
 echo '{{"type": "assistant", "message": {{"id": "m", "content": [{{"type": "text", "text": "On it."}}]}}}}'
 SAY='Did it.\\nDISPATCHER: done'
 {COMMAND}
-printf '{{"type": "result", "result": "%s", "total_cost_usd": %se-2, "usage": {{"output_tokens": 10}}}}\\n' \\
-  "$SAY" $((TURN * 25))
+printf '{{"type": "result", "result": "%s", "total_cost_usd": %se-2, ' "$SAY" $((TURN * 25))
+printf '"modelUsage": {{"m": {{"outputTokens": %s}}}}}}\\n' $((TURN * 10))
 """
 
 

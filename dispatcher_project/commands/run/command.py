@@ -46,6 +46,8 @@ _HARNESS_OPTIONS = ("check", "setup", "branch", "remote", "client", "timeout")
 @click.option("--branch", metavar="NAME", help="Where cards land, by default dispatcher/BOARD.")
 @click.option("--remote", metavar="NAME", help="Fetch and push that branch there.")
 @click.option("--client", metavar="NAME", help="The coding client that COMMAND wraps.")
+@click.option("--review", is_flag=True, help="Have each card reviewed by an agent that did not work on it.")
+@click.option("--split", is_flag=True, help="Let agents split a large card into subtasks.")
 @click.option("--budget", type=click.FloatRange(0), metavar="COST", help="The most that each agent may spend in a day.")
 @click.option("--timeout", type=click.IntRange(1), metavar="SECONDS", help="Fail a card that takes longer.")
 @import_options
@@ -56,25 +58,28 @@ def run(file: str, program: tuple[str, ...], agents: str | None, board: str | No
     Ctrl-C loses nothing: run it again to go on.
     """
     team, plan = read_agents(agents, program), Path(file).resolve()
-    budget, unchecked = options.pop("budget"), options.pop("no_check")
+    review, split, budget, unchecked = (options.pop(name) for name in ("review", "split", "budget", "no_check"))
     for_harness = given(**{name: options.pop(name) for name in _HARNESS_OPTIONS})
     if unchecked and "check" in for_harness:
         raise click.UsageError("Give either --check or --no-check.")
+    if review and len(team) < 2:
+        raise click.UsageError("--review needs at least two agents, as none reviews its own work.")
     asyncio.run(check_clients(team, for_harness.get("client")))
     repo = Repository.find(Path.cwd())
     overrides = {name: for_harness.get(name) for name in ("check", "setup", "branch", "remote")}
     settings = Settings.load(Path.cwd(), **overrides | ({"check": ""} if unchecked else {}))
     arguments = [*(f"--{name}={value}" for name, value in for_harness.items()), *["--no-check"] * unchecked]
-    if repo and plan.is_file() and plan.is_relative_to(repo.top):
+    if repo and plan.is_relative_to(repo.top):
         settings = replace(settings, plan=str(plan))
         arguments.append(f"--plan={plan}")
 
     # Connecting may drop a DATABASE_URL that is the project's own, and its check may need that.
     environment = dict(os.environ)
-    with _stopping_as_on_ctrl_c(), serving(identity()) as api, ExitStack() as stack:
+    with _stopping_as_on_ctrl_c(), serving(*identity()) as api, ExitStack() as stack:
         os.environ.update(environment)
+        api.require_owner("run")
         board = choose_board(api, plan, repo, board, shared=bool(settings.remote))
-        stack.enter_context(only_run_of(api, board, identity()))
+        stack.enter_context(only_run_of(api, board, identity()[0]))
         project = Project.open(Path.cwd(), board, settings)
         verdict = checking.check_first(api, board, project, settings)
         imported = import_plan(api, file, board, claimable=True, **options)
@@ -84,6 +89,10 @@ def run(file: str, program: tuple[str, ...], agents: str | None, board: str | No
         checking.record(api, board, project, verdict)
         mark_as_ours(api, board, repo)
         tokens = {one.name(board): enrol(api, one.name(board), board, given(max_cost_per_day=budget)) for one in team}
+        if review:
+            api.patch(route("boards", board), review=True, reviewers=list(tokens))
+        if split:
+            api.patch(route("boards", board), agent_cards_claimable=True)
         switch_on(api, board, tokens)
         stopped = _work(api, board, team, tokens, arguments)
         if not (project or stopped):

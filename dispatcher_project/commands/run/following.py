@@ -71,9 +71,13 @@ def _can_move(api: Client, status: Json, board: Json, ours: Collection[str]) -> 
     others_work = any(other["claimed"] or other["offered"] for other in status["boards"] if other is not board)
     if others_work and not any(item["board"] == board["slug"] for item in needs):
         return True  # It waits for a card or an answer from there.
-    if _waits_for_an_agent(api, board, needs):
+    if _left_to_agents(api, board, needs, "question", hold="question"):
         return True
     takers = {None, *able, *(name for name, agent in agents.items() if agent["state"] in _LISTENING)}
+    if any(
+        _gets_a_review(api, card, takers) for card in _left_to_agents(api, board, needs, "review", status="in_review")
+    ):
+        return True
     untaken = {item["card"] for item in needs if item["kind"] in ("no_agent", "no_listener") and item["card"]}
     for card in _likeliest(api, board["slug"]):
         if card["id"] not in untaken and (card["assignee"] if card["pinned"] else None) in takers:
@@ -92,14 +96,18 @@ def _likeliest(api: Client, board: str) -> Iterator[Json]:
     )
 
 
-def _waits_for_an_agent(api: Client, board: Json, needs: list[Json]) -> bool:
-    """Whether there is a review or a question that the server does not put to a person."""
-    for kind, which in (("review", {"status": "in_review"}), ("question", {"hold": "question"})):
-        listed = {item["card"] for item in needs if item["kind"] == kind}
-        cards = api.get("cards", board=board["slug"], **which)["results"]
-        if len(listed) < _LISTED and any(card["id"] not in listed for card in cards):
-            return True
-    return False
+def _left_to_agents(api: Client, board: Json, needs: list[Json], kind: str, **which: str) -> list[Json]:
+    """The cards with a review or a question that the server does not put to a person."""
+    listed = {item["card"] for item in needs if item["kind"] == kind}
+    cards = api.get("cards", board=board["slug"], **which)["results"] if len(listed) < _LISTED else []
+    return [card for card in cards if card["id"] not in listed]
+
+
+def _gets_a_review(api: Client, card: Json, takers: set[str | None]) -> bool:
+    """The server would wait for days for a reviewer that is logged out or over its budget."""
+    runs = api.each(route("cards", card["id"], "runs"))
+    authors = {run["agent"] for run in runs if run["kind"] == "work" and run["state"] in ("completed", "rejected")}
+    return bool(takers.intersection(api.get(route("boards", card["board"]))["reviewers"]) - authors)
 
 
 def _recovers_alone(api: Client, agent: Json, needs: list[Json]) -> bool:

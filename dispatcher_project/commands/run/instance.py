@@ -25,8 +25,8 @@ _LOG = "up.log"
 
 
 @contextmanager
-def serving(owner: str) -> Iterator[Client]:
-    if client := connecting.elsewhere(owner):
+def serving(owner: str, workspace: str) -> Iterator[Client]:
+    if client := connecting.elsewhere(owner, workspace):
         yield client
         return
     home = Home.chosen()
@@ -36,7 +36,7 @@ def serving(owner: str) -> Iterator[Client]:
         fcntl.flock(runs, fcntl.LOCK_SH)
         try:
             with FileLock(home.path / "starting.lock"):
-                client = connecting.running_here(home, owner) or _start(home, owner)
+                client = connecting.running_here(home, owner, workspace) or _start(home, owner, workspace)
             yield client
         finally:
             with suppress(BlockingIOError):
@@ -44,7 +44,7 @@ def serving(owner: str) -> Iterator[Client]:
                 _stop(home)
 
 
-def _start(home: Home, owner: str) -> Client:
+def _start(home: Home, owner: str, workspace: str) -> Client:
     say(f"Starting Dispatcher on {home.path}, for as long as this runs.", err=True)
     port, flower_port = _free_ports()
     port = urlsplit(os.environ.get("DISPATCHER_URL", "")).port or port
@@ -64,7 +64,7 @@ def _start(home: Home, owner: str) -> Client:
         if up.poll() is not None:
             raise OperatorError(f"Dispatcher did not start:\n{log.read_text(errors='replace')[-2000:]}")
         time.sleep(0.05)
-    client = connecting.running_here(home, owner)
+    client = connecting.running_here(home, owner, workspace)
     assert client
     login = f", with the login in {home.path / 'credentials'}" if home.read("credentials") else ""
     say(f"The console is at {client.url}/admin/{login}", err=True)
