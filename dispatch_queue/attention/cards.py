@@ -50,7 +50,7 @@ def items(owner_id: int, boards: list[BoardState], now: datetime, without_review
 
     for cause, (which, words, command) in _PARKED.items():
         for card in _in_the_way((held if cause == "held" else cards).filter(which), boards):
-            detail = f"Work on '{card.board.slug}' waits behind '{card}', which {words.format(card=card)}."
+            detail = f"On '{card.board.slug}', '{card}' {words.format(card=card)}, and work waits behind it."
             yield _item("stalled", card, detail, f"Finish it, or `dispatcher {command}`.", cause)
     ready = cards.filter(status__in=WAITING, candidate=True, offered=False)
     for card in _first(ready.filter(returns_to__isnull=False, updated_at__lt=now - PASSED_OVER)):
