@@ -22,23 +22,31 @@ _SMALLEST_GROUP = 20
 OWN_FIELDS = frozenset({"id", "key", "title", "body", "labels", "position", "created_at", "updated_at", "source"})
 _NOT_COMPARED = OWN_FIELDS | {*derived.COLUMNS, "open_blockers"}
 _COMPARED = tuple(f.attname for f in Card._meta.concrete_fields if not (f.generated or f.attname in _NOT_COMPARED))
+_LIGHT = tuple(f.attname for f in Card._meta.concrete_fields if f.attname not in ("body", "source"))
 # A change to these has no effect on any other row of a card that is not running.
 _COPIED = frozenset({*cards.FRESH_START, "priority", "assignee_id", "pinned", "not_before", "failed_by", "last_run"})
 
 # Ids come as one text. The driver is slow to send a long list, and PostgreSQL to plan for one.
-_AMONG = "id = ANY((SELECT string_to_array(%(ids)s, ' '))::text[])"
+# They are looked up one by one, since the statistics may be from before the cards came.
+_CARDS = "string_to_table(%(ids)s, ' ') wanted, LATERAL (SELECT * FROM boards_card WHERE id = wanted LIMIT 1) card"
 # A card that is tied to others, or to a review or a question, is a group of its own.
 _GROUPS = f"""
-SELECT string_agg(id, ' ') AS ids FROM boards_card WHERE {_AMONG}
+SELECT string_agg(id, ' ') AS ids FROM {_CARDS}
 GROUP BY {sql.quoted(_COMPARED)},
          CASE WHEN awaits_reviewer OR parent_id IS NOT NULL OR subtasks > 0 OR asked_of <> '' OR kind <> 'work'
               THEN id END
 """
 _ROW = f"SELECT {sql.quoted(_COMPARED)} FROM boards_card WHERE id = %(id)s"
-_COPY = f"""
-UPDATE boards_card SET ({{columns}}) = (SELECT {{columns}} FROM boards_card WHERE id = %(first)s) WHERE {_AMONG}
+_COPY = """
+UPDATE boards_card SET ({columns}) = (SELECT {columns} FROM boards_card WHERE id = %(first)s)
+WHERE id = ANY(ARRAY(SELECT string_to_table(%(ids)s, ' ')))
 """
-_NAMES = f"SELECT id, key, title, board_id FROM boards_card WHERE {_AMONG}"
+_READ = f"SELECT {sql.quoted(_LIGHT)} FROM {_CARDS} ORDER BY created_at"
+# Shown a batch's ids, PostgreSQL would read the whole table for each batch.
+_BY_INDEX = """
+SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
+"""
+_NAMES = f"SELECT id, key, title, board_id FROM {_CARDS}"
 
 
 def lock(change: Change, board_ids: Collection[int]) -> None:
@@ -59,18 +67,23 @@ def apply(change: Change, card_ids: list[str], verb: Verb, *, in_groups: bool = 
             changed, left = _apply_alike(change, ids, verb) if len(ids) >= _SMALLEST_GROUP else (0, ids)
             count += changed
             singly += left
-        if singly:
-            count += verb(change, cards.each(Card.objects.filter(id__in=singly)))
+        count += verb(change, _read(singly))
     return count
 
 
 def delete(change: Change, card_ids: list[str], *, with_board: bool = False) -> int:
+    sql.execute(_BY_INDEX)
     # Otherwise each batch would unblock the cards of later ones, only for them to be deleted too.
     for ids in batched(card_ids, _BATCH):
         dependencies.forget(ids)
     for batch, _ in _batches(change, card_ids, "Deleting"):
         cards.delete_cards(change, sql.rows(_NAMES, ids=" ".join(batch)), with_board=with_board)
     return len(card_ids)
+
+
+def _read(card_ids: list[str]) -> Iterator[Card]:
+    for ids in batched(card_ids, cards.BATCH):
+        yield from (Card.from_db("default", _LIGHT, row) for row in sql.rows(_READ, ids=" ".join(ids)))
 
 
 def _batches(change: Change, card_ids: list[str], step: str) -> Iterator[tuple[list[str], bool]]:
@@ -88,7 +101,7 @@ def _apply_alike(change: Change, ids: list[str], verb: Verb) -> tuple[int, list[
     """Returns how many cards of the group changed, and those that the verb has still to be given."""
     first, *rest = ids
     [before] = sql.dicts(_ROW, id=first)
-    if not verb(change, cards.each(Card.objects.filter(id=first))):
+    if not verb(change, _read([first])):
         return 0, []
     [after] = sql.dicts(_ROW, id=first)
     changed = {name for name in before if before[name] != after[name]}

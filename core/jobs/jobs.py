@@ -41,14 +41,13 @@ def start(kind: str, owner_id: int, actor: str, arguments: dict[str, Any], file:
 
 def wait(job: Job) -> Any:
     """Returns the job's result, or raises its refusal. If no worker is there to run it, the caller's process does."""
-    idle_since = time.monotonic()
+    looked_at = time.monotonic()
     while first := running.next_in_line(job.pk):
         time.sleep(_LOOK_SECONDS)
-        if running.being_run():
-            idle_since = time.monotonic()
-        elif time.monotonic() > idle_since + _WORKER_SECONDS:
-            running.run(first)
-            idle_since = time.monotonic()
+        if time.monotonic() > looked_at + _WORKER_SECONDS:
+            if not running.being_run():
+                running.run(first)
+            looked_at = time.monotonic()
     job.refresh_from_db()
     # The caller has the outcome now, and a dry run's is large.
     Job.objects.filter(pk=job.pk).delete()

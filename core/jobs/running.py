@@ -30,6 +30,10 @@ _LOCKED = """
 SELECT objid::int AS job FROM pg_locks WHERE locktype = 'advisory' AND classid = 20 AND objsubid = 2
 AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
+_NEXT = """
+SELECT min(id) AS id FROM jobs_job
+WHERE finished_at IS NULL AND owner_id = (SELECT owner_id FROM jobs_job WHERE id = %(job)s AND finished_at IS NULL)
+"""
 
 logger = logging.getLogger(__name__)
 
@@ -45,9 +49,7 @@ def progress_key(job_id: int) -> str:
 
 def next_in_line(job_id: int) -> int | None:
     """An owner's jobs run in the order in which they were asked for. None if this one has finished."""
-    unfinished = Job.objects.filter(finished_at=None)
-    same_owner = unfinished.filter(owner_id__in=unfinished.filter(pk=job_id).values("owner_id"))
-    return same_owner.order_by("pk").values_list("pk", flat=True).first()
+    return sql.row(_NEXT, job=job_id).id
 
 
 def run(job_id: int) -> bool:
