@@ -7,6 +7,7 @@ from django.template.response import TemplateResponse
 from agents.models import Agent
 from audit.models import Entry
 from boards import access
+from boards.eligibility import Reason
 from boards.models import CLOSED, WAITING, Card, Evidence, Kind, LogLine
 from console import activity, assigning, reviewing
 from console.columns import BRIEF
@@ -31,7 +32,6 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
     )
     children = list(related.filter(parent=card)[:MOST_CHILDREN])
     subtasks = [one for one in children if one.kind == Kind.WORK]
-    has_reasons = card.status in WAITING or (card.status == "in_review" and card.awaits_reviewer)
     entries = visible(request, Entry).filter(activity.about([card])).order_by("-id")
     comments = list(card.comments.order_by("-id")[: SHOWN + 1])
     runs = list(
@@ -53,7 +53,7 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         board=card.board,
         is_waiting=card.status in WAITING,
         is_closed=card.status in CLOSED,
-        reasons=explain.reasons_for(card.owner_id, [card])[card.id] if has_reasons else [],
+        reasons=_reasons(card),
         agents=agents.values(),
         granted=set(card.board.grants.values_list("agent__name", flat=True)),
         is_taken=assigning.is_taken(card),
@@ -75,3 +75,12 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         built_on_top=[one for one in dependents if one.status in ("in_progress", "in_review", "done")],
         events=activity.describe(card.owner_id, entries[:SHOWN]),
     )
+
+
+def _reasons(card: Card) -> list[Reason]:
+    is_for_a_reviewer = card.status == "in_review" and card.awaits_reviewer
+    if card.status not in WAITING and not is_for_a_reviewer:
+        return []
+    reasons = explain.reasons_for(card.owner_id, [card])[card.id]
+    # The first only says that the card is in review.
+    return reasons[1:] if is_for_a_reviewer else reasons

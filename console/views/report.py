@@ -40,6 +40,7 @@ def morning(request: HttpRequest, slug: str) -> TemplateResponse:
     lists |= {name: found[name][-SHOWN:] for name in ("landed", "failures")}
     _add_checks([*lists["landed"], *lists["in_review"]])
     _add_teamwork([*lists["landed"], *lists["in_review"], *lists["questions"]])
+    lists["in_review"].sort(key=lambda card: card.get("awaits_reviewer", False))
     costs = found["cost_by_agent"]
     others = [
         one for one in found["needs_a_person"] if one["kind"] not in ("review", "question") or one["cause"] == "bus"

@@ -170,6 +170,7 @@ def test_a_whole_form_outlives_an_expired_login_but_not_a_cancel(page, me):
         if sends_it:
             press(page, "Save")
         expect(page.get_by_role("heading", name="Log in to Dispatcher")).to_be_visible()
+        page.unroute_all()
         log_in(page, me)
         expect(page.get_by_label("Description")).to_have_value(f"Typed {sends_it}")
         press(page, "Save")

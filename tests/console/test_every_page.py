@@ -115,7 +115,8 @@ def test_no_pages_query_count_grows_with_the_data(admin):
     paths = [path for path, _ in every_address(admin.owner, "zeta")] + [one.format("text") for one in SEARCHES]
     few = {path: found for path, found in query_counts(paths).items() if found[0] == 200}
     assert len(few) > 70
-    furnish(admin.owner, "zeta", "text", count=4)
+    # Lists stay within one page: a second costs two more queries, however many follow.
+    furnish(admin.owner, "zeta", "text", count=2)
     assert query_counts(few) == few
 
 

@@ -54,7 +54,7 @@ const drafts = (() => {
   return { all, set };
 })();
 
-// A whole form is kept only across a new login, so that one which was cancelled does not come back.
+// A whole form is kept only across a new login or an outage, so that one which was cancelled does not come back.
 (() => {
   const formOf = () => document.querySelector("form[data-outlives-login]");
   const place = () => {
@@ -74,7 +74,7 @@ const drafts = (() => {
     for (const [name, value] of values.filter(([name]) => name.startsWith("initial-"))) {
       form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
     }
-    const textContent = "Your login had expired. What you had typed is back, and is not saved yet.";
+    const textContent = "What you had typed is back. It is not saved yet.";
     (form.querySelector(".stack") ?? form).prepend(Object.assign(document.createElement("p"), { className: "notice warn", role: "status", textContent }));
     form.dispatchEvent(new Event("input", { bubbles: true }));
   }
@@ -88,10 +88,9 @@ const drafts = (() => {
     sessionStorage.form = JSON.stringify({ place: place(), values });
   });
   document.addEventListener("DOMContentLoaded", () => {
-    const kept = JSON.parse(sessionStorage.form ?? "null");
-    if (!kept) return;
-    if (document.querySelector("main.login")) return (sessionStorage.form = JSON.stringify({ ...kept, metLogin: true }));
-    sessionStorage.removeItem("form");
-    if (kept.metLogin && formOf() && kept.place === place()) fill(formOf(), kept.values);
+    if (document.querySelector("main.login")) return (sessionStorage.interrupted = true);
+    const kept = sessionStorage.interrupted && JSON.parse(sessionStorage.form ?? "null");
+    ["form", "interrupted"].forEach((name) => sessionStorage.removeItem(name));
+    if (kept && formOf() && kept.place === place()) fill(formOf(), kept.values);
   });
 })();
