@@ -35,9 +35,9 @@ OUTCOMES = {
         "failed": "after the reason why the work cannot be done.",
         "split": (
             "if the card is too large for one sitting, after a Markdown checklist of its subtasks, not in a code "
-            "block, in the order in which they must be done. Each `- [ ]` line, with the text indented below it, "
-            "becomes a card. Those start without the changes that you have made so far. This card then comes back "
-            "with their results, to be finished."
+            "block, in the order in which they must be done. Each `- [ ]` line becomes a card, with the bullets "
+            "indented below it as its details. Those start without the changes that you have made so far. This card "
+            "then comes back with their results, to be finished."
         ),
     },
     "review": {

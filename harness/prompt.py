@@ -57,7 +57,9 @@ def _background(context: Json, kind: str) -> Iterator[str]:
     for earlier in context["results"]:
         yield f"## {_name(earlier['card'], earlier['key'])}: {_inline(earlier['title'])}"
         yield quoted(earlier["result"] or "(no result was recorded)")
-    if notes := [note for note in context["notes"] if note["outcome"] != "asked"]:
+    # A question has its own section, and so has the work under review.
+    elsewhere = ("asked", "completed") if kind == "review" else ("asked",)
+    if notes := [note for note in context["notes"] if note["outcome"] not in elsewhere]:
         yield "# Notes from earlier attempts"
     for note in notes:
         landed = f", landed as {_inline(note['commit'])}" if note.get("commit") else ""

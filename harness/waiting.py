@@ -19,3 +19,5 @@ async def unless(work: Awaitable[T], *events: asyncio.Event, patience: float = 0
     finally:
         for future in (task, *watchers):
             future.cancel()
+        # A cancelled `gather` ends with an exception, which asyncio prints unless somebody has looked at it.
+        task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())

@@ -123,6 +123,8 @@ class Job:
             landed = f"Landed on {shown['branch']} as {shown['commit'][:12]}." if "commit" in shown else ""
             failing = "The check fails there." * (shown.get("check", {}).get("passed") is False)
             details = [landed, failing, ending.review and f"It goes to review: {ending.review}"]
+        elif ending.verb == "split":
+            details = []
         else:
             lines = self.masker.mask(ending.text).strip().splitlines()
             details = [line[:300] if line.isprintable() else repr(line[:300]) for line in lines[:1]]

@@ -73,6 +73,18 @@ def test_two_projects_that_always_ask_back_stop_by_themselves(team, shop):
     assert refusals and not any("pending" in refusal for refusal in refusals)
 
 
+def test_in_the_users_own_folder_a_reviewer_cannot_write(team):
+    ada, bob = team.agent(), team.agent("bob")
+    team.patch("boards/app", review=True, reviewers=[bob.name])
+    card = team.card("Build step 1", assignee=ada.name)
+    reviewing = [Write("step_1.py", "Spoilt."), Shell("touch stray"), Say("DISPATCHER: approve")]
+    team.model.script = lambda call: reviewing if "You are reviewing" in call.history else build(call)
+    for agent in (ada, bob):
+        team.start(agent, "claude --permission-mode acceptEdits", "--in-place")
+    assert [run["kind"] for run in team.finished(card)] == ["work", "review"]
+    assert "VALUE" in (team.repo / "step_1.py").read_text() and not (team.repo / "stray").exists()
+
+
 def test_run_has_one_client_split_a_card_and_the_other_review_it(team):
     def script(call):
         if "You are reviewing" in call.history:
