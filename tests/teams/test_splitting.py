@@ -44,7 +44,7 @@ def test_a_parent_comes_back_with_its_subtasks_results(owner, ada):
     subtasks = owner.all("cards", parent=big["id"])
     assert [(card["key"], card["title"], card["priority"], card["labels"]) for card in subtasks] == [
         ("big.1", "Make the table", 3, ["role:backend", "claimable"]),
-        ("big.2", "Fill it", 3, ["role:backend", "claimable"]),
+        ("big.2", "Fill it", 3, ["role:backend", "claimable", "blocked-on:big.1"]),
     ]
     for result in ("Made.", "Filled."):
         claim = ada.next()
@@ -94,6 +94,15 @@ def test_a_refused_split_leaves_the_claim_and_makes_nothing(owner, ada, order, b
     claim = ada.claim(owner.card("big"))
     assert ada.refused("split", claim, **body) == refusal
     assert (len(owner.all("cards")), ada.call("complete", claim)["card"]["status"]) == (1, "done")
+
+
+def test_a_checklist_keeps_its_order_on_a_board_that_has_none(owner, ada):
+    big = owner.card("big")
+    tasks = ["T1 Table", "T2 [P] Page", "T3 [P] Guide (depends on T4)", "T4 [P] Picture", "T5 Release"]
+    ada.call("split", ada.next(), markdown="".join(f"- [ ] {task}\n" for task in tasks))
+    labels = [card["labels"] for card in owner.all("cards", parent=big["id"])]
+    waits = ["".join(label[-1] for label in own if label.startswith("blocked-on:")) for own in labels]
+    assert waits == ["", "1", "14", "1", "234"]
 
 
 def test_subtasks_follow_their_parent_when_it_moves(owner, ada):
