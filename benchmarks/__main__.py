@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import commands, footprint, latency, long_jobs, scaling, survey, throughput
+from benchmarks import commands, footprint, latency, logs, long_jobs, scaling, streams, survey, throughput
 from benchmarks.references import floor, hop
 from benchmarks.stage import PAUSE, Stage, percentile
 from tests.support.instance import Instance
@@ -77,6 +77,36 @@ class Run:
         async with self.stage() as stage:
             mcp = await throughput.drain(stage, cards, mcp=True)
             row("the same through `/mcp`", f"{mcp:,.0f} cards/s", f"{mcp / rest:.2f} of REST")
+
+    async def stream(self) -> None:
+        for kind in ("pinned", "pooled"):
+            async with self.stage() as stage:
+                rate = await streams.steady(stage, self.size(200), pinned=kind == "pinned")
+            measure = f"{streams.AGENTS} agents each have a card created, claim it and complete it, {kind}"
+            row(measure, f"{rate:,.0f} cards/s", f"{rate / self.floor:.2f} of the floor")
+
+    async def pinned(self) -> None:
+        seconds = []
+        for agents in (100, many := max(100, self.size(1000))):
+            async with self.stage() as stage:
+                seconds.append(await streams.among_pinned(stage, agents, self.size(300)))
+        result = f"{seconds[0] * 1000:.1f} and {seconds[1] * 1000:.1f} ms"
+        row(
+            f"`next` and `complete` among 100 and {many:,} pinned agents",
+            result,
+            f"{seconds[1] / seconds[0]:.2f} times",
+        )
+
+    async def logs(self) -> None:
+        seconds = []
+        for loggers in (0, 100):
+            async with self.stage() as stage:
+                seconds.append(percentile(await logs.claims_beside(stage, self.size(200), loggers), 50))
+        measure = f"card created until claimed, p50, without and with 100 agents logging {logs.LINES_A_SECOND} lines/s"
+        row(measure, f"{seconds[0] * 1000:.1f} and {seconds[1] * 1000:.1f} ms", f"{seconds[1] / seconds[0]:.2f} times")
+
+    async def memory(self) -> None:
+        row("all of `up` after the measures above", f"{footprint.idle(self.instance, 1)[0]:.0f} MB PSS", "")
 
     async def waiting(self) -> None:
         for count in (10, self.size(2000), self.size(10_000)):
@@ -149,7 +179,10 @@ class Run:
                 row(measure, f"{small * 1000:.1f} and {large * 1000:.1f} ms", f"{large / small:.2f} times")
 
 
-MEASURES = ("idle", "latency", "bus", "drain", "waiting", "imports", "jobs", "stalls", "commands", "survey", "scaling")
+MEASURES = (
+    *("idle", "latency", "bus", "stream", "drain", "logs", "memory", "pinned", "waiting"),
+    *("imports", "jobs", "stalls", "commands", "survey", "scaling"),
+)
 
 
 async def main() -> None:

@@ -30,6 +30,7 @@ async def _claim_and_time(agent: Wire) -> tuple[Any, float]:
 
 
 async def create_to_claim(stage: Stage, samples: int, bystanders: int = 0) -> list[float]:
+    """Each time lasts until both answers are read: the creator's and the agent's."""
     await stage.enable()
     await stage.api.post("boards", slug="main")
     waits, agent, times = await crowd(stage, bystanders), await stage.agent("worker", ["main"]), []
@@ -38,8 +39,8 @@ async def create_to_claim(stage: Stage, samples: int, bystanders: int = 0) -> li
         await asyncio.sleep(PAUSE)
         began = time.perf_counter()
         await stage.api.post("cards", board="main", title=f"Card {n}", labels=["claimable"])
-        claim, held = await waiting
-        times.append(held - began)
+        claim, _ = await waiting
+        times.append(time.perf_counter() - began)
         await agent.post(f"cards/{claim['card']['id']}/complete", run=claim["run"])
     await stage.check_finished_once(len(times))
     if ended := next((wait for wait in waits if wait.done()), None):

@@ -12,7 +12,7 @@ from benchmarks.wire import Wire
 from tests.support.instance import Instance
 
 #: Between samples of a latency, so that each starts from rest.
-PAUSE = 0.02
+PAUSE = 0.05
 
 
 class Stage:
@@ -79,11 +79,10 @@ class Stage:
 
     async def check_finished_once(self, count: int) -> None:
         done = Counter(card["id"] for card in await self.rows("cards?status=done"))
-        for action in ("card.claimed", "card.completed"):
-            if (
-                len(done) != count
-                or Counter(entry["card"] for entry in await self.rows(f"audit?action={action}")) != done
-            ):
+        running = Counter(card["id"] for card in await self.rows("cards?status=in_progress"))
+        for action, cards in (("card.claimed", done + running), ("card.completed", done)):
+            entries = Counter(entry["card"] for entry in await self.rows(f"audit?action={action}"))
+            if len(done) != count or entries != cards:
                 raise AssertionError(f"{len(done)} of {count} cards are done, or one has no single {action} entry.")
 
 

@@ -188,9 +188,9 @@ def reject_card(agent: Caller, given: Json) -> Json:
 
 
 @tool(OnCard, Logging)
-def append_log(agent: Caller, given: Json) -> Json:
+async def append_log(agent: Caller, given: Json) -> Json:
     """Add lines to the live output of your claim, which the owner can watch. This is optional."""
-    run_logs.append(agent, given["card"], given["run"], given["lines"], given.get("first"))
+    await run_logs.append(run_logs.Output(agent, given.pop("card"), **given))
     return {"status": "recorded"}
 
 

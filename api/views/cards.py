@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -11,6 +12,7 @@ from api.serializers import Fields, Strict, StrictModel
 from api.work_calls import Evidence
 from boards import access, models, representations
 from boards.lifecycle import cards
+from dispatch_queue.agent_calls import long_poll
 from dispatch_queue.scheduler import explain
 
 
@@ -48,10 +50,11 @@ class Cards(ApiView):
         return card_calls.listing(self.caller, given, self.link)
 
     @operation(Card, body=CardInput, who="any", status=201)
-    def post(self, given: Fields) -> Any:
+    async def post(self, given: Fields) -> Any:
         """Create a card
         It is dispatched once it has the label `claimable`. An agent needs the grant `project_tasks_manage`."""
-        return self.create(lambda change: card_calls.create(change, self.caller, given))
+        make = partial(card_calls.create, caller=self.caller, given=given)
+        return await long_poll.create(self.caller, partial(self.once, make))
 
 
 class OneCard(ApiView):

@@ -56,6 +56,6 @@ class RunLog(ApiView):
         )
 
     @operation(body=Logging, who="agent")
-    def post(self, given: Fields, id: str) -> None:
+    async def post(self, given: Fields, id: str) -> None:
         """Add lines to a run's live output"""
-        run_logs.append(self.caller, id, given["run"], given["lines"], given.get("first"))
+        await run_logs.append(run_logs.Output(self.caller, id, **given))

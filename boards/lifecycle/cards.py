@@ -33,7 +33,10 @@ FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "due_at": N
 _SET_BY_THE_SERVER = ("kind", "depth", "answer_by")
 _UNAUDITED = frozenset({"source", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id", *_COUNTS_RESET})
 _PIN_NEEDS_AGENT = "To pin a card, give its assignee."
-_LAST_POSITION = "SELECT coalesce(max(position), 0) AS position FROM boards_card WHERE board_id = %(board)s::bigint"
+_LAST_POSITION = """
+SELECT coalesce((SELECT position FROM boards_card WHERE board_id = %(board)s::bigint
+                 ORDER BY position DESC LIMIT 1), 0) AS position
+"""
 _DELETE = """
 WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY(%(ids)s::text[])),
      runs AS (UPDATE boards_run SET card_id = NULL, result = '', answer = '' WHERE card_id = ANY(%(ids)s::text[])

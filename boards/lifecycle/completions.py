@@ -63,7 +63,10 @@ class Completion(Report):
 
 
 def complete(change: Change, completions: Sequence[Completion]) -> list[Refusal | None]:
-    """Records results. Refusals are returned, not raised: the others commit, and so does a replaced run's result."""
+    """Records results. Refusals are returned, not raised: the others commit, and so does a replaced run's result.
+
+    A pass must follow. `frees_work` is set only if cards were let go that had waited for these.
+    """
     found = {run.id: run for run in sql.rows(_RUNS, ids=[one.run_id for one in completions])}
     accepted: dict[str, Completion] = {}
     refusals: list[Refusal | None] = []
@@ -121,7 +124,7 @@ def _accept(change: Change, results: list[tuple[Any, Completion]]) -> None:
     scores.count_outcomes("completed", ((run.agent_id, run.role) for run, _ in results))
     reports.spend(change, (one for _, one in results))
     reports.store_evidence([one for _, one in results])
-    change.frees_work = True
+    change.frees_work |= bool(closed) or any(run.kind == Kind.ANSWER for run, _ in results)
 
 
 def _reopen_for_late_result(change: Change, run: Any) -> bool:

@@ -1,17 +1,19 @@
-"""Serves, in one transaction, a batch of one owner's agents who bring results or ask for work."""
+"""Serves, in one transaction, a batch of one owner's agents who bring results or ask for work, and of new cards."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Literal
 
 from django.db.models import Q
+from django.utils import timezone
 
 from agents.tokens import Caller
 from boards import representations
 from boards.lifecycle import completions, retries, runs
-from boards.lifecycle.completions import Completion
+from boards.lifecycle.completions import BoardBusy, Completion
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
 from core.errors import Refusal, TooMany, Unauthorized
@@ -30,6 +32,7 @@ SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents
              ORDER BY c.rank DESC, c.created_at, r.card_id) AS offers,
        CASE WHEN v.woken THEN (SELECT min(started_at) FROM boards_run
                                WHERE agent_id = v.agent AND ended_at IS NULL AND NOT seen) END AS offered_at,
+       (SELECT true FROM agents_wait WHERE owner_id = %(owner)s::int AND until > %(now)s LIMIT 1) AS anyone_waits,
        earlier.*
 FROM ROWS FROM (json_to_recordset(%(calls)s::json) AS (agent bigint, token bigint, key text, woken bool))
      WITH ORDINALITY AS v(agent, token, key, woken, number)
@@ -70,6 +73,8 @@ class Call:
     wait_id: str = ""
     #: A claim made for a caller who had already hung up.
     abandons: str = ""
+    #: Creates a card, and returns it. This is the one call that a person makes too.
+    creates: Callable[[Change], representations.Representation] | None = None
 
 
 @dataclass
@@ -77,33 +82,40 @@ class Answer:
     refusal: Refusal | None = None
     run_id: str = ""
     claim: representations.Representation | None = None
-    #: The card that was completed.
+    #: The card that was created or completed.
     card: representations.Representation | None = None
     offers: list[representations.Representation] = field(default_factory=list)
     claims: list[representations.Representation] = field(default_factory=list)
     wait_id: str = ""
 
 
-def serve(owner_id: int, calls: Sequence[Call], sweep: bool = False) -> list[Answer]:
+def serve(owner_id: int, calls: Iterable[Call], sweep: bool = False) -> list[Answer]:
     """With `sweep`, deadlines are acted on too: while Redis is away, no worker does that."""
     with change(owner_id, DISPATCHER) as current:
-        config = Config.of(owner_id)
+        batch = _Batch(current, calls)
         if sweep:
-            deadlines.act(current, config)
-        return _Batch(current, config, calls).serve()
+            deadlines.act(current, batch.config)
+        return batch.serve()
 
 
 class _Batch:
-    def __init__(self, change: Change, config: Config, calls: Sequence[Call]) -> None:
-        self.change, self.config = change, config
+    def __init__(self, change: Change, calls: Iterable[Call]) -> None:
+        self.change = change
         self.answers = {call: Answer() for call in calls}
         #: By agent: its open offers as (run, card), best first.
         self.offers: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
         self.waits: Counter[int] = Counter()
         self.terms: dict[str, tuple[int, str]] = {}
         self.by_key: dict[tuple[int, str], str] = {}
+        #: The batch is one new card that nobody waits for. Its pass is left to a worker, as after any other change.
+        self.quiet = False
+
+    @cached_property
+    def config(self) -> Config:
+        return Config.of(self.change.owner_id)
 
     def serve(self) -> list[Answer]:
+        self._create_cards()
         self._record_results()
         runs.end(
             self.change,
@@ -112,15 +124,19 @@ class _Batch:
             "withdrawn",
         )
         asking = self._read_state(
-            [call for call, a in self.answers.items() if (call.wants or call.wait_id) and not a.refusal]
+            [call for call, a in self.answers.items() if (call.wants or call.wait_id or call.creates) and not a.refusal]
         )
+        if self.quiet:
+            return list(self.answers.values())
         unserved = self._hand_over(asking)
-        if unserved or self.change.frees_work:
+        finished = [call for call, answer in self.answers.items() if call.completion and not answer.refusal]
+        if unserved or finished or self.change.frees_work:
             self._take_offers()
             # Those who are leaving must not look like waiting agents to the pass.
             self._write_waits(over=[call for call in self.answers if call.wait_id and not call.wants])
             present = Counter(call.agent.agent_id for call in unserved)
-            for run_id, offer in passes.run(self.change, self.config, present).items():
+            only = None if self.change.frees_work else {call.agent.agent_id for call in (*unserved, *finished)}
+            for run_id, offer in passes.run(self.change, self.config, present, only).items():
                 self.offers[offer.agent_id].append((run_id, offer.card_id))
             unserved = self._hand_over(unserved)
         self._take_offers()
@@ -128,6 +144,17 @@ class _Batch:
         self._write_waits(over=[call for call in self.answers if call.wait_id and call not in staying], begun=staying)
         self._fill_answers([call for call in asking if call.wants == "inbox" and call not in staying])
         return list(self.answers.values())
+
+    def _create_cards(self) -> None:
+        """A card that is refused undoes the batch, which the batcher then serves in parts."""
+        for call, answer in self.answers.items():
+            if call.creates and self.change.busy_boards:
+                answer.refusal = BoardBusy()
+            elif call.creates:
+                self.change.actor, self.change.now = call.agent.actor, timezone.now()
+                answer.card = call.creates(self.change)
+                self.change.settle()
+                self.change.actor = DISPATCHER
 
     def _record_results(self) -> None:
         if bringing := {call: call.completion for call in self.answers if call.completion}:
@@ -146,10 +173,16 @@ class _Batch:
             }
             for call in calls
         ]
-        busy = list(self.change.busy_boards)
-        states = sql.rows(_STATE, calls=sql.as_json(rows), now=self.change.now, busy=busy) if rows else []
+        given = {"owner": self.change.owner_id, "now": self.change.now, "busy": list(self.change.busy_boards)}
+        states = sql.rows(_STATE, calls=sql.as_json(rows), **given) if rows else []
         asking = []
         for call, state in zip(calls, states, strict=True):
+            if call.creates:
+                # The token may have been revoked while the call waited for its batch.
+                if not (state.valid or call.agent.is_operator):
+                    raise Unauthorized
+                self.quiet = len(self.answers) == 1 and not state.anyone_waits
+                continue
             answer, agent_id = self.answers[call], call.agent.agent_id
             if state.offered_at and agent_id not in self.offers:
                 meters.observe("wake_delay", (self.change.now - state.offered_at).total_seconds())
@@ -232,7 +265,7 @@ class _Batch:
         cards = {card["id"]: card for card in representations.cards(wanted)}
         for call, answer in self.answers.items():
             answer.claim = claims.get(answer.run_id)
-            answer.card = cards.get(call.completion.card_id) if call.completion else None
+            answer.card = cards.get(call.completion.card_id) if call.completion else answer.card
         for call in looking:
             answer, agent_id = self.answers[call], call.agent.agent_id
             answer.offers = [cards[card_id] for _, card_id in self.offers[agent_id]]

@@ -1,11 +1,12 @@
-"""Where agents wait for work and hand in results, in a web process.
+"""Where agents wait for work and hand in results, and where new cards come in, in a web process.
 
-Calls that arrive while their owner's previous batch is running are served together in the next, with one pass and one
-commit. Between batches a waiting call is only a coroutine: it holds no thread and no database connection.
+Calls that arrive before their owner's lock is free are served together, with one pass and one commit.
+Between batches a waiting call is only a coroutine: it holds no thread and no database connection.
 """
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 from agents.tokens import Caller
@@ -13,6 +14,7 @@ from boards.lifecycle.completions import BoardBusy, Completion
 from boards.representations import Representation
 from core import threads, wakes
 from core.batcher import Batcher, in_background
+from core.change import Change, change
 from dispatch_queue.agent_calls import batch
 from dispatch_queue.agent_calls.batch import Answer, Call
 
@@ -20,7 +22,7 @@ logger = logging.getLogger(__name__)
 _batches: Batcher[Call, Answer] = Batcher(
     lambda owner_id, calls: threads.api.run(batch.serve, owner_id, calls, wakes.listener.deaf),
     # A crowd that has only come to wait must not delay those who were woken or bring results.
-    urgent=lambda call: call.wait_id or call.completion,
+    urgent=lambda call: call.wait_id or call.completion or call.creates,
 )
 
 
@@ -47,6 +49,18 @@ async def complete(
     if answer.refusal:
         raise answer.refusal
     return {"card": answer.card, "next": answer.claim}
+
+
+async def create(caller: Caller, make: Callable[[Change], Representation]) -> Representation | None:
+    """Runs `make`, which creates a card, in the owner's next batch."""
+
+    def alone() -> Representation:
+        with change(caller.owner_id, caller.actor) as current:
+            return make(current)
+
+    answer = await asyncio.shield(_submit(Call(caller, creates=make)))
+    # Beside a long job the card may have to wait for its board, and a batch must not wait with it.
+    return await threads.api.run(alone) if isinstance(answer.refusal, BoardBusy) else answer.card
 
 
 async def _ask(call: Call, wait: float) -> Answer:

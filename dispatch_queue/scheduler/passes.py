@@ -1,7 +1,7 @@
 """The pass: make a plan, and offer its cards. It runs in a change of its own, or joins one that has freed work."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -25,14 +25,17 @@ UPDATE dispatch_queue_config SET last_pass_at = %(now)s, last_pass_seconds = %(s
 """
 
 
-def run(change: Change, config: Config, present: Mapping[int, int] | None = None) -> dict[str, Offer]:
-    """Runs a pass inside a change, and returns its offers by run id. `present` is as for `plan`."""
+def run(
+    change: Change, config: Config, present: Mapping[int, int] | None = None, only: Collection[int] | None = None
+) -> dict[str, Offer]:
+    """Runs a pass inside a change, and returns its offers by run id. `present` and `only` are as for `plan`."""
     change.settle()
     started = time.perf_counter()
-    planned = plan(config, change.now, present, MOST_OFFERS, busy=change.busy_boards) if config.enabled else Plan()
+    busy = change.busy_boards
+    planned = plan(config, change.now, present, MOST_OFFERS, busy=busy, only=only) if config.enabled else Plan()
     runs.end(change, planned.overtaken, "It was not seen, and another agent was waiting.", actor=DISPATCHER)
     run_ids = runs.offer(change, planned.offers, config.offer_seconds) if planned.offers else []
-    change.frees_work = bool(planned.overtaken) or len(planned.offers) >= MOST_OFFERS
+    change.frees_work = planned.frees_agents or len(planned.offers) >= MOST_OFFERS
     if config.enabled:
         meters.observe("pass", seconds := time.perf_counter() - started)
         noted_lately = config.last_pass_at and change.now - config.last_pass_at < _NOTE_PRECISION

@@ -1,7 +1,7 @@
 """What a pass would do: reads as few cards and agents as selection needs, and writes nothing."""
 
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from math import inf
@@ -81,6 +81,8 @@ class Plan:
     offers: list[runs.Offer] = field(default_factory=list)
     #: Offers that their agents have not seen, whose cards go to waiting agents instead.
     overtaken: list[str] = field(default_factory=list)
+    #: Whether there may be other cards for those agents.
+    frees_agents: bool = False
 
 
 def plan(
@@ -90,9 +92,13 @@ def plan(
     most: float = inf,
     shortlist: int = SHORTLIST,
     busy: Container[int] = (),
+    only: Collection[int] | None = None,
 ) -> Plan:
-    """What a pass would do now. `present` counts, by agent, calls that are asking for work at this moment."""
-    everything = snapshot.boards(config)
+    """What a pass would do now. `present` counts, by agent, calls that are asking for work at this moment.
+
+    If all that is new is that some agents have finished or ask, give them as `only`.
+    """
+    everything = snapshot.boards(config) if only is None else snapshot.boards_for(config, only)
     present, room = present or {}, min(most, snapshot.owner_room(config, everything))
     boards = {
         board.id: board
@@ -146,7 +152,9 @@ class _Planner:
         self._read_merits({card.role for card in (*queued, *offered) if card.role})
         taken = self._overtake(queued, offered) if offered else []
         chosen = taken + select(queued, list(self.agents.values()), self.board_room, self.room, self.work_room)
-        return Plan([self._offer(one, unseen) for one in chosen], [unseen[one.card.id].run for one in taken])
+        overtaken = [unseen[one.card.id].run for one in taken]
+        more = len(offered) > len(taken) or any(board.lanes or board.to_review for board in self.boards.values())
+        return Plan([self._offer(one, unseen) for one in chosen], overtaken, bool(overtaken) and more)
 
     def _heads(self) -> list[QueuedCard]:
         """Only as many cards as could be taken. Lanes that differ neither in agents nor in limits share that number."""

@@ -16,6 +16,8 @@ from dispatch_queue.models import Config
 
 #: An agent that has not picked up its offer by now was not really waiting: its web process died, or the wake was lost.
 PICK_UP = timedelta(seconds=2)
+#: A board with this many lanes is crowded: cards are pinned to many agents.
+CROWDED = 32
 
 # The recursion hops from lane to lane in `card_queue`, so its cost does not depend on how many cards each one has.
 _BOARDS = f"""
@@ -33,10 +35,11 @@ SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_
                                 WHERE board_id = b.id AND stage = hop.stage AND lane > hop.lane
                                   AND candidate AND NOT offered ORDER BY lane LIMIT 1)
                  FROM hop WHERE lane IS NOT NULL)
-             SELECT ARRAY[stage, lane] FROM hop WHERE lane >= 0) AS lanes
+             SELECT ARRAY[stage, lane] FROM hop WHERE lane >= 0 LIMIT %(most_lanes)s::int) AS lanes
 FROM boards_board b, LATERAL (SELECT {ordering.GATE} AS gate OFFSET 0) progress,
      LATERAL (SELECT count(*) AS runs, count(*) FILTER (WHERE kind = 'work') AS working,
-                     count(*) FILTER (WHERE NOT seen) AS unseen
+                     count(*) FILTER (WHERE NOT seen AND (
+                         SELECT awaits_reviewer OR NOT pinned FROM boards_card WHERE id = card_id)) AS unseen
               FROM boards_run WHERE board_id = b.id AND ended_at IS NULL) live
 WHERE b.owner_id = %(owner)s::int
 """
@@ -93,7 +96,7 @@ class BoardState(NamedTuple):
     max_running: int | None
     max_in_review: int | None
     gate: int | None
-    #: Its live runs, those that are work rather than reviews or answers, and offers that their agents have not seen.
+    #: Its live runs, those that are work rather than reviews or answers, and unseen offers that others could take.
     runs: int
     working: int
     unseen: int
@@ -141,8 +144,26 @@ class AgentState(NamedTuple):
     cost_today: float = 0
 
 
-def boards(config: Config) -> list[BoardState]:
-    return sql.typed(BoardState, _BOARDS, owner=config.owner_id)
+def boards(config: Config, most_lanes: int | None = None) -> list[BoardState]:
+    return sql.typed(BoardState, _BOARDS, owner=config.owner_id, most_lanes=most_lanes)
+
+
+def boards_for(config: Config, agent_ids: Collection[int]) -> list[BoardState]:
+    """As `boards`, but crowded ones leave out other agents' lanes, unless those agents compete with these."""
+    found = boards(config, CROWDED)
+    crowded = {board.id: board for board in found if len(board.lanes) == CROWDED}
+    if not crowded:
+        return found
+    # Lanes that are not pinned sort first, so none of them was cut off.
+    pins = {lane // LANE_BASE for board in found for _, lane in board.lanes}
+    share_cards = 0 in pins or any(board.to_review or board.unseen for board in found)
+    share_turns = any(board.order != "priority" or board_room(board) < inf for board in crowded.values())
+    if share_cards or share_turns or config.max_running is not None or any(b.routing for b in crowded.values()):
+        return boards(config)
+    # Whoever could get a card from another board must have all of theirs to choose from.
+    wanted = {lane // LANE_BASE for board in found if board.id not in crowded for _, lane in board.lanes}
+    lanes = [[UNGATED, one * LANE_BASE + route] for one in wanted.union(agent_ids) for route in (0, ANSWER_ROUTE)]
+    return [board._replace(lanes=lanes) if board.id in crowded else board for board in found]
 
 
 def agents(config: Config, now: datetime) -> list[AgentState]:

@@ -68,7 +68,7 @@ def _work(now, board, agent, text, n):
 
     def ending(state):
         run = claims.claim(now, caller, made[state].id, 60)
-        run_logs.append(caller, made[state].id, run, [text])
+        run_logs.store([run_logs.Output(caller, made[state].id, run, [text])])
         return caller, made[state].id, run, text, 1, 1, evidence
 
     for state in ("review", "done"):

@@ -138,7 +138,7 @@ def test_query_counts_do_not_grow_with_the_data(owner, size):
         "next": 7,
         "heartbeat": 2,
         "complete and next": 14,
-        "create": 9,
+        "create": 10,
         "why": 6,
         "cards": 3,
         "agents": 2,
