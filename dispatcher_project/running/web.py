@@ -1,4 +1,6 @@
 import asyncio
+import ctypes
+import itertools
 import resource
 import socket
 import sys
@@ -16,12 +18,17 @@ KEEP_ALIVE_SECONDS = 125
 OPEN_FILES = 65536
 #: The kernel drops a client that takes none of its answer for this long.
 UNREAD_SECONDS = 60
+_TICKS_PER_TRIM = 10
 
 
 class Server(uvicorn.Server):
     async def main_loop(self) -> None:
         # Uvicorn's own loop wakes ten times a second. A tick that is numbered 0 also renews the Date header.
-        while not await self.on_tick(0):
+        for tick in itertools.count():
+            if await self.on_tick(0):
+                return
+            if tick % _TICKS_PER_TRIM == 0:
+                _return_free_memory()
             await asyncio.sleep(0.5)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -47,6 +54,12 @@ def run(listener: socket.socket) -> None:
         timeout_graceful_shutdown=3,
     )
     Server(config).run([listener])
+
+
+def _return_free_memory() -> None:
+    """By itself, glibc gives back only the end of its heap. One block in use there keeps all that a burst took."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _allow_many_connections() -> None:
