@@ -276,6 +276,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     no_longer_asking = [card.id for card, wanted in edits if wanted.get("asked_of") == ""]
     change.needs_a_person |= any(wanted.get("asked_of") == "" and card.hold for card, wanted in edits)
     edit_cards(change, families.follow_ups([card for card, _ in edits], no_longer_asking=no_longer_asking))
+    edit_cards(change, families.follow_holds([card for card, wanted in edits if "hold" in wanted]))
     return count
 
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from django.db.models import Q
 
-from boards.models import CLOSED, HANDED_IN, Board, Card, Kind
+from boards.models import CLOSED, HANDED_IN, Board, Card, Hold, Kind
 from core import limits, sql
+
+_WITH_PARENT = {"hold": Hold.MANUAL.value, "hold_reason": "The card that it is a subtask of is held."}
 
 _RELATED = """
 SELECT id FROM boards_card WHERE id = ANY(%(ids)s::text[]) AND (subtasks > 0 OR asked_of <> '' OR answer_by IS NOT NULL)
@@ -45,6 +47,16 @@ def follow_ups(
         *((card, {"status": "cancelled", "answer_by": None}) for card in unwanted.exclude(status__in=HANDED_IN)),
         *((card, {"asked_of": ""}) for card in askers),
     ]
+
+
+def follow_holds(cards: Sequence[Card]) -> list[tuple[Card, dict[str, Any]]]:
+    """Subtasks do their parent's work, so they stop and go on with it. These cards' holds have just changed."""
+    if not (is_held := {card.id: bool(card.hold) for card in cards if card.subtasks}):
+        return []
+    to_hold = Q(parent__in=[one for one in is_held if is_held[one]], hold="") & ~Q(status__in=HANDED_IN)
+    to_lift = Q(parent__in=[one for one in is_held if not is_held[one]], **_WITH_PARENT)
+    subtasks = Card.objects.filter(to_hold | to_lift, kind=Kind.WORK)
+    return [(card, dict.fromkeys(_WITH_PARENT, "") if card.hold else _WITH_PARENT) for card in subtasks]
 
 
 def keep_subtasks_in_place(board: Board) -> set[str]:

@@ -36,7 +36,11 @@ def compare(board: Board, plan: Plan, name: str, *, same_plan: bool, restore_del
     deleted = [] if restore_deleted else _deleted(board, plan)
     if not deleted and not board.cards.exists():
         return Comparison([None] * len(records))
-    by_key = matching.find(board, [record.key for record in records], matching.kind_of(plan))
+    holders = matching.find(board, [record.key for record in records], matching.kind_of(plan))
+    by_key = [
+        None if holder and matching.only_shares_key(plan, record, holder) else holder
+        for record, holder in zip(records, holders, strict=True)
+    ]
     earlier = next((match.snapshot.plan for match in by_key if match and match.snapshot), name)
     others = matching.others_of_plan(board, plan, earlier, by_key)
 
@@ -66,7 +70,7 @@ def compare(board: Board, plan: Plan, name: str, *, same_plan: bool, restore_del
         _part_from_finished(plan, found)
     if overlaps and not plan.partial:
         found.dropped = _unmatched([*others, *by_key], matches)
-    _give_keys(board, plan, found, by_key)
+    _give_keys(board, plan, found, holders)
     return found
 
 

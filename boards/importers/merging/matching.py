@@ -16,7 +16,9 @@ from core import sql
 from core.batches import batched
 from core.errors import Conflict
 
-_MATCH = "c.id, c.key, c.title, c.status, c.position, c.wave, (c.source -> %(kind)s::text)::text AS snapshot"
+_MATCH = """
+c.id, c.key, c.title, c.status, c.position, c.wave, (c.source -> %(kind)s::text)::text AS snapshot, c.depth
+"""
 # An export names a card that has no key by its id.
 _NAMED = f"SELECT ref, {_MATCH} FROM json_array_elements_text(%(refs)s::json) ref, LATERAL ({NAMED_BY_REF}) c"
 _FROM_PLAN = """
@@ -37,6 +39,7 @@ class Match:
     position: int
     wave: int | None
     snapshot: Snapshot | None
+    is_subtask: bool = False
 
     @property
     def title_in_file(self) -> str:
@@ -57,9 +60,15 @@ def find(board: Board, keys: Sequence[str], kind: str = "plan") -> list[Match | 
     """The card that each key or id names, if any."""
     found = {}
     for batch in batched((key.lower() for key in keys), 10_000):
-        for ref, *card, stored in sql.rows(_NAMED, board=board.pk, kind=kind, refs=sql.as_json(batch)):
-            found[ref] = Match(*card, Snapshot(**orjson.loads(stored)) if stored else None)  # type: ignore[call-arg]
+        for ref, *card, stored, depth in sql.rows(_NAMED, board=board.pk, kind=kind, refs=sql.as_json(batch)):
+            snapshot = Snapshot(**orjson.loads(stored)) if stored else None
+            found[ref] = Match(*card, snapshot, depth > 0)  # type: ignore[call-arg]
     return [found.get(key.lower()) for key in keys]
+
+
+def only_shares_key(plan: Plan, record: Record, match: Match) -> bool:
+    """An agent's first subtask of card 1 is 1.1, and the plan may later give that number to another task."""
+    return match.is_subtask and not (plan.laid_out or match.snapshot or is_same_task(record, match))
 
 
 def others_of_plan(board: Board, plan: Plan, name: str, matches: list[Match | None]) -> list[Match]:
