@@ -1,5 +1,6 @@
 """Which workspace a browser is in. The session holds the choice, and each request checks it again."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from agents.members import workspaces
+from agents.members.models import Member, Role
 from agents.tokens import Caller
 
 _CHOICE = "workspace"
@@ -39,10 +41,18 @@ def choose_at_login(request: HttpRequest) -> None:
     joined = {str(member.owner_id): member for member in workspaces.memberships(user.pk)}
     if (last := request.COOKIES.get(_CHOICE, "")) in joined:
         choose(request, int(last))
-    elif joined and last != str(user.pk) and not (user.boards.exists() or user.agents.exists()):
-        member = next(iter(joined.values()))
+    elif (member := _safe_to_open(joined.values())) and last != str(user.pk) and _has_nothing(user):
         choose(request, member.owner_id)
         messages.info(request, f"You are in the workspace of {member.owner}, as a {member.role}.")
+
+
+def _has_nothing(user: Any) -> bool:
+    return not (user.boards.exists() or user.agents.exists())
+
+
+def _safe_to_open(joined: Iterable[Member]) -> Member | None:
+    """Any owner can make a stranger a manager, who might then import a private plan there. An admin is trusted."""
+    return next((one for one in joined if one.role != Role.MANAGER or one.owner.is_superuser), None)
 
 
 def mark(caller: Caller) -> str:

@@ -9,11 +9,12 @@ from typing import IO, Any
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
+from agents.members import workspaces
 from agents.models import Agent
 from agents.tokens import Caller
 from boards import access, fields
 from boards.lifecycle import boards, bulk, cards, operator_actions
-from boards.models import Card
+from boards.models import Card, Kind
 from core.change import Change, Progress, change
 from core.errors import Conflict
 from core.jobs import jobs
@@ -34,7 +35,7 @@ def start_if_large(caller: Caller, kind: str, arguments: Arguments) -> Job | Non
 
 
 def run_job(job: Job, _: IO[bytes], progress: Progress) -> Any:
-    return perform(Caller(job.owner_id, job.actor.removeprefix("user:")), job.kind, job.arguments, progress)
+    return perform(workspaces.caller_of(job), job.kind, job.arguments, progress)
 
 
 def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress = lambda *_: None) -> Any:
@@ -78,6 +79,9 @@ def _chosen(caller: Caller, arguments: Arguments) -> QuerySet[Card]:
 
 
 def _on_cards(current: Change, kind: str, arguments: Arguments, chosen: QuerySet[Card]) -> dict[str, int]:
+    if kind == "rerun" and not (arguments.get("cards") or "ids" in arguments):
+        # Their questions are over, so an agent would be paid to answer nobody.
+        chosen = chosen.exclude(kind=Kind.ANSWER)
     ids = list(chosen.order_by("created_at").values_list("id", flat=True))
     if kind == "delete":
         return {"changed": bulk.delete(current, ids)}

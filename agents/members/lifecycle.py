@@ -8,7 +8,6 @@ from agents.members.models import Member
 from agents.tokens import Caller
 from core.change import Change, apply_fields, change
 from core.errors import Conflict, Invalid, NotFound
-from core.jobs.models import Job
 
 
 def add_member(change: Change, username: str, role: str) -> Member:
@@ -40,22 +39,13 @@ def set_role(change: Change, member: Member, role: str) -> None:
     if changes := apply_fields(member, {"role": role}):
         member.save(update_fields=changes)
         change.record("member.edited", {"member": str(member), **changes})
-        _withdraw_jobs(change, member)
 
 
 def remove_member(change: Change, member: Member) -> None:
-    """No token or session needs revoking: every call, page and look of a wait reads this row."""
+    """No token or session needs revoking: every call, page, job and look of a wait reads this row."""
     has_left = change.actor == owners.actor_of(member.user)
     change.record("member.left" if has_left else "member.removed", {"member": str(member), "role": member.role})
-    _withdraw_jobs(change, member)
     member.delete()
-
-
-def _withdraw_jobs(change: Change, member: Member) -> None:
-    """Their imports and bulk actions that have not begun were asked for in a role that they no longer have."""
-    queued = Job.objects.filter(owner=change.owner_id, actor=owners.actor_of(member.user), finished_at=None, starts=0)
-    detail = f"The role of {member} was changed or ended before the job began. Nothing was changed."
-    queued.update(finished_at=change.now, error={"status": 403, "code": "forbidden", "detail": detail, "extra": {}})
 
 
 def leave(person: Caller, owner_name: str) -> None:

@@ -5,9 +5,10 @@ from urllib.parse import unquote
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from agents.members.models import Member
+from agents.members.models import Member, Role
 from agents.tokens import Caller
 from core.errors import Forbidden, NotFound
+from core.jobs.models import Job
 
 HEADER = "Dispatcher-Workspace"
 
@@ -49,3 +50,15 @@ def confirm(caller: Caller) -> None:
     """For a call that has waited, for a lock or for news: its member may have been removed meanwhile."""
     if caller.member_id and not memberships(caller.member_id).filter(owner=caller.owner_id, role=caller.role).exists():
         raise Forbidden("Your role in this workspace has just been changed or ended.")
+
+
+def caller_of(job: Job) -> Caller:
+    """Who asked for a job that is about to begin. They may have lost the right to it while it was queued."""
+    name = job.actor.removeprefix("user:")
+    if person := User.objects.filter(username=name, is_active=True).first():
+        caller = Caller(person.pk, name)
+        if person.pk == job.owner_id:
+            return caller
+        if member := memberships(person.pk).filter(owner=job.owner_id, role=Role.MANAGER).first():
+            return as_member(caller, member)
+    raise Forbidden(f"The access of {name} was changed or ended before the job began. Nothing was changed.")

@@ -5,6 +5,7 @@ import io
 from dataclasses import asdict
 from typing import IO, Any
 
+from agents.members import workspaces
 from boards.importers.importing import Options, import_plan
 from boards.importers.reading import folders
 from core.change import Progress
@@ -22,5 +23,5 @@ def start_if_large(owner_id: int, actor: str, slug: str, file: IO[bytes], option
 
 
 def run_job(job: Job, file: IO[bytes], progress: Progress) -> Any:
-    options = Options(**job.arguments["options"])
-    return import_plan(job.owner_id, job.actor, job.arguments["board"], file, options, progress)
+    caller, options = workspaces.caller_of(job), Options(**job.arguments["options"])
+    return import_plan(caller.owner_id, caller.actor, job.arguments["board"], file, options, progress)

@@ -177,3 +177,12 @@ def test_an_admin_adds_somebody_new_who_logs_in_to_the_workspace_and_leaves(in_p
     client.post("/admin/workspace/leave/", {"owner": "root"})
     log = admin.open("audit/entry/").text
     assert "root changed the role of new to manager" in log and "new left the workspace" in log
+
+
+@pytest.mark.parametrize(("role", "opens_it"), [("manager", False), ("reviewer", True)])
+def test_a_new_account_is_not_led_to_put_its_plans_in_a_strangers_workspace(owner, outsider, client, role, opens_it):
+    owner.post("members", username=outsider.name, role=role)
+    outsider.user.set_password("a long password")
+    outsider.user.save()
+    client.post("/admin/login/", {"username": outsider.name, "password": "a long password"})
+    assert client.session.get("workspace") == (owner.id if opens_it else None)

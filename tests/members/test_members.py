@@ -1,12 +1,15 @@
 """Members over REST. tests/trust/test_access.py tries every route in every role."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.contrib.auth.models import User
 
 from agents.members import workspaces
 from agents.members.models import Member
-from core.jobs import running
+from boards.models import Board, Card
+from core.jobs import jobs, running
 from core.jobs.models import Job
 from tests.support.cast import Api, Owner
 from tests.trust.scene import Scene
@@ -136,3 +139,23 @@ def test_a_removal_ends_an_open_wait_also_of_a_local_command(instance):
             waiting.result(timeout=1.5)
         scene.owner.api.delete(f"/api/members/{scene.member}").raise_for_status()
         assert waiting.result(timeout=20).status_code in (403, 404)
+
+
+@pytest.mark.parametrize("kind", ["delete_board", "import"])
+@pytest.mark.parametrize("loss", ["member deactivated", "owner deactivated", "demoted after a crash"])
+def test_a_job_does_not_begin_for_somebody_who_has_lost_access(owner, outsider, manager, kind, loss):
+    arguments = {"board": "main", "options": {}}
+    job = jobs.start(kind, owner.id, f"user:{manager.name}", arguments, io.BytesIO(b"- [ ] A task"))
+    if loss == "demoted after a crash":
+        Job.objects.update(starts=1)
+        owner.patch(f"members/{manager.name}", role="reviewer")
+    else:
+        User.objects.filter(pk=(owner if loss == "owner deactivated" else outsider).id).update(is_active=False)
+    running.run(job.pk)
+    assert Job.objects.get().error["status"] == 403
+    assert (Board.objects.count(), Card.objects.count()) == (1, 0)
+
+
+def test_a_managers_job_runs(owner, manager):
+    running.run(jobs.start("delete_board", owner.id, f"user:{manager.name}", {"board": "main"}).pk)
+    assert owner.all("boards") == []
