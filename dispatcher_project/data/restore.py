@@ -14,6 +14,8 @@ from dispatcher_project.data.backup import plain_cursor, table_and_columns
 from dispatcher_project.errors import OperatorError
 
 _FILLED_BY_MIGRATE = {"auth_permission", "django_content_type"}
+# A worker would run them, and so might delete again the very cards that the restore is meant to bring back.
+_DROP_UNFINISHED_JOBS = "DELETE FROM jobs_filepart; DELETE FROM jobs_job WHERE finished_at IS NULL"
 
 
 def holds_data() -> bool:
@@ -48,6 +50,7 @@ def load(archive: ZipFile, manifest: dict[str, Any]) -> int:
             _to_all(cursor, "ANALYZE {}", tables)
             if not schema.is_current():
                 call_command("migrate", verbosity=0, skip_checks=True)
+            cursor.execute(_DROP_UNFINISHED_JOBS)
     except (psycopg.DatabaseError, DatabaseError) as error:
         cause = str(error).partition("\n")[0]
         raise OperatorError(f"The backup could not be loaded, and nothing was changed: {cause}") from None

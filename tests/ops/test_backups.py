@@ -102,6 +102,20 @@ def test_an_external_database_takes_a_backup_and_keeps_its_data_unless_asked(sav
     assert b"Later" in ZipFile(before).read("auth_user.tsv")
 
 
+def test_a_job_that_was_unfinished_in_a_backup_is_not_run_after_a_restore(saved, tmp_path, new_database):
+    target = stopped_on(tmp_path, url := new_database())
+    target.run("restore", saved.file)
+    ask(
+        url,
+        """INSERT INTO jobs_job (owner_id, actor, kind, arguments, created_at, starts)
+           SELECT min(id), 'user:admin', 'delete_board', '{}', now(), 1 FROM auth_user;
+           INSERT INTO jobs_filepart (job_id, data) SELECT id, '' FROM jobs_job""",
+    )
+    target.run("backup", file := tmp_path / "during.zip")
+    target.run("restore", file, "--overwrite")
+    assert ask(url, "SELECT kind FROM jobs_job") == []
+
+
 def test_the_first_release_s_data_is_migrated_and_backed_up_before_an_upgrade(tmp_path, new_database):
     target = stopped_on(tmp_path, url := new_database())
     target.run("restore", Path(__file__).with_name("backups") / "0.1.0.zip")
