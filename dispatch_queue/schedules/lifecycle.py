@@ -26,7 +26,7 @@ WHERE next_at <= %(now)s AND (SELECT is_active FROM auth_user WHERE id = s.owner
 def create_schedule(change: Change, board: Board, **values: Any) -> Schedule:
     if Schedule.objects.filter(owner_id=change.owner_id).count() >= MOST_PER_OWNER:
         raise Conflict("too_many_schedules", f"An owner may have {MOST_PER_OWNER:,} schedules. Delete one first.")
-    schedule = Schedule(owner_id=change.owner_id, board=board, created_at=change.now, **_tidied(values, change.now))
+    schedule = Schedule(owner_id=change.owner_id, board=board, created_at=change.now, **_cleaned(values, change.now))
     _check(schedule)
     _advance(schedule, change.now)
     schedule.save()
@@ -35,7 +35,7 @@ def create_schedule(change: Change, board: Board, **values: Any) -> Schedule:
 
 
 def edit_schedule(change: Change, schedule: Schedule, **wanted: Any) -> None:
-    if not (changes := apply_fields(schedule, _tidied(wanted, change.now))):
+    if not (changes := apply_fields(schedule, _cleaned(wanted, change.now))):
         return
     _check(schedule)
     if changes.keys() & _TIMING:
@@ -68,15 +68,16 @@ def make_due_cards(owner_id: int, now: datetime) -> None:
             _run_if_due(owner_id, due.filter(id=schedule_id), f"its card was refused: {refusal.detail}")
 
 
-def _run_if_due(owner_id: int, if_still_due: QuerySet[Schedule], obstacle: str = "") -> None:
+def _run_if_due(owner_id: int, if_still_due: QuerySet[Schedule], why_not: str = "") -> None:
     with change(owner_id, DISPATCHER) as current:
         # It is read again under the owner's lock, so of two workers that race, the second finds nothing due.
-        if not (schedule := if_still_due.select_related("board").first()):
+        # One on a board that a long job has locked stays due.
+        if not (schedule := if_still_due.exclude(board__in=list(current.busy_boards)).select_related("board").first()):
             return
         if Card.objects.filter(id=schedule.last_card).exclude(status__in=CLOSED).exists():
-            obstacle = f"the last card, {schedule.last_card}, is unfinished."
-        if obstacle:
-            _skip(current, schedule, obstacle)
+            why_not = f"the last card, {schedule.last_card}, is unfinished."
+        if why_not:
+            _skip(current, schedule, why_not)
         else:
             _make_card(current, schedule)
         _advance(schedule, current.now)
@@ -107,7 +108,7 @@ def _template(schedule: Schedule) -> dict[str, Any]:
     return {"title": schedule.title, "body": schedule.body, "labels": labels, "priority": schedule.priority}
 
 
-def _tidied(values: dict[str, Any], now: datetime) -> dict[str, Any]:
+def _cleaned(values: dict[str, Any], now: datetime) -> dict[str, Any]:
     readers: dict[str, Any] = {
         "cron": lambda text: cron.read_expression(text, now),
         "timezone": cron.read_zone,

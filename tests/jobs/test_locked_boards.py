@@ -18,6 +18,7 @@ from core.change import OwnerBusy, change
 from core.jobs import jobs, running
 from dispatch_queue import bulk
 from dispatch_queue.agent_calls import batch
+from dispatch_queue.schedules import lifecycle as schedules
 
 PLAN = "key,title,body\nA,A,{0}\nB,B,{0}\nC,C,{0}\n"
 ALL = {"filter": {"board": "big"}}
@@ -127,3 +128,15 @@ def test_an_owner_s_jobs_run_in_the_order_asked(owner, ann, monkeypatch):
     _, resume = (bulk.start_if_large(Caller(owner.id, "owner"), kind, ALL) for kind in ("hold", "resume"))
     assert not running.run(resume.pk)
     assert jobs.wait(resume) == {"changed": 3}
+
+
+def test_a_schedule_on_a_locked_board_holds_up_no_other(owner, ann, clock):
+    for board in ("big", "main"):
+        owner.post("schedules", board=board, cron="* * * * *", title="Chore")
+    clock.skip(60)
+    chores = Card.objects.filter(title="Chore").values_list("board__slug", flat=True)
+    with paused(owner, JOBS["hold"]):
+        schedules.make_due_cards(owner.id, clock.now())
+        assert list(chores.all()) == ["main"]
+    schedules.make_due_cards(owner.id, clock.now())
+    assert sorted(chores.all()) == ["big", "main"]
