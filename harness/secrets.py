@@ -43,8 +43,9 @@ _SHAPES = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _KEY_START = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----")
+# A minus sign starts each line in a diff that removes the key.
 _KEY_BLOCK = re.compile(
-    _KEY_START.pattern + r"(?:(?:\s|\\[rn]){0,20}[A-Za-z0-9+/=]{16,})+(?:\s{1,20}[A-Za-z0-9+/=]+$)?", re.M
+    _KEY_START.pattern + r"(?:(?:\n-|\s|\\[rn]){0,20}[A-Za-z0-9+/=]{16,})+(?:(?:\n-|\s){1,20}[A-Za-z0-9+/=]+$)?", re.M
 )
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{16,}|^[A-Za-z0-9+/=]+$")
 _MADE_UP = re.compile("example|xxxxxx", re.IGNORECASE)

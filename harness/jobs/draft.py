@@ -52,6 +52,7 @@ class Draft:
         self._conflicts: list[str] = []  # the files that were in conflict when the command got the work
         self._handed_over = base
         self._submodules: dict[str, str] = {}
+        self._ignored: list[str] | None = None  # the ignored files when the command got the work
 
     @property
     def is_empty(self) -> bool:
@@ -78,6 +79,7 @@ class Draft:
         """The command is about to run. Should the harness be killed, the note lets the next one save its work."""
         self._open, self._handed_over, self._since = True, self.work, self._since or time.time()
         self.worktree.note(run=self.run, base=self.base, since=self._since)
+        self._ignored = ignored_files.listed(self.worktree) if self.project.checks.command else None
 
     def close(self) -> None:
         """Takes in what the command has left."""
@@ -85,6 +87,8 @@ class Draft:
             work = self.worktree.snapshot(self.base, self.run, self.subject)
             self.work = self.project.without_ticks(work, self.base, self.subject)
             self._submodules = self.worktree.save_submodules(self.base.commit, self.run)
+            if self._ignored is not None:
+                ignored_files.note_made(self.worktree, self._ignored)
             self._open = False
 
     def problem(self, masker: Masker, trusted: bool) -> Problem | None:

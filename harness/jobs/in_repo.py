@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from harness import prompt
 from harness.jobs import evidence, history, prerequisites
 from harness.jobs.draft import Draft, Problem, conflict
-from harness.jobs.endings import Ending, unfinished
+from harness.jobs.endings import Ending, blocked, unfinished
 from harness.jobs.worker import MOST_REPAIRS, Worker
 from harness.project import Project
 from harness.repo.branch import CARD_TRAILER, RUN_TRAILER
@@ -91,7 +91,7 @@ class RepoWork:
         continues = bool(refs) and await self.worker.patiently(lambda: to_thread(draft.restore, refs))
         problems = [await to_thread(draft.move_to, draft.base)] if continues else []
         while True:
-            draft.open()
+            await to_thread(draft.open)
             request = "\n\n".join(problem.request for problem in problems if problem)
             turn = await self.worker.work(draft.worktree.folder, self._situation(continues), request)
             if turn.outcome != "done":
@@ -105,7 +105,7 @@ class RepoWork:
             if outcome:
                 repairs[outcome.conflict] += 1
                 if repairs[outcome.conflict] > MOST_REPAIRS:
-                    return self._give_up(outcome)
+                    return await self._give_up(outcome)
                 log.info("%s goes back for repair. %s", self.claim.name, outcome.summary)
                 self.shell.say(outcome.summary)
             # The repair is made on the newest tip, since the problem may lie in how the two go together.
@@ -169,13 +169,19 @@ class RepoWork:
         shown = await to_thread(evidence.of_landing, self.project, landed, self.shell.masker)
         return Ending("complete", result, self.worker.review(*reasons), shown)
 
-    def _give_up(self, problem: Problem) -> Ending:
+    async def _give_up(self, problem: Problem) -> Ending:
         details = self.shell.masker.tail(problem.details, evidence.OUTPUT_IN_REASON)
         if problem.conflict:
             self._given_up = True
             return Ending(
                 "release", f"It kept conflicting with other work, so it starts again on the new tip.\n\n{details}"
             )
+        # A hook's verdict names no commit.
+        if self._failure and self._failure.commit:
+            tip = await self.worker.patiently(lambda: to_thread(self.project.branch.sync))
+            if broken := await self.project.checks.broken_since(self.draft.worktree, tip, self.shell):
+                cause = "The check now fails on a commit that passed it, so something that it needs here is broken."
+                return blocked(f"{cause} {broken.complaint(500)}", self.worker.options.quota_pause)
         return Ending("fail", f"{problem.summary}\n\n{details}", evidence=evidence.of_check(self._failure))
 
     def _put_away(self, ending: Ending | None) -> None:

@@ -69,7 +69,7 @@ async def _scratch_worktree(worker: Worker, project: Project, commit: str) -> As
         if claim.kind == "review":
             await worker.patiently(lambda: project.prepare(worktree, base, shell))
         draft = Draft(project, worktree, base, claim.run, "Dropped")
-        draft.open()
+        await to_thread(draft.open)
         try:
             yield draft
         finally:

@@ -12,6 +12,7 @@ from harness.command import Limits, Turn, bus_url
 from harness.errors import Stopped
 from harness.jobs import history
 from harness.jobs.claim import Claim
+from harness.repo import conventions
 from harness.server import Json
 from harness.shell import Shell
 from harness.waiting import unless
@@ -129,9 +130,12 @@ class Worker:
 
     def _environment(self, folder: Path, situation: prompt.Situation) -> dict[str, str]:
         agent, card = self.claim.agent, self.claim.card
+        # A client runs the tests too. Any other command may be a Python program, whose own imports must stay.
+        tests_in_worktree = situation.in_worktree and self.command.client
         return {
             **situation.env,
             **self.shell.env,
+            **(conventions.import_path(folder, self.shell.env) if tests_in_worktree else {}),
             "PWD": str(folder),
             "DISPATCHER_URL": agent.server.url,
             "DISPATCHER_AGENT": agent.name,

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from asyncio import to_thread
+from dataclasses import replace
 
 from harness import state
 from harness.repo import conventions, ignored_files
@@ -42,7 +43,7 @@ class Checks:
             return
         commands = list(conventions.test_commands(worktree.folder, worktree.repo.top / worktree.repo.prefix))
         for command in commands:
-            verdict = await shell.run(command, worktree.folder)
+            verdict = await _check(command, worktree, shell)
             await to_thread(worktree.place, tip.commit)
             if verdict.passed and not conventions.ran_no_tests(verdict.output):
                 log.info("The check is `%s`, which passes on the branch.", command)
@@ -62,7 +63,8 @@ class Checks:
             await to_thread(ignored_files.seed_packages, worktree)
         if not setup or worktree.notes.get("prepared") == [setup, conventions.dependency_digest(worktree.folder)]:
             return None
-        worktree.note(prepared=None)
+        # Setup may take over a file that a command made.
+        worktree.note(prepared=None, made=[])
         verdict = await shell.run(setup, worktree.folder)
         if not verdict.passed:
             return verdict
@@ -73,7 +75,15 @@ class Checks:
 
     async def run(self, worktree: Worktree, commit: str, shell: Shell) -> Verdict:
         await to_thread(worktree.place, commit)
-        verdict = await self.prepare(worktree, commit, shell) or await shell.run(self.command, worktree.folder)
+        hidden = await to_thread(ignored_files.set_aside, worktree)
+        try:
+            verdict = await self.prepare(worktree, commit, shell) or await _check(self.command, worktree, shell)
+        finally:
+            await to_thread(ignored_files.bring_back, worktree, hidden)
+        if hidden and not verdict.passed:
+            names = shell.masker.tail(", ".join(hidden[:20]), 1_000)
+            hint = f"Git ignores these, so they are not in the commit, and the check ran without them: {names}"
+            verdict = verdict._replace(output=f"{verdict.output}\n\n{hint}")
         return verdict._replace(commit=commit)
 
     async def on_tip(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict:
@@ -82,17 +92,32 @@ class Checks:
             verdict = Verdict(*known["verdict"])._replace(commit=tip.commit)
             if verdict.passed or time.time() - known["at"] < FAILURE_BELIEVED_SECONDS:
                 return verdict
+        self.remember(tip, verdict := await self._run_on_tip(worktree, tip, shell))
+        return verdict
+
+    async def broken_since(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict | None:
+        """The failure of a tip that had passed, as when a database is down. Remembering it would let anything land."""
+        if not (await self.on_tip(worktree, tip, shell)).passed:
+            return None
+        verdict = await self._run_on_tip(worktree, tip, shell)
+        return None if verdict.passed else verdict
+
+    async def _run_on_tip(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict:
         verdict = await self.run(worktree, tip.commit, shell)
         # A card that has spoilt the installed packages must not be excused by a tip that fails for that reason alone.
         used = not verdict.passed and worktree.notes.get("run")
         if used and (await to_thread(ignored_files.drop_changed, worktree) or self.settings.setup):
             worktree.note(prepared=None)
             verdict = await self.run(worktree, tip.commit, shell)
-        self.remember(tip, verdict)
         return verdict
 
     def remember(self, tip: Commit, verdict: Verdict) -> None:
         state.write(self._state / "tip", {"of": [self.command, tip.tree], "verdict": verdict, "at": time.time()})
+
+
+async def _check(command: str, worktree: Worktree, shell: Shell) -> Verdict:
+    env = {**shell.env, **conventions.import_path(worktree.folder, shell.env)}
+    return await replace(shell, env=env).run(command, worktree.folder)
 
 
 async def run_commit_hooks(

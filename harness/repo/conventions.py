@@ -1,9 +1,10 @@
 """What a project's files say about how it is tested, and about what it needs installed."""
 
 import hashlib
+import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
@@ -35,9 +36,17 @@ def test_commands(folder: Path, users_folder: Path) -> Iterator[str]:
             yield "uv run pytest"
         pythons = (users_folder / name / "bin/python" for name in (".venv", "venv"))
         python = next((shlex.quote(str(path)) for path in pythons if path.exists()), "python3")
-        # As a module, it imports from the worktree before any copy that is installed from the user's checkout.
         yield f"{python} -m pytest"
         yield f"{python} -m unittest discover" + (f" -s {places[0]}" if places else "")
+
+
+def import_path(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """Makes Python import a package from the worktree. After `pip install -e` it would test the user's checkout."""
+    if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        return {}
+    source = folder / "src"
+    root = source if any(source.rglob("*.py")) and not (source / "__init__.py").exists() else folder
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(root), env.get("PYTHONPATH")]))}
 
 
 def ran_no_tests(output: str) -> bool:

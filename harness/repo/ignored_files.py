@@ -5,13 +5,15 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from harness.repo.worktree import Worktree, remove
 
 # Up to this many are named one by one, since a card may want to put its own files beside them.
 _MOST_NAMED = 200
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
+# Installed packages and tools' caches, which a fresh clone would get by installing and building.
+_INSTALLED = re.compile(r"(^|/)(node_modules|venv|vendor|target|deps|_build|Pods|__pycache__|\.[^/]+|[^/]+\.egg-info)/")
 
 
 def copy_in(worktree: Worktree, patterns: list[str]) -> None:
@@ -58,10 +60,56 @@ def ignore_untracked(worktree: Worktree) -> None:
     worktree.note(ignores=ignores)
 
 
+def listed(worktree: Worktree) -> list[str]:
+    """A folder that is ignored as a whole is one name, which ends in a slash."""
+    return worktree.git.names(*_UNTRACKED, "--ignored", "--directory")
+
+
+def note_made(worktree: Worktree, before: list[str]) -> None:
+    """Notes the ignored files that a command has added. No commit will hold them, so no check may rely on them."""
+    old = set(map(PurePosixPath, before))
+    above = {folder for path in old for folder in path.parents}
+    made = [
+        name
+        for name in listed(worktree)
+        if not (_INSTALLED.search(name) or (path := PurePosixPath(name)) in above or old & {path, *path.parents})
+    ]
+    if made:
+        worktree.note(made=sorted({*worktree.notes.get("made", []), *made}))
+
+
+def set_aside(worktree: Worktree) -> list[str]:
+    """Moves the files of `note_made` out of the worktree, and gives their names for `bring_back`."""
+    if not (made := set(map(PurePosixPath, worktree.notes.get("made", [])))):
+        return []
+    remove(aside := worktree.slot / "aside")
+    aside.mkdir()
+    moved = []
+    # Some may be in the commit by now, so git is asked again.
+    for name in listed(worktree):
+        path = PurePosixPath(name)
+        if made & {path, *path.parents} and os.path.lexists(worktree.top / name):
+            (worktree.top / name).rename(aside / str(len(moved)))
+            moved.append(name)
+    return moved
+
+
+def bring_back(worktree: Worktree, moved: list[str]) -> None:
+    """What the check or setup has made in a file's place stays, since a fresh clone would have it too."""
+    back = []
+    for number, name in enumerate(moved):
+        path = worktree.top / name
+        if path.parent.is_dir() and not os.path.lexists(path):
+            (worktree.slot / "aside" / str(number)).rename(path)
+            back.append(name)
+    if moved:
+        worktree.note(made=back)
+
+
 def drop_changed(worktree: Worktree) -> bool:
     """Removes the ignored files and folders that the run has touched, if any. Setup then runs again."""
     dropped = False
-    for name in worktree.git.names(*_UNTRACKED, "--ignored", "--directory"):
+    for name in listed(worktree):
         path = worktree.top / name
         if os.path.lexists(path) and any(one.lstat().st_ctime >= worktree.notes["since"] for one in _walk(path)):
             worktree.note(prepared=None)

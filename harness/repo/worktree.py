@@ -154,6 +154,12 @@ class UnreadableWork(GitError):
 
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
+        # Go, for one, makes the folders of its module cache read-only.
+        path.chmod(0o700)
+        for parent, names, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in names):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -93,3 +93,9 @@ def test_a_diff_that_adds_a_known_value_is_found_without_quoting_it(masker):
     assert masker.found_in(diff("+AKIA" + "0" * 9 + "EXAMPLE")) == []
     assert masker.found_in(diff("-plain-value-2", "+import bookshop")) == []
     assert masker.found_in(diff("-a = 'plain-value-2'", "+b = 'plain-value-2'")) == []
+
+
+@pytest.mark.parametrize("mark", "+- ")
+def test_a_private_key_is_masked_in_a_diff_that_adds_removes_or_shows_it(mark):
+    lines = ["-----BEGIN RSA " + "PRIVATE KEY-----", *["aB3c" * 16] * 2, "aB3=", "-----END RSA PRIVATE KEY-----"]
+    assert "aB3" not in Masker({}).mask("".join(f"{mark}{line}\n" for line in lines))
