@@ -84,7 +84,7 @@ def set_aside(worktree: Worktree) -> list[str]:
         return []
     remove(aside := worktree.slot / "aside")
     aside.mkdir()
-    moved = []
+    moved: list[str] = []
     # Some may be in the commit by now, so git is asked again.
     for name in listed(worktree):
         path = PurePosixPath(name)

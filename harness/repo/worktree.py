@@ -80,7 +80,7 @@ class Worktree:
     def snapshot(self, base: Commit, run: str, message: str) -> Commit:
         """All that the command left or committed, as one commit on `base`."""
         self._mend()
-        tree, head = self._write_tree(), self._head() or base.commit
+        tree, head = self._write_tree(base), self._head() or base.commit
         self._staged = tree
         if head != base.commit:
             # The command may have gone to another branch, which lacks the board's work. A merge keeps both.
@@ -104,10 +104,14 @@ class Worktree:
             self.repo.git("-c", "protocol.file.allow=always", *fetching, str(inner.folder), f"+{commit}:{saved[path]}")
         return saved
 
-    def _write_tree(self) -> str:
+    def _write_tree(self, base: Commit) -> str:
         added = self.git.run("add", "-A", allow=None)
         if added.returncode or "embedded git repository" in added.stderr:
             self._add_nested_repositories()
+        # A new project has no .gitignore yet, and cards that run its tests would conflict over Python's compiled files.
+        new = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", base.tree)
+        if compiled := self.git(*new, "--", ":(glob)**/__pycache__/*.pyc"):
+            self.git("update-index", "--force-remove", "-z", "--stdin", input=compiled)
         return self.git("write-tree")
 
     def _add_nested_repositories(self) -> None:

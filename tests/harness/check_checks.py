@@ -65,3 +65,12 @@ def test_a_read_only_cache_can_be_cleared_from_a_worktree(tmp_path):
     tmp_path.chmod(0o777)
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"FOLDER": str(tmp_path)}, check=True)
     assert not (tmp_path / "cache").exists()
+
+
+def test_pythons_compiled_files_do_not_land_where_nothing_ignores_them(board):
+    commit(board.repo, {"old/__pycache__/old.pyc": "", "kept/__pycache__/kept.pyc": ""})
+    script = f"rm -r old; mkdir shop; touch top.py shop/cart.py; '{sys.executable}' -m compileall -q ."
+    card = board.task("card", script)
+    board.harness()
+    board.until_done(card)
+    assert board.files() == {"top.py", "shop/cart.py", "kept/__pycache__/kept.pyc"}
