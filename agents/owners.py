@@ -12,7 +12,7 @@ from agents import tokens
 from agents.models import Token
 from core import wakes
 from core.change import Change, apply_fields, change
-from core.errors import Conflict, Invalid, NotFound
+from core.errors import Conflict, Invalid
 
 #: Sent with `change`, which holds that owner's lock, for apps above this one to revoke what they have issued.
 access_revoked = Signal()
@@ -81,13 +81,3 @@ def _give_password(owner: User) -> str:
     password = secrets.token_urlsafe(15)
     owner.set_password(password)
     return password
-
-
-def find_owner(name: str | None) -> User:
-    """The owner of that name, or the only one."""
-    owners = list((User.objects.filter(username=name) if name else User.objects.order_by("id"))[:6])
-    if not owners:
-        raise NotFound(f"owner named '{name}'" if name else "owner yet; make one with add_owner")
-    if len(owners) > 1:
-        raise Invalid(f"There are several owners, so name one with --owner: {', '.join(o.username for o in owners)}.")
-    return owners[0]
