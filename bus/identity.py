@@ -57,10 +57,6 @@ def current_token(board_id: int) -> str | None:
     return None
 
 
-def is_token_of(board_id: int, token: str) -> bool:
-    return Project.objects.filter(board_id=board_id, digest=digest(token)).exists()
-
-
 def url_of(token: str) -> str:
     return f"{settings.PUBLIC_URL}/bus/{token}"
 
