@@ -21,10 +21,12 @@ from core.errors import Unauthorized
 from dispatch_queue.agent_calls import batch
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import planning, snapshot
-from dispatcher_project.asgi import application
 
 
 def create_together(*calls):
+    # The MCP tools bind their thread pool on import, which must come after the fixtures have replaced it.
+    from dispatcher_project.asgi import application
+
     async def create():
         async with httpx2.AsyncClient(transport=httpx2.ASGITransport(application), base_url="http://localhost") as http:
             return await asyncio.gather(
