@@ -191,12 +191,15 @@ def test_a_linked_projects_run_can_use_the_bus_and_no_hook_takes_its_result(team
     assert "pending" in team.instance.client().post(shop, json=call, headers={"Accept": "application/json"}).text
     [card] = team.steps(1)
     asking = Mcp("dispatch", "ask_agent", {"project": "shop", "question": "Which currency?"})
-    team.model.script = lambda call: [asking, *build(call)]
+    team.model.script = lambda call: [done("Built step 1.")] if "In NOK." in call.prompt else [asking, *build(call)]
     # Only in the folder itself does Claude Code find the hooks.
     team.start(team.agent(), client, *["--in-place"] * (client == "claude"))
-    assert team.finished(card)[0]["result"] == "Built step 1."
+    # The card is parked until its own question is answered. The other project's stays open throughout.
+    team.until(lambda: any(run["state"] == "asked" for run in team.runs(card)))
     assert "pending" in team.model.calls[-1].results[0]
-    assert "Which currency?" in json.dumps(team.get("questions"))
+    [asked] = [one for one in team.get("questions")["results"] if one["question"] == "Which currency?"]
+    team.post(f"questions/{asked['id']}/answer", answer="In NOK.")
+    assert team.finished(card)[-1]["result"] == "Built step 1."
     assert "open question(s)" not in json.dumps([call.body for call in team.model.calls])
     if client != "claude":
         assert team.git("diff", "--name-only", "main", "dispatcher/app").split() == ["step_1.py", "test_step_1.py"]
