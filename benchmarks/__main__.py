@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import commands, footprint, latency, logs, long_jobs, scaling, streams, survey, throughput
+from benchmarks import commands, footprint, landing, latency, logs, long_jobs, scaling, streams, survey, throughput
 from benchmarks.references import floor, hop
 from benchmarks.stage import PAUSE, Stage, percentile
 from tests.support.instance import Instance
@@ -154,6 +154,10 @@ class Run:
                 measure = f"longest stall of the owner's dispatch during their {name}, {cards:,} cards"
                 row(measure, f"{stall:.2f} s of {seconds:.1f} s", f"{stall / seconds:.2f} of the job")
 
+    async def landing(self) -> None:
+        for measure in landing.MEASURES:
+            row(*await asyncio.to_thread(measure, self.instance))
+
     async def survey(self) -> None:
         found = []
         for cards in (1000, max(1000, self.size(100_000))):
@@ -181,7 +185,7 @@ class Run:
 
 MEASURES = (
     *("idle", "latency", "bus", "stream", "drain", "logs", "memory", "pinned", "waiting"),
-    *("imports", "jobs", "stalls", "commands", "survey", "scaling"),
+    *("imports", "jobs", "stalls", "commands", "landing", "survey", "scaling"),
 )
 
 

@@ -1,8 +1,6 @@
-"""How fast cards land in git. Run it as `python -m benchmarks.landing`; it prints Markdown rows."""
+"""How fast cards land in git."""
 
-import argparse
 import itertools
-import os
 import sys
 import tempfile
 import time
@@ -80,16 +78,4 @@ def large_repo(instance: Instance) -> tuple[str, ...]:
     )
 
 
-def main() -> None:
-    measures = {measure.__name__: measure for measure in (small_cards, slow_check, large_repo)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.landing", description=__doc__)
-    parser.add_argument("--only", action="append", choices=measures, help="run this measure alone; repeatable")
-    chosen = parser.parse_args().only or measures
-    print(f"{os.cpu_count()} cores\n\n| measure | result | ratio |\n| --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder, Instance(folder) as instance:
-        for name in chosen:
-            print(f"| {' | '.join(measures[name](instance))} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+MEASURES = (small_cards, slow_check, large_repo)
