@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from django.contrib.auth.models import User
 
-from core.errors import NotFound, Unauthorized
+from core.errors import Unauthorized, first
 
 PREFIX = "dsl_"
 VARIABLE = "DISPATCHER_OPERATOR_KEY"
@@ -22,8 +22,4 @@ def owner_behind(token: str) -> User | None:
     if not (ours := os.environ.get(VARIABLE)) or not hmac.compare_digest(key.encode(), ours.encode()):
         raise Unauthorized
     owners = User.objects.filter(is_active=True).order_by("id")
-    if not name:
-        return owners.first()
-    if owner := owners.filter(username=unquote(name)).first():
-        return owner
-    raise NotFound(f"owner named '{unquote(name)}'")
+    return first(owners.filter(username=unquote(name)), f"owner named '{unquote(name)}'") if name else owners.first()

@@ -1,10 +1,7 @@
 """Plans in, and boards out, as files."""
 
-from io import TextIOWrapper
-from tempfile import TemporaryFile
 from typing import Any
 
-from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
@@ -15,12 +12,10 @@ from api.base import ApiView, operation
 from api.serializers import Fields, Problem, Strict
 from api.views.jobs import JobView, may_be_a_job
 from boards import access
-from boards.importers.exporting import EXPORT_FORMATS, export_cards
+from boards.importers.exporting import EXPORT_FORMATS, as_download
 from boards.importers.importing import BOARD_ORDERS, FORMATS, HELP, Options, import_plan
 from boards.importers.uploads import start_if_large
 from core import limits
-
-_MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 
 class Upload(Strict):
@@ -75,7 +70,7 @@ class Imported(Strict):
 
 
 class ExportQuery(Strict):
-    format = serializers.ChoiceField(EXPORT_FORMATS, default="jsonl")
+    format = serializers.ChoiceField(list(EXPORT_FORMATS), default="jsonl")
 
 
 class Import(JobView):
@@ -106,15 +101,9 @@ class Export(ApiView):
     tag = "boards"
 
     @extend_schema(
-        responses={(200, kind): str for kind in _MEDIA_TYPES.values()} | {("default", problems.MEDIA_TYPE): Problem}
+        responses={(200, kind): str for kind in EXPORT_FORMATS.values()} | {("default", problems.MEDIA_TYPE): Problem}
     )
     @operation(query=ExportQuery, bulk=True)
     def get(self, given: Fields, slug: str) -> Any:
         """Export a board's cards, in a form that an import reads"""
-        board, format = access.find_board(self.caller, slug), given["format"]
-        # Through a file, so that a slow reader holds neither a thread nor a transaction.
-        text = TextIOWrapper(TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115
-        export_cards(board, text, format)
-        text.seek(0)
-        kind = f"{_MEDIA_TYPES[format]}; charset=utf-8"
-        return FileResponse(text.detach(), as_attachment=True, filename=f"{slug}.{format}", content_type=kind)
+        return as_download(access.find_board(self.caller, slug), given["format"])

@@ -33,6 +33,16 @@ class Output(serializers.CharField):
         return super().to_internal_value(data).replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
+class TextOrNull(serializers.CharField):
+    """Shows an empty text as null."""
+
+    def __init__(self) -> None:
+        super().__init__(read_only=True, allow_null=True)
+
+    def to_representation(self, value: str) -> Any:
+        return value or None
+
+
 class Strict(serializers.Serializer[Any]):
     """Refuses what it would otherwise ignore: a misspelt field must not look like success."""
 

@@ -4,9 +4,10 @@
 """
 
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
 
 from agents.members.models import Role
 from agents.models import Agent
@@ -14,7 +15,7 @@ from agents.tokens import Caller
 from boards import fields
 from boards.models import CLOSED, HANDED_IN, Board, Card, Grant, Scope, Update
 from core import sql
-from core.errors import Forbidden, Invalid, NotFound
+from core.errors import Forbidden, Invalid, NotFound, Row, first
 
 _BOARD_COLUMNS = tuple(field.attname for field in Board._meta.concrete_fields)
 # Django switches off the driver's reading of jsonb, but not of json.
@@ -26,7 +27,6 @@ AND (%(agent)s::bigint = 0 OR EXISTS (SELECT FROM boards_grant WHERE agent_id = 
 _AGENT_ID = "SELECT id FROM agents_agent WHERE owner_id = %(owner)s::int AND name = %(name)s"
 
 
-Row = TypeVar("Row", bound=Model)
 # For a model with no owner of its own, the way to it.
 _WAYS_TO_OWNER = {
     "owner": "owner_id",
@@ -89,6 +89,14 @@ def visible(caller: Caller, model: type[Row]) -> QuerySet[Row]:
     return rows.filter(**{"id__in" if model is Board else "board__in": granted})
 
 
+def configurable_owners(caller: Caller) -> QuerySet[User]:
+    return User.objects.all() if caller.is_admin else User.objects.filter(pk=caller.owner_id)
+
+
+def find(caller: Caller, model: type[Row], pk: int | str) -> Row:
+    return first(visible(caller, model).filter(pk=pk), f"{model._meta.verbose_name} {pk!r}")
+
+
 def find_board(caller: Caller, slug: str) -> Board:
     if found := sql.row(_BOARD, owner=caller.owner_id, slug=slug, agent=caller.agent_id):
         return Board.from_db("default", _BOARD_COLUMNS, found)
@@ -96,15 +104,11 @@ def find_board(caller: Caller, slug: str) -> Board:
 
 
 def find_card(caller: Caller, card_id: str) -> Card:
-    if card := visible(caller, Card).select_related("board").filter(id=card_id).first():
-        return card
-    raise NotFound(f"card '{card_id}'")
+    return first(visible(caller, Card).select_related("board").filter(id=card_id), f"card '{card_id}'")
 
 
 def find_agent(owner_id: int, name: str) -> Agent:
-    if agent := Agent.objects.filter(owner_id=owner_id, name=name).first():
-        return agent
-    raise NotFound(f"agent '{name}'")
+    return first(Agent.objects.filter(owner_id=owner_id, name=name), f"agent '{name}'")
 
 
 def assignee_id(owner_id: int, assignee: str | None) -> int | None:

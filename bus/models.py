@@ -75,12 +75,6 @@ class Link(models.Model):
     def __str__(self) -> str:
         return " and ".join(self.boards)
 
-    @classmethod
-    def partners_of(cls, board: Board) -> list[str]:
-        """The slugs of the boards that this one is linked with."""
-        pairs = cls.objects.filter(Q(first=board) | Q(second=board)).values_list("first__slug", "second__slug")
-        return sorted({slug for pair in pairs for slug in pair} - {board.slug})
-
     @property
     def boards(self) -> list[str]:
         return [self.first.slug, self.second.slug]

@@ -1,5 +1,6 @@
 """What `dispatcher link` and `unlink` ask of the server. They write the repo's files themselves."""
 
+from dataclasses import asdict
 from typing import Any
 
 from rest_framework import serializers
@@ -8,8 +9,9 @@ from agents.owners import actor_of
 from api.base import ApiView, operation
 from api.serializers import Fields, Strict, name
 from boards import access
-from bus import identity, lifecycle
-from bus.models import Project, Repo
+from bus import lifecycle
+from bus.models import Repo
+from bus.repos import entries
 from core.change import change
 
 
@@ -30,9 +32,7 @@ class BusAddress(ApiView):
     @operation(Address, right=access.Right.OWN)
     def get(self, given: Fields, slug: str) -> Any:
         """A project's present bus address"""
-        board = access.find_board(self.caller, slug)
-        digest = Project.objects.filter(board=board).values_list("digest", flat=True).first()
-        return {"base": identity.url_of(""), "token": identity.current_token(board.pk), "digest": digest}
+        return asdict(entries.address_of(access.find_board(self.caller, slug)))
 
 
 class Repos(ApiView):

@@ -3,19 +3,19 @@
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
-from api.serializers import Fields, Strict, StrictModel, name, show
+from api.serializers import Fields, Strict, StrictModel, TextOrNull, name, show
 from boards import access
 from bus import identity, lifecycle, models
 from bus.repos.entries import State, state_of
 from bus.repos.git_status import git_status
 from bus.serializers import Answer
+from core import limits
 from core.change import Change
-from core.errors import NotFound
 
 
 class Link(StrictModel):
@@ -34,8 +34,8 @@ class LinkLimit(StrictModel):
 
 
 class Question(StrictModel):
-    answer = serializers.SerializerMethodField()
-    answered_by = serializers.SerializerMethodField()
+    answer = TextOrNull()
+    answered_by = TextOrNull()
 
     class Meta:
         model = models.Question
@@ -43,12 +43,6 @@ class Question(StrictModel):
             *("id", "from_project", "to_project", "question", "status", "answer", "answered_by", "reason"),
             *("asked_at", "expires_at", "ended_at", "reported_at"),
         )
-
-    def get_answer(self, question: models.Question) -> str | None:
-        return question.answer or None
-
-    def get_answered_by(self, question: models.Question) -> str | None:
-        return question.answered_by or None
 
 
 class BoardQuery(PageQuery):
@@ -90,28 +84,15 @@ class Presence(Strict):
 class _BusView(ApiView):
     tag = "bus"
 
-    def links(self) -> QuerySet[models.Link]:
-        return access.visible(self.caller, models.Link).select_related("first", "second")
-
-    def find_link(self, link_id: int) -> models.Link:
-        if found := self.links().filter(id=link_id).first():
-            return found
-        raise NotFound(f"link {link_id}")
-
-    def questions(self) -> QuerySet[models.Question]:
-        return access.visible(self.caller, models.Question)
-
     def show_question(self, question_id: str) -> Fields:
-        if found := self.questions().filter(id=question_id).first():
-            return show(Question, found)
-        raise NotFound(f"question '{question_id}'")
+        return show(Question, access.find(self.caller, models.Question, question_id))
 
 
 class Links(_BusView):
     @operation(page_of(Link), query=BoardQuery)
     def get(self, given: Fields) -> Any:
         """List links"""
-        found = self.links()
+        found = access.visible(self.caller, models.Link).select_related("first", "second")
         if "board" in given:
             found = found.filter(Q(first__slug=given["board"]) | Q(second__slug=given["board"]))
         return self.page(found, ["id"], given, Link)
@@ -122,8 +103,7 @@ class Links(_BusView):
 
         def make(change: Change) -> Fields:
             one, other = (access.find_board(self.caller, slug) for slug in given["boards"])
-            options = {field: value for field, value in given.items() if field != "boards"}
-            return show(Link, lifecycle.link(change, one, other, **options))
+            return show(Link, lifecycle.link(change, one, other, given.get("daily_limit", limits.QUESTIONS_PER_DAY)))
 
         return self.create(make)
 
@@ -132,13 +112,13 @@ class OneLink(_BusView):
     @operation(Link)
     def get(self, given: Fields, id: int) -> Any:
         """Read a link"""
-        return show(Link, self.find_link(id))
+        return show(Link, access.find(self.caller, models.Link, id))
 
     @operation(Link, body=LinkLimit)
     def patch(self, given: Fields, id: int) -> Any:
         """Change a link's rate limit"""
         with self.change() as change:
-            link = self.find_link(id)
+            link = access.find(self.caller, models.Link, id)
             lifecycle.set_daily_limit(change, link, given.get("daily_limit", link.daily_limit))
         return show(Link, link)
 
@@ -146,14 +126,14 @@ class OneLink(_BusView):
     def delete(self, given: Fields, id: int) -> None:
         """Unlink two projects, which closes the open questions between them"""
         with self.change() as change:
-            lifecycle.unlink(change, self.find_link(id))
+            lifecycle.unlink(change, access.find(self.caller, models.Link, id))
 
 
 class Questions(_BusView):
     @operation(page_of(Question), query=QuestionQuery)
     def get(self, given: Fields) -> Any:
         """List questions, newest first"""
-        found = self.questions()
+        found = access.visible(self.caller, models.Question)
         if "status" in given:
             found = found.filter(status=given["status"])
         if "board" in given:

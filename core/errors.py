@@ -1,8 +1,11 @@
 """Refusals: errors that a caller can act on. Each interface renders them its own way."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
+from django.db.models import Model, QuerySet
+
+Row = TypeVar("Row", bound=Model)
 
 
 class Refusal(Exception):
@@ -13,10 +16,6 @@ class Refusal(Exception):
         self.code = code
         self.detail = detail
         self.extra = extra
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Subclasses take other arguments, so a copy for another process is made without `__init__`.
-        return type(self).__new__, (type(self), self.detail), vars(self)
 
 
 class Invalid(Refusal):
@@ -64,6 +63,12 @@ class TooMany(Refusal):
 
 class Unavailable(Refusal):
     status = 503
+
+
+def first(rows: QuerySet[Row], what: str) -> Row:
+    if found := rows.first():
+        return found
+    raise NotFound(what)
 
 
 def invalid_fields(errors: dict[str, list[str]]) -> Invalid:

@@ -7,7 +7,7 @@ from agents.members import workspaces
 from agents.members.models import Member
 from agents.tokens import Caller
 from core.change import Change, apply_fields, change
-from core.errors import Conflict, Invalid, NotFound
+from core.errors import Conflict, Invalid, NotFound, first
 
 
 def add_member(change: Change, username: str, role: str) -> Member:
@@ -30,9 +30,7 @@ def add_with_account(change: Change, username: str, role: str) -> tuple[Member, 
 
 def find_member(owner_id: int, username: str) -> Member:
     members = Member.objects.filter(owner_id=owner_id).select_related("user")
-    if member := members.filter(user__username__iexact=username).first():
-        return member
-    raise NotFound(f"member '{username}'")
+    return first(members.filter(user__username__iexact=username), f"member '{username}'")
 
 
 def set_role(change: Change, member: Member, role: str) -> None:

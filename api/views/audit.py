@@ -5,24 +5,18 @@ from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.paging import PageQuery, page_of
-from api.serializers import Fields, StrictModel, name
+from api.serializers import Fields, StrictModel, TextOrNull, name
 from audit import models
 from boards import access
 
 
 class Entry(StrictModel):
-    board = serializers.SerializerMethodField()
-    card = serializers.SerializerMethodField()
+    board = TextOrNull()
+    card = TextOrNull()
 
     class Meta:
         model = models.Entry
         fields = ("id", "at", "actor", "action", "board", "card", "changes")
-
-    def get_board(self, entry: models.Entry) -> str | None:
-        return entry.board or None
-
-    def get_card(self, entry: models.Entry) -> str | None:
-        return entry.card or None
 
 
 class AuditQuery(PageQuery):

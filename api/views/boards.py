@@ -10,7 +10,7 @@ from api.views.jobs import may_be_a_job
 from boards import access, models
 from boards.lifecycle import boards
 from core import limits
-from core.errors import Invalid, NotFound
+from core.errors import Invalid
 
 
 class Rule(Strict):
@@ -97,23 +97,14 @@ class Rebalance(BulkView):
         return self.perform("rebalance", {"board": slug, **given})
 
 
-class _GrantView(ApiView):
-    def grants(self) -> Any:
-        return access.visible(self.caller, models.Grant).select_related("agent", "board")
-
-    def grant(self, grant_id: int) -> models.Grant:
-        if found := self.grants().filter(id=grant_id).first():
-            return found
-        raise NotFound(f"grant {grant_id}")
-
-
-class Grants(_GrantView):
+class Grants(ApiView):
     @operation(page_of(Grant), query=GrantQuery)
     def get(self, given: Fields) -> Any:
         """List grants"""
         columns = {"agent": "agent__name", "board": "board__slug"}
-        found = self.grants().filter(**{column: given[field] for field, column in columns.items() if field in given})
-        return self.page(found, ["id"], given, Grant)
+        found = access.visible(self.caller, models.Grant).select_related("agent", "board")
+        wanted = {column: given[field] for field, column in columns.items() if field in given}
+        return self.page(found.filter(**wanted), ["id"], given, Grant)
 
     @operation(Grant, body=Grant, status=201)
     def post(self, given: Fields) -> Any:
@@ -127,21 +118,21 @@ class Grants(_GrantView):
         return self.create(make)
 
 
-class OneGrant(_GrantView):
+class OneGrant(ApiView):
     @operation(Grant)
     def get(self, given: Fields, id: int) -> Any:
         """Read a grant"""
-        return show(Grant, self.grant(id))
+        return show(Grant, access.find(self.caller, models.Grant, id))
 
     @operation(Grant, body=Scoping)
     def patch(self, given: Fields, id: int) -> Any:
         """Change a grant's scope"""
         with self.change() as change:
-            grant = self.grant(id)
+            grant = access.find(self.caller, models.Grant, id)
             return show(Grant, boards.grant(change, grant.agent, grant.board, given.get("scope", grant.scope)))
 
     @operation()
     def delete(self, given: Fields, id: int) -> None:
         """Revoke a grant, which ends the agent's runs on that board"""
         with self.change() as change:
-            boards.revoke(change, self.grant(id))
+            boards.revoke(change, access.find(self.caller, models.Grant, id))

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.contrib.auth.models import User
 from rest_framework import serializers
 
 from agents.members import workspaces
@@ -8,7 +7,7 @@ from api.base import ApiView, operation
 from api.serializers import Fields, StrictModel, show
 from boards import access
 from core.change import change, is_long
-from core.errors import NotFound
+from core.errors import first
 from dispatch_queue import configuring, models
 
 
@@ -59,10 +58,7 @@ class OwnConfig(ApiView):
     def owner_id(self, username: str) -> int:
         if not username:
             return self.caller.owner_id
-        owners = User.objects.all() if self.caller.is_admin else User.objects.filter(pk=self.caller.owner_id)
-        if owner := owners.filter(username=username).first():
-            return owner.pk
-        raise NotFound(f"owner '{username}'")
+        return first(access.configurable_owners(self.caller).filter(username=username), f"owner '{username}'").pk
 
     def defaults(self) -> Fields:
         """A manager's reset leaves the owner's notification URL as it is."""

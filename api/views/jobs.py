@@ -9,7 +9,7 @@ from api import problems
 from api.base import ApiView, operation
 from api.codec import respond
 from api.serializers import Fields, Problem, Strict
-from core.errors import NotFound
+from boards import access
 from core.jobs import jobs
 from core.jobs.models import Job
 
@@ -50,6 +50,5 @@ class OneJob(ApiView):
     def get(self, given: Fields, id: int) -> Any:
         """A long job's progress, and then its outcome
         It is kept for a day."""
-        if not (job := Job.objects.filter(owner_id=self.caller.owner_id, pk=id).first()):
-            raise NotFound(f"job {id}")
+        job = access.find(self.caller, Job, id)
         return jobs.describe(job) | ({"result": jobs.outcome(job)} if job.result else {})

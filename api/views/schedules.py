@@ -1,16 +1,14 @@
 from typing import Any
 
-from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.base import ApiView, operation
 from api.card_calls import Priority, labels
 from api.paging import PageQuery, page_of
-from api.serializers import Fields, StrictModel, name, show, text
+from api.serializers import Fields, StrictModel, TextOrNull, name, show, text
 from boards import access
 from core import limits
 from core.change import Change
-from core.errors import NotFound
 from dispatch_queue.schedules import lifecycle, models
 
 
@@ -26,7 +24,7 @@ class Schedule(StrictModel):
     priority = ShownPriority(required=False, help_text="Larger goes first.")
     description = serializers.CharField(read_only=True, help_text="The cron expression in words.")
     next_times = serializers.ListField(child=serializers.DateTimeField(), read_only=True, help_text="The next three.")
-    last_card = serializers.SerializerMethodField()
+    last_card = TextOrNull()
     note = serializers.CharField(read_only=True, allow_null=True, help_text="Why its latest times made no card.")
 
     class Meta:
@@ -36,23 +34,12 @@ class Schedule(StrictModel):
             *("next_at", "next_times", "last_card", "last_at", "skipped", "skipped_at", "note", "created_at"),
         )
 
-    def get_last_card(self, schedule: models.Schedule) -> str | None:
-        return schedule.last_card or None
-
 
 class ScheduleQuery(PageQuery):
     board = name(required=False)
 
 
 class _ScheduleView(ApiView):
-    def schedules(self) -> QuerySet[models.Schedule]:
-        return access.visible(self.caller, models.Schedule).select_related("board")
-
-    def schedule(self, schedule_id: int) -> models.Schedule:
-        if found := self.schedules().filter(id=schedule_id).first():
-            return found
-        raise NotFound(f"schedule {schedule_id}")
-
     def with_board(self, given: Fields) -> Fields:
         return given | {"board": access.find_board(self.caller, given["board"]["slug"])} if "board" in given else given
 
@@ -61,7 +48,7 @@ class Schedules(_ScheduleView):
     @operation(page_of(Schedule), query=ScheduleQuery)
     def get(self, given: Fields) -> Any:
         """List schedules"""
-        found = self.schedules()
+        found = access.visible(self.caller, models.Schedule).select_related("board")
         if "board" in given:
             found = found.filter(board=access.find_board(self.caller, given["board"]))
         return self.page(found, ["id"], given, Schedule)
@@ -80,13 +67,13 @@ class OneSchedule(_ScheduleView):
     @operation(Schedule)
     def get(self, given: Fields, id: int) -> Any:
         """Read a schedule"""
-        return show(Schedule, self.schedule(id))
+        return show(Schedule, access.find(self.caller, models.Schedule, id))
 
     @operation(Schedule, body=Schedule)
     def patch(self, given: Fields, id: int) -> Any:
         """Edit a schedule, or switch it on or off"""
         with self.change() as change:
-            schedule = self.schedule(id)
+            schedule = access.find(self.caller, models.Schedule, id)
             lifecycle.edit_schedule(change, schedule, **self.with_board(given))
         return show(Schedule, schedule)
 
@@ -94,4 +81,4 @@ class OneSchedule(_ScheduleView):
     def delete(self, given: Fields, id: int) -> None:
         """Delete a schedule, and keep its cards"""
         with self.change() as change:
-            lifecycle.delete_schedule(change, self.schedule(id))
+            lifecycle.delete_schedule(change, access.find(self.caller, models.Schedule, id))

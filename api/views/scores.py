@@ -13,7 +13,6 @@ from api.serializers import Fields, Number, Strict, StrictModel, show
 from boards import access
 from boards.score_files import read_scores
 from core import limits
-from core.errors import NotFound
 
 
 class Score(StrictModel):
@@ -34,21 +33,11 @@ class ScoreCount(Strict):
     imported = serializers.IntegerField()
 
 
-class _ScoreView(ApiView):
-    def scores(self) -> Any:
-        return access.visible(self.caller, models.Score)
-
-    def score(self, score_id: int) -> models.Score:
-        if found := self.scores().filter(id=score_id).first():
-            return found
-        raise NotFound(f"score {score_id}")
-
-
-class Scores(_ScoreView):
+class Scores(ApiView):
     @operation(page_of(Score), query=PageQuery)
     def get(self, given: Fields) -> Any:
         """List scores"""
-        return self.page(self.scores(), ["id"], given, Score)
+        return self.page(access.visible(self.caller, models.Score), ["id"], given, Score)
 
     @operation(Score, body=Score, status=201)
     def post(self, given: Fields) -> Any:
@@ -72,21 +61,21 @@ class ImportScores(ApiView):
             return {"imported": len(scores.set_scores(change, rows))}
 
 
-class OneScore(_ScoreView):
+class OneScore(ApiView):
     @operation(Score)
     def get(self, given: Fields, id: int) -> Any:
         """Read a score"""
-        return show(Score, self.score(id))
+        return show(Score, access.find(self.caller, models.Score, id))
 
     @operation(Score, body=Rescoring)
     def patch(self, given: Fields, id: int) -> Any:
         """Change a score"""
         with self.change() as change:
-            old = self.score(id)
+            old = access.find(self.caller, models.Score, id)
             return show(Score, scores.set_scores(change, [(old.model, old.role, given.get("score", old.score))])[0])
 
     @operation()
     def delete(self, given: Fields, id: int) -> None:
         """Delete a score"""
         with self.change() as change:
-            scores.delete_score(change, self.score(id))
+            scores.delete_score(change, access.find(self.caller, models.Score, id))

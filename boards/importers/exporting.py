@@ -3,10 +3,13 @@
 import csv
 import re
 from collections.abc import Iterator
+from io import TextIOWrapper
+from tempfile import TemporaryFile
 from typing import Any, TextIO
 
 import orjson
 from django.db import connection, transaction
+from django.http import FileResponse
 
 from boards import fields
 from boards.importers.merging.three_way import NO_REASON
@@ -14,7 +17,7 @@ from boards.importers.reading.columns import OWN as COLUMNS
 from boards.importers.reading.tables import defuse
 from boards.models import Board, Dependency
 
-EXPORT_FORMATS = ("jsonl", "csv")
+EXPORT_FORMATS = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _NEEDS_QUOTES = re.compile(r'[,;\n"]')
 _READ = ("id", "key", "title", "status", "priority", "labels", "hold", "not_before", "position", "wave", "body")
 
@@ -27,6 +30,15 @@ def export_cards(board: Board, out: TextIO, format: str = "jsonl") -> None:
     else:
         for card in exported(board):
             out.write(orjson.dumps(card).decode() + "\n")
+
+
+def as_download(board: Board, format: str) -> FileResponse:
+    """Through a file, so that a slow reader holds neither a thread nor a transaction."""
+    text = TextIOWrapper(TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115 (the response closes it)
+    export_cards(board, text, format)
+    text.seek(0)
+    kind = f"{EXPORT_FORMATS[format]}; charset=utf-8"
+    return FileResponse(text.detach(), as_attachment=True, filename=f"{board.slug}.{format}", content_type=kind)
 
 
 def exported(board: Board) -> Iterator[dict[str, Any]]:

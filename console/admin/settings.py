@@ -1,13 +1,12 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 
-from boards.access import Right, without_secrets
+from boards.access import Right, configurable_owners, without_secrets
 from console.admin.base import Screen
 from console.forms.settings import ConfigForm
 from console.owner import caller_of, may
@@ -61,8 +60,7 @@ class ConfigScreen(Screen):
         return redirect("admin:dispatch_queue_config_change", caller_of(request).owner_id)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Config | None:
-        caller = caller_of(request)
-        owners = User.objects.all() if caller.is_admin else User.objects.filter(pk=caller.owner_id)
+        owners = configurable_owners(caller_of(request))
         if not object_id.isdecimal() or not (owner := owners.filter(pk=object_id[:20]).first()):
             return None
         config = Config.of(owner.pk)

@@ -1,8 +1,6 @@
 """One board's tabs."""
 
-import io
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
@@ -13,7 +11,7 @@ from django.views.decorators.http import require_safe
 from agents.models import Agent
 from boards import access
 from boards.access import Right
-from boards.importers.exporting import EXPORT_FORMATS, export_cards
+from boards.importers.exporting import EXPORT_FORMATS, as_download
 from boards.lifecycle import boards
 from boards.models import Board, Card, Grant, Run, Scope
 from boards.ordering import progress_of
@@ -206,8 +204,4 @@ def export(request: HttpRequest, slug: str, extension: str) -> FileResponse:
     board = _board(request, slug)
     if extension not in EXPORT_FORMATS:
         raise Http404
-    text = io.TextIOWrapper(TemporaryFile(), encoding="utf-8", newline="")  # noqa: SIM115 (the response closes it)
-    export_cards(board, text, extension)
-    file = text.detach()
-    file.seek(0)
-    return FileResponse(file, as_attachment=True, filename=f"{slug}.{extension}")
+    return as_download(board, extension)
