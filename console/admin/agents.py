@@ -13,7 +13,7 @@ from agents.models import Agent, Score, Token
 from boards.access import Right
 from boards.lifecycle import agents, boards, operator_actions
 from boards.models import Board, Grant
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.admin.bulk import BulkScreen, Chosen
 from console.admin.filters import name_filter
 from console.forms.agents import AgentForm, GrantForm, ScoreForm
@@ -28,9 +28,12 @@ from dispatch_queue import status
 class AgentScreen(BulkScreen):
     about = "An agent is a process of yours that takes cards: Claude Code, Codex, a script."
     symbol = "smart_toy"
+    on_removal = "Its token stops working. Its running cards go back to wait, and cards pinned to it are held."
     form = AgentForm
-    verbs = {"remove": agents.delete_agent}
+    remove = staticmethod(agents.delete_agent)
     list_display = ("agent", "state", "doing", "model", "today", "heard_from")
+    agent = column("Agent", "name", show.agent_link)
+    heard_from = column("Heard from", "last_seen", show.ago)
     search_fields = ("name", "model")
     ordering = ("name",)
     actions = ("pause", "resume", "cancel_tasks")
@@ -54,9 +57,6 @@ class AgentScreen(BulkScreen):
     def url_of(self, row: Agent) -> str:
         return reverse("admin:agent", args=[row.name])
 
-    def agent(self, agent: Agent) -> str:
-        return show.agent_link(agent.name)
-
     def state(self, agent: Any) -> str:
         return show.badge(agent.now["state"])
 
@@ -72,9 +72,6 @@ class AgentScreen(BulkScreen):
     def today(self, agent: Any) -> str:
         cost = agent.now["cost_today"]
         return f"{agent.now['runs_today']:,} runs" + (f", cost {cost:,.2f}" if cost else "")
-
-    def heard_from(self, agent: Agent) -> str:
-        return show.ago(agent.last_seen)
 
     def create(self, change: Change, form: AgentForm) -> Agent:
         values = form.edits
@@ -92,12 +89,6 @@ class AgentScreen(BulkScreen):
 
     def edit(self, change: Change, agent: Agent, form: AgentForm) -> None:
         agents.edit_agent(change, agent, **form.edits)
-
-    def remove(self, change: Change, agent: Agent) -> None:
-        agents.delete_agent(change, agent)
-
-    def consequences(self, row: Any) -> str:
-        return "Its token stops working. Its running cards go back to wait, and cards pinned to it are held."
 
     def _to_each(self, request: HttpRequest, chosen: Chosen, done: str, verb: Any) -> None:
         self.in_bulk(request, chosen, done, lambda change, rows: [verb(change, agent) for agent in rows])
@@ -122,23 +113,19 @@ class AgentScreen(BulkScreen):
 class GrantScreen(Screen):
     about = "An agent sees and takes only the cards of boards that it has a grant on."
     symbol = "key"
+    on_removal = "The agent's offers and claims on that board end now."
     removal_words = ("Revoke the grant of", "Revoked the grant of")
     form = GrantForm
+    remove = staticmethod(boards.revoke)
     list_display = ("who", "where", "may")
+    who = column("Agent", "agent.name", show.agent_link)
+    where = column("Board", "board", show.board_link)
     list_filter = (name_filter("board", Board, "board"), name_filter("agent", Agent, "agent"))
     list_select_related = ("agent", "board")
     ordering = ("agent__name", "board__slug")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ("scope",) if obj else ("agent", "board", "scope")
-
-    @admin.display(description="Agent")
-    def who(self, grant: Grant) -> str:
-        return show.agent_link(grant.agent.name)
-
-    @admin.display(description="Board")
-    def where(self, grant: Grant) -> str:
-        return show.board_link(grant.board)
 
     def may(self, grant: Grant) -> str:
         return show.edit_link(grant, grant.get_scope_display())
@@ -149,18 +136,13 @@ class GrantScreen(Screen):
     def edit(self, change: Change, grant: Grant, form: GrantForm) -> None:
         boards.grant(change, grant.agent, grant.board, form.cleaned_data["scope"])
 
-    def remove(self, change: Change, grant: Grant) -> None:
-        boards.revoke(change, grant)
-
-    def consequences(self, row: Any) -> str:
-        return "The agent's offers and claims on that board end now."
-
 
 @admin.register(Score)
 class ScoreScreen(Screen):
     about = "Of the agents that are free for a card with a role, the one whose model scores best gets it."
     symbol = "leaderboard"
     form = ScoreForm
+    remove = staticmethod(scores.delete_score)
     list_display = ("for_model", "role", "score")
     search_fields = ("model", "role")
     ordering = ("role", "-score")
@@ -180,15 +162,13 @@ class ScoreScreen(Screen):
     def edit(self, change: Change, score: Score, form: ScoreForm) -> None:
         scores.set_scores(change, [(score.model, score.role, form.cleaned_data["score"])])
 
-    def remove(self, change: Change, score: Score) -> None:
-        scores.delete_score(change, score)
-
 
 @admin.register(Token)
 class TokenScreen(Screen):
     about = "A token is shown once, and only its hash is kept. Rotating one ends the old one at once."
     symbol = "key"
     list_display = ("holder", "kind", "issued")
+    issued = column("Issued", "created_at", show.ago)
     list_select_related = ("agent", "owner")
     ordering = ("-agent__name",)
     change_list_template = "console/tokens.html"
@@ -205,6 +185,3 @@ class TokenScreen(Screen):
     @admin.display(description="May")
     def kind(self, token: Token) -> str:
         return "Work on the boards that it has grants on" if token.agent else "Do all that you can, through the API"
-
-    def issued(self, token: Token) -> str:
-        return show.ago(token.created_at)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from django.contrib import admin, messages
@@ -29,6 +30,11 @@ def _altered(posted: QueryDict) -> dict[str, Any]:
     return {name: value for name, value in posted.items() if value != posted.get(f"initial-{name}")}
 
 
+def column(heading: str, path: str, draw: Callable[[Any], str], ordering: str | None = None) -> Any:
+    """A list's column, which draws the attribute at `path` of each row."""
+    return admin.display(lambda _, row: draw(attrgetter(path)(row)), description=heading, ordering=ordering)
+
+
 class LenientPaginator(Paginator):
     """Past the last page it gives that page, where the admin would drop the list's filters."""
 
@@ -43,13 +49,14 @@ class Screen(ModelAdmin):
     for_admins = False
     #: What a person needs to see its rows, and to change them.
     right_to_view, right_to_change = Right.VIEW, Right.MANAGE
-    #: The lifecycle's verbs behind `edit` and `remove`, where they may need a long change.
-    verbs: dict[str, Callable[..., Any]] = {}
+    #: The lifecycle's verb behind `edit`, if it may need a long change.
+    edit_verb: Any = None
     #: Said under the list's heading, and in place of an empty list.
     about = ""
     symbol = "inbox"
     #: What removing a row is called, before and after.
     removal_words = ("Delete", "Deleted")
+    on_removal = "This cannot be undone."
 
     create: Callable[..., Model]
     edit: Callable[..., None]
@@ -174,7 +181,7 @@ class Screen(ModelAdmin):
         }
         if request.method == "POST":
             try:
-                long = row is not None and is_long(self.verbs.get("edit"), _altered(request.POST))
+                long = row is not None and is_long(self.edit_verb, _altered(request.POST))
                 with self._writing(request, object_id, long) as request.change:
                     return super().changeform_view(request, object_id, form_url, context)
             except REFUSALS as error:
@@ -213,7 +220,7 @@ class Screen(ModelAdmin):
     # Deleting
 
     def consequences(self, row: Any) -> str:
-        return "This cannot be undone."
+        return self.on_removal
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         """Says in words what goes with the row, where the admin's own page would load and list all of it."""
@@ -225,7 +232,7 @@ class Screen(ModelAdmin):
             text, cancel = self.consequences(row), self.url_of(row)
             return page(request, "confirm", title=f"{verb} {name}", verb=verb, text=text, cancel=cancel)
         try:
-            with self._writing(request, object_id, is_long(self.verbs.get("remove"))) as change:
+            with self._writing(request, object_id, is_long(self.remove)) as change:
                 self.remove(change, self.find(request, object_id))
         except REFUSALS as error:
             messages.error(request, explain(error))

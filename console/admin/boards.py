@@ -8,7 +8,7 @@ from agents.models import Agent
 from boards.lifecycle import boards
 from boards.models import Board
 from console import assigning, columns
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.forms.boards import BoardForm
 from console.owner import caller_of, visible
 from console.templatetags import console as show
@@ -21,8 +21,10 @@ class BoardScreen(Screen):
     about = "A board holds the cards of one project."
     symbol = "view_kanban"
     form = BoardForm
-    verbs = {"edit": boards.edit_board, "remove": boards.delete_board}
+    remove = staticmethod(boards.delete_board)
+    edit_verb = staticmethod(boards.edit_board)
     list_display = ("board", "short_name", "order", "cards", "progress")
+    progress = column("Progress", "counts", show.progress)
     search_fields = ("slug", "name")
     ordering = ("slug",)
 
@@ -63,9 +65,6 @@ class BoardScreen(Screen):
     def cards(self, board: Any) -> str:
         return f"{board.counts['done']:,} of {columns.to_do(board.counts):,} done"
 
-    def progress(self, board: Any) -> str:
-        return show.progress(board.counts)
-
     def create(self, change: Change, form: BoardForm) -> Board:
         values = form.edits
         agents = values.pop("agents")
@@ -89,9 +88,6 @@ class BoardScreen(Screen):
             if started := job.start_if_large(request, "delete_board", which, self.list_url()):
                 return started
         return super().delete_view(request, object_id, extra_context)
-
-    def remove(self, change: Change, board: Board) -> None:
-        boards.delete_board(change, board)
 
     def consequences(self, row: Board) -> str:
         return (

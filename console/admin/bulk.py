@@ -1,6 +1,6 @@
 """Actions on many rows of a list. Each applies to exactly the rows that were shown, and names those that it skips."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,15 @@ from django.shortcuts import redirect
 from boards.access import Right
 from console import selections
 from console.admin.base import Screen
-from console.owner import REFUSALS, explain, may, writing
+from console.owner import REFUSALS, caller_of, explain, may, without_queueing, writing
 from console.pages import latest_entry, page
 from console.views import job
 from core.change import Change
+from dispatch_queue import bulk
 
 MOST_NAMED = 10
+#: The rows to leave out, by the words that say why.
+Skipping = dict[str, Q] | None
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Chosen:
     rows: QuerySet[Any]
     #: Also those of rows that have been deleted since.
     ids: list[str]
+
+
+def _tell(request: HttpRequest, done: str, notes: list[str]) -> None:
+    messages.add_message(request, messages.WARNING if notes else messages.SUCCESS, " ".join([done, *notes]).strip())
 
 
 class BulkScreen(Screen):
@@ -63,41 +70,39 @@ class BulkScreen(Screen):
         chosen: Chosen,
         done: str,
         verb: Callable[[Change, QuerySet[Any]], object],
-        skipping: dict[str, Q] | None = None,
+        skipping: Skipping = None,
     ) -> None:
-        """`skipping` gives the rows to leave out, by the words that say why."""
         with writing(request, self.rights.get(request.POST["action"], Right.MANAGE), long=True) as change:
-            rows, skipped = self._without(chosen.rows, skipping)
-            notes = [*self._deleted(change, chosen), *skipped]
+            rows, notes = self._without(request, chosen, skipping)
             count = rows.count()
             verb(change, rows)
-        level = messages.WARNING if notes else messages.SUCCESS
-        messages.add_message(request, level, " ".join([f"{done} {self.counted(count)}.", *notes]))
+        _tell(request, f"{done} {self.counted(count)}.", notes)
 
-    def as_job(
-        self, request: HttpRequest, chosen: Chosen, kind: str, skipping: dict[str, Q] | None = None, **arguments: Any
+    def perform(
+        self, request: HttpRequest, chosen: Chosen, done: str, kind: str, skipping: Skipping = None, **arguments: Any
     ) -> HttpResponse | None:
-        """Starts the action as a job if it is large."""
-        rows, notes = self._without(chosen.rows, skipping)
-        arguments["ids"] = list(rows.values_list("pk", flat=True))
-        if (started := job.start_if_large(request, kind, arguments, request.get_full_path())) and notes:
-            messages.warning(request, " ".join(notes))
+        """One of the actions on cards that REST has too. A large one leads to its job's page."""
+        rows, notes = self._without(request, chosen, skipping)
+        arguments["ids"] = ids = list(rows.values_list("pk", flat=True))
+        if not (started := job.start_if_large(request, kind, arguments, request.get_full_path())):
+            with without_queueing():
+                bulk.perform(caller_of(request), kind, arguments)
+        _tell(request, "" if started else f"{done} {self.counted(len(ids))}.", notes)
         return started
 
-    def _without(self, rows: QuerySet[Any], skipping: dict[str, Q] | None) -> tuple[QuerySet[Any], list[str]]:
-        notes = []
+    def _without(self, request: HttpRequest, chosen: Chosen, skipping: Skipping) -> tuple[QuerySet[Any], list[str]]:
+        rows, notes = chosen.rows, []
+        if gone := set(chosen.ids).difference(map(str, rows.values_list("pk", flat=True))):
+            names = self.names_of_deleted(caller_of(request).owner_id, [*gone][:MOST_NAMED])
+            notes.append(self._skipped("deleted meanwhile", len(gone), names))
         for why, which in (skipping or {}).items():
             if count := rows.filter(which).count():
                 notes.append(self._skipped(why, count, [str(row) for row in rows.filter(which)[:MOST_NAMED]]))
                 rows = rows.exclude(which)
         return rows, notes
 
-    def names_of_deleted(self, change: Change, ids: list[str]) -> list[str]:
+    def names_of_deleted(self, owner_id: int, ids: list[str]) -> list[str]:
         return []
-
-    def _deleted(self, change: Change, chosen: Chosen) -> Iterator[str]:
-        if gone := set(chosen.ids).difference(map(str, chosen.rows.values_list("pk", flat=True))):
-            yield self._skipped("deleted meanwhile", len(gone), self.names_of_deleted(change, [*gone][:MOST_NAMED]))
 
     def _skipped(self, why: str, count: int, names: list[str]) -> str:
         listed = ", ".join(f"“{name[:60]}”" for name in names)

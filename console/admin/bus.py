@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 
 from bus import lifecycle
 from bus.models import Link, Question, Status
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.admin.filters import choice_filter
 from console.forms.base import OwnedForm
 from console.templatetags import console as show
@@ -30,9 +30,12 @@ class LinkForm(OwnedForm):
 class LinkScreen(Screen):
     about = "Two projects can ask each other questions only while you link them."
     symbol = "link"
+    on_removal = "Their open questions to each other are closed."
     removal_words = ("Unlink", "Unlinked")
     form = LinkForm
+    remove = staticmethod(lifecycle.unlink)
     list_display = ("between", "asked", "linked")
+    linked = column("Linked", "created_at", show.ago)
     list_select_related = ("first", "second")
     ordering = ("-id",)
 
@@ -49,9 +52,6 @@ class LinkScreen(Screen):
     def asked(self, link: Link) -> str:
         return f"{link.asked_in_window if link.window_ends_at > timezone.now() else 0:,} of {link.daily_limit:,}"
 
-    def linked(self, link: Link) -> str:
-        return show.ago(link.created_at)
-
     def create(self, change: Change, form: LinkForm) -> Link:
         values = form.cleaned_data
         return lifecycle.link(change, values["first"], values["second"], values["daily_limit"])
@@ -59,18 +59,14 @@ class LinkScreen(Screen):
     def edit(self, change: Change, link: Link, form: LinkForm) -> None:
         lifecycle.set_daily_limit(change, link, form.cleaned_data["daily_limit"])
 
-    def remove(self, change: Change, link: Link) -> None:
-        lifecycle.unlink(change, link)
-
-    def consequences(self, row: Any) -> str:
-        return "Their open questions to each other are closed."
-
 
 @admin.register(Question)
 class QuestionScreen(Screen):
     about = "Questions that linked projects have asked each other."
     symbol = "forum"
     list_display = ("text", "route", "state", "asked")
+    state = column("Status", "status", show.badge)
+    asked = column("Asked", "asked_at", show.ago)
     list_filter = (choice_filter("status", Status.choices),)
     search_fields = ("question", "answer")
     ordering = ("-asked_at",)
@@ -85,10 +81,3 @@ class QuestionScreen(Screen):
 
     def route(self, question: Question) -> str:
         return f"{question.from_project} → {question.to_project}"
-
-    @admin.display(description="Status")
-    def state(self, question: Question) -> str:
-        return show.badge(question.status)
-
-    def asked(self, question: Question) -> str:
-        return show.ago(question.asked_at)

@@ -1,5 +1,3 @@
-from functools import partial
-from itertools import groupby
 from typing import Any
 
 from django.contrib import admin
@@ -11,15 +9,17 @@ from django.utils.html import format_html
 from agents.models import Agent
 from audit.models import Entry
 from boards.access import Right
-from boards.lifecycle import cards, operator_actions
+from boards.lifecycle import cards
+from boards.lifecycle.operator_actions import approve_all
 from boards.models import CLOSED, Board, Card, Status
 from console import activity, assigning, card_search
-from console.admin.bulk import BulkScreen, Chosen
+from console.admin.base import column
+from console.admin.bulk import BulkScreen
 from console.admin.filters import Filter, choice_filter, name_filter, only_board
 from console.columns import COLUMNS, STOPPED
 from console.forms.base import WholeNumber
 from console.forms.cards import BulkEditForm, CardForm
-from console.owner import cleaned, visible
+from console.owner import visible
 from console.templatetags import console as show
 from core.change import Change
 
@@ -39,8 +39,12 @@ class ByState(Filter):
 class CardScreen(BulkScreen):
     about = "A card is one piece of work for an agent."
     symbol = "view_agenda"
+    on_removal = "Its comments and results go too. An agent at work on it is stopped, and it blocks no card any more."
     form = CardForm
     list_display = ("card", "tags", "urgency", "on_board", "agent", "age")
+    urgency = column("Priority", "priority", show.priority, ordering="priority")
+    on_board = column("Board", "board", show.board_link)
+    age = column("Created", "created_at", show.ago, ordering="created_at")
     list_filter = (
         ByState,
         name_filter("board", Board, "board"),
@@ -87,20 +91,8 @@ class CardScreen(BulkScreen):
     def tags(self, card: Card) -> str:
         return format_html('<span class="chips">{}</span>', show.chips(card.labels, 2))
 
-    @admin.display(description="Priority", ordering="priority")
-    def urgency(self, card: Card) -> str:
-        return show.priority(card.priority)
-
-    @admin.display(description="Board")
-    def on_board(self, card: Card) -> str:
-        return show.board_link(card.board)
-
     def agent(self, card: Card) -> str:
         return show.agent_link(card.assignee.name) if card.assignee else ""
-
-    @admin.display(description="Created", ordering="created_at")
-    def age(self, card: Card) -> str:
-        return show.ago(card.created_at)
 
     def create(self, change: Change, form: CardForm) -> Card:
         values = form.values_for(Card())
@@ -118,34 +110,24 @@ class CardScreen(BulkScreen):
     def remove(self, change: Change, card: Card) -> None:
         cards.delete_cards(change, [card])
 
-    def consequences(self, row: Any) -> str:
-        return "Its comments and results go too. An agent at work on it is stopped, and it blocks no card any more."
-
-    def names_of_deleted(self, change: Change, ids: list[str]) -> list[str]:
-        return list(activity.deleted_cards(change.owner_id, ids).values())
-
-    def _to_cards(
-        self, request: HttpRequest, chosen: Chosen, done: str, verb: Any, skipping: Any = None, **as_job: Any
-    ) -> Any:
-        if as_job and (started := self.as_job(request, chosen, skipping=skipping, **as_job)):
-            return started
-        return self.in_bulk(request, chosen, done, lambda change, rows: verb(change, cards.each(rows)), skipping)
+    def names_of_deleted(self, owner_id: int, ids: list[str]) -> list[str]:
+        return list(activity.deleted_cards(owner_id, ids).values())
 
     @admin.action(description="Hold")
     def hold(self, request: HttpRequest, chosen: Any) -> Any:
         skipping = {"finished": Q(status__in=CLOSED), "held already": ~Q(hold="")}
-        return self._to_cards(request, chosen, "Held", operator_actions.hold, skipping, kind="hold")
+        return self.perform(request, chosen, "Held", "hold", skipping)
 
     @admin.action(description="Resume")
     def resume(self, request: HttpRequest, chosen: Any) -> Any:
         skipping = {"not held": Q(hold="") & ~STOPPED}
-        return self._to_cards(request, chosen, "Resumed", operator_actions.resume, skipping, kind="resume")
+        return self.perform(request, chosen, "Resumed", "resume", skipping)
 
     @admin.action(description="Rerun")
     def rerun(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
             return self.ask_first(request, chosen, "Rerun", "They start afresh, also those that are running or done.")
-        return self._to_cards(request, chosen, "Restarted", operator_actions.rerun, kind="rerun")
+        return self.perform(request, chosen, "Restarted", "rerun")
 
     @admin.action(description="Approve")
     def approve(self, request: HttpRequest, chosen: Any) -> None:
@@ -157,48 +139,29 @@ class CardScreen(BulkScreen):
             "held": ~Q(hold=""),
             "the result came after the list was drawn": Q(id__in=handed_in.values("card")),
         }
-        self._to_cards(request, chosen, "Approved", operator_actions.approve_all, skipping)
+        self.in_bulk(request, chosen, "Approved", lambda change, rows: approve_all(change, cards.each(rows)), skipping)
 
     @admin.action(description="Make claimable")
     def make_claimable(self, request: HttpRequest, chosen: Any) -> Any:
-        mark = partial(operator_actions.edit_alike, wanted={}, add_labels=["claimable"])
         skipping = {"claimable already": Q(claimable=True)}
-        return self._to_cards(request, chosen, "Marked", mark, skipping, kind="edit", add_labels=["claimable"])
+        return self.perform(request, chosen, "Marked", "edit", skipping, add_labels=["claimable"])
 
     @admin.action(description="Edit")
     def edit_alike(self, request: HttpRequest, chosen: Any) -> Any:
-        def read_form() -> BulkEditForm:
-            return BulkEditForm(visible(request, Agent), request.POST if "confirmed" in request.POST else None)
-
-        def apply(change: Change, rows: QuerySet[Card]) -> None:
-            # Read again under the lock: the assignee may have been deleted meanwhile.
-            values = cleaned(form := read_form())
-            labels = values["add_labels"], values["remove_labels"]
-            for _, alike in groupby(cards.each(rows), key=assigning.is_taken):
-                some = list(alike)
-                operator_actions.edit_alike(change, some, assigning.without_stopping(some[0], form.wanted), *labels)
-            if agent_id := form.wanted.get("assignee_id"):
-                boards = rows.values_list("board", flat=True)
-                assigning.warn_of_missing_grants(request, Agent.objects.get(id=agent_id), boards)
-
-        if not (form := read_form()).is_valid():
+        form = BulkEditForm(visible(request, Agent), request.POST if "confirmed" in request.POST else None)
+        if not form.is_valid():
             text = "A new status, or another agent as the assignee, ends a card's offer or claim."
             return self.ask_first(request, chosen, "Edit", text, form)
-        if started := self._edit_as_job(request, chosen, form):
-            return started
-        return self.in_bulk(request, chosen, "Edited", apply)
-
-    def _edit_as_job(self, request: HttpRequest, chosen: Chosen, form: BulkEditForm) -> Any:
         wanted, labels = form.wanted, {name: form.cleaned_data[name] for name in ("add_labels", "remove_labels")}
         if_running = assigning.without_stopping(Card(offered=True), wanted)
-        started = self.as_job(request, chosen, "edit", set=wanted, set_if_running=if_running, **labels)
-        if started and (agent := Agent.objects.filter(id=wanted.get("assignee_id") or 0).first()):
+        response = self.perform(request, chosen, "Edited", "edit", set=wanted, set_if_running=if_running, **labels)
+        if agent := Agent.objects.filter(id=wanted.get("assignee_id") or 0).first():
             assigning.warn_of_missing_grants(request, agent, chosen.rows.values_list("board", flat=True))
-        return started
+        return response
 
     @admin.action(description="Delete")
     def delete_cards(self, request: HttpRequest, chosen: Any) -> Any:
         if "confirmed" not in request.POST:
             text = "Their comments and results go too. This cannot be undone."
             return self.ask_first(request, chosen, "Delete", text)
-        return self._to_cards(request, chosen, "Deleted", cards.delete_cards, kind="delete")
+        return self.perform(request, chosen, "Deleted", "delete")

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from agents.members import lifecycle
 from agents.members.models import Member
 from boards.access import Right
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.forms.base import Line, OwnedForm, Switch
 from console.owner import caller_of
 from console.pages import page
@@ -46,10 +46,14 @@ class MemberForm(OwnedForm):
 class MemberScreen(Screen):
     about = "Members work in this workspace with a login and a token of their own."
     symbol = "group"
+    on_removal = "Their access ends at once, also on pages that they have open. Their account and what they did stay."
     right_to_view = right_to_change = Right.OWN
     removal_words = ("Remove", "Removed")
     form = MemberForm
+    remove = staticmethod(lifecycle.remove_member)
     list_display = ("member", "has_role", "may", "logged_in", "added")
+    logged_in = column("Logged in", "user.last_login", show.ago)
+    added = column("Added", "created_at", show.ago)
     list_select_related = ("user",)
     ordering = ("user__username",)
 
@@ -67,12 +71,6 @@ class MemberScreen(Screen):
     def may(self, member: Member) -> str:
         return _MAY[member.role]
 
-    def logged_in(self, member: Member) -> str:
-        return show.ago(member.user.last_login)
-
-    def added(self, member: Member) -> str:
-        return show.ago(member.created_at)
-
     def create(self, change: Change, form: MemberForm) -> Member:
         values = form.edits
         if not values.pop("new_account", False):
@@ -88,9 +86,3 @@ class MemberScreen(Screen):
 
     def edit(self, change: Change, member: Member, form: MemberForm) -> None:
         lifecycle.set_role(change, member, form.edits.get("role", member.role))
-
-    def remove(self, change: Change, member: Member) -> None:
-        lifecycle.remove_member(change, member)
-
-    def consequences(self, row: Any) -> str:
-        return "Their access ends at once, also on pages that they have open. Their account and what they did stay."

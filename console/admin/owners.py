@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from agents import owners
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.forms.base import OwnedForm, Switch
 from console.pages import page
 from console.templatetags import console as show
@@ -47,6 +47,7 @@ class OwnerScreen(Screen):
     noun, plural = "owner", "owners"
     form = OwnerForm
     list_display = ("owner", "role", "logged_in", "settings")
+    logged_in = column("Logged in", "last_login", show.ago)
     search_fields = ("username",)
     ordering = ("username",)
 
@@ -58,9 +59,6 @@ class OwnerScreen(Screen):
 
     def role(self, owner: User) -> str:
         return show.badge("inactive" if not owner.is_active else "admin" if owner.is_superuser else "owner")
-
-    def logged_in(self, owner: User) -> str:
-        return show.ago(owner.last_login)
 
     @admin.display(description="")
     def settings(self, owner: User) -> str:

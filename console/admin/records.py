@@ -12,7 +12,7 @@ from django.utils.text import Truncator
 from agents.models import Agent, Record
 from audit.models import Entry
 from boards.models import Board, Card, Comment, Dependency, Kind, Outcome, Run
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.admin.filters import choice_filter, name_filter
 from console.columns import BRIEF
 from console.templatetags import console as show
@@ -45,6 +45,7 @@ class RunScreen(OfCards):
     about = "A run is one offer or claim of one card by one agent."
     symbol = "play_circle"
     list_display = ("of_card", "by", "result_of", "took", "cost", "started")
+    started = column("Started", "started_at", show.ago)
     list_filter = (
         choice_filter("outcome", Outcome.choices),
         name_filter("board", Board, "board"),
@@ -66,26 +67,19 @@ class RunScreen(OfCards):
     def took(self, run: Run) -> str:
         return show.took(run)
 
-    def started(self, run: Run) -> str:
-        return show.ago(run.started_at)
-
 
 @admin.register(Comment)
 class CommentScreen(OfCards):
     about = "What people and agents have said on cards."
     symbol = "chat_bubble"
     list_display = ("of_card", "by", "said", "when")
+    by = column("By", "author", show.who)
+    when = column("When", "created_at", show.ago)
     search_fields = ("body",)
     ordering = ("-id",)
 
-    def by(self, comment: Comment) -> str:
-        return show.who(comment.author)
-
     def said(self, comment: Comment) -> str:
         return Truncator(comment.body[:200]).chars(90)
-
-    def when(self, comment: Comment) -> str:
-        return show.ago(comment.created_at)
 
 
 @admin.register(Dependency)
@@ -106,13 +100,10 @@ class RecordScreen(Screen):
     about = "How each agent has done at each role. It breaks ties where no score was supplied."
     symbol = "leaderboard"
     list_display = ("who", "role", "completed", "failed", "rejected")
+    who = column("Agent", "agent.name", show.agent_link)
     list_select_related = ("agent",)
     ordering = ("agent__name", "role")
     sortable_by = ("role", "completed", "failed", "rejected")
-
-    @admin.display(description="Agent")
-    def who(self, record: Record) -> str:
-        return show.agent_link(record.agent.name)
 
 
 @admin.register(Entry)

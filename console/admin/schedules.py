@@ -6,7 +6,7 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from boards.models import Board, Card
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.admin.filters import name_filter, only_board
 from console.columns import BRIEF
 from console.forms.schedules import ZONES, ScheduleForm
@@ -20,7 +20,9 @@ from dispatch_queue.schedules.models import Schedule
 class ScheduleScreen(Screen):
     about = "A schedule makes a card at set times, unless its last one is unfinished."
     symbol = "event_repeat"
+    on_removal = "It makes no more cards. Those that it has made stay."
     form = ScheduleForm
+    remove = staticmethod(lifecycle.delete_schedule)
     zones = ZONES
     change_form_template = "console/schedule.html"
     fieldsets = (
@@ -28,6 +30,7 @@ class ScheduleScreen(Screen):
         ("When", {"fields": ("cron", "timezone", "enabled")}),
     )
     list_display = ("schedule", "next_times", "on_board", "last_card_made")
+    on_board = column("Board", "board", show.board_link)
     list_filter = (name_filter("board", Board, "board"),)
     list_select_related = ("board",)
     search_fields = ("title",)
@@ -45,10 +48,6 @@ class ScheduleScreen(Screen):
         title = show.edit_link(schedule, schedule.title)
         return format_html('{}<p class="muted" title="{}">{}</p>', title, schedule.cron, schedule.description)
 
-    @admin.display(description="Board")
-    def on_board(self, schedule: Schedule) -> str:
-        return show.board_link(schedule.board)
-
     @admin.display(description="Next")
     def next_times(self, schedule: Schedule) -> str:
         if not schedule.enabled:
@@ -65,9 +64,3 @@ class ScheduleScreen(Screen):
 
     def edit(self, change: Change, schedule: Schedule, form: ScheduleForm) -> None:
         lifecycle.edit_schedule(change, schedule, **form.edits)
-
-    def remove(self, change: Change, schedule: Schedule) -> None:
-        lifecycle.delete_schedule(change, schedule)
-
-    def consequences(self, row: Any) -> str:
-        return "It makes no more cards. Those that it has made stay."

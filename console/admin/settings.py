@@ -7,11 +7,11 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from boards.access import Right, configurable_owners, without_secrets
-from console.admin.base import Screen
+from console.admin.base import Screen, column
 from console.forms.settings import ConfigForm
 from console.owner import caller_of, may
 from console.templatetags import console as show
-from core.change import Change
+from core.change import Change, long_change
 from dispatch_queue import configuring
 from dispatch_queue.models import Config
 from dispatch_queue.webhooks import hosts
@@ -23,7 +23,7 @@ class ConfigScreen(Screen):
     """One form for each owner, whether or not a row is stored yet. An admin can open any owner's."""
 
     form = ConfigForm
-    verbs = {"edit": configuring.configure, "remove": configuring.reset}
+    edit_verb = staticmethod(configuring.configure)
     removal_words = ("Reset", "Reset")
     right_to_view = Right.MANAGE
     change_form_template = "console/settings.html"
@@ -81,6 +81,7 @@ class ConfigScreen(Screen):
     def edit(self, change: Change, config: Config, form: ConfigForm) -> None:
         configuring.configure(change, **form.edits)
 
+    @long_change
     def remove(self, change: Change, config: Config) -> None:
         configuring.reset(change)
 
@@ -93,13 +94,12 @@ class AllowedHostScreen(Screen):
     about = "Webhooks may call a loopback or private address only if its host is here. The list serves every owner."
     noun, plural = "host", "allowed hosts"
     symbol = "webhook"
+    on_removal = "Webhooks to it stop if its address is loopback or private."
     for_admins = True
     removal_words = ("Remove", "Removed")
     fields = ("host",)
     list_display = ("host", "added", "removal")
-
-    def added(self, entry: AllowedHost) -> str:
-        return show.ago(entry.created_at)
+    added = column("Added", "created_at", show.ago)
 
     @admin.display(description="")
     def removal(self, entry: AllowedHost) -> str:
@@ -112,6 +112,3 @@ class AllowedHostScreen(Screen):
 
     def remove(self, change: Change, entry: AllowedHost) -> None:
         hosts.disallow(change, entry.host)
-
-    def consequences(self, row: Any) -> str:
-        return "Webhooks to it stop if its address is loopback or private."

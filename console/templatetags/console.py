@@ -138,7 +138,7 @@ def reason_icon(code: str) -> str:
 
 @register.filter
 def chief_reason(reasons: list[Reason]) -> str:
-    """Where several agents each have an obstacle, naming the first alone would mislead."""
+    """Where several agents are each unavailable, naming the first alone would mislead."""
     if sum(reason.code in _OF_AGENTS for reason in reasons) > 1 and reasons[0].code in _OF_AGENTS:
         return "No agent that may take it is free."
     return reasons[0].detail.replace("(in_progress)", "(running)").replace("(in_review)", "(in review)")

@@ -72,8 +72,8 @@ def _now(agent: Agent) -> dict[str, Any]:
 
 
 def _after_resuming(agent: Agent) -> str:
-    if obstacle := _now(agent)["detail"]:
-        return f"Resumed, but it gets no offer yet: {obstacle}"
+    if reason := _now(agent)["detail"]:
+        return f"Resumed, but it gets no offer yet: {reason}"
     if not Config.of(agent.owner_id).enabled:
         return "Resumed, but it gets no offer while dispatch is off."
     return f"{agent} gets offers again." if agent.grants.exists() else "Resumed, but it has no grant on any board."

@@ -56,6 +56,7 @@ def test_a_write_during_a_long_job_is_refused_at_once(person, owner, monkeypatch
 
     card = owner.card("one")
     monkeypatch.setattr("console.owner.change", busy)
+    monkeypatch.setattr("dispatch_queue.bulk.change", busy)
     assert "try again shortly" in person.submit(form_of(card), title="x").text
     assert "try again shortly" in person.press(f"card/{card['id']}/hold/").text
     assert "try again shortly" in person.in_bulk("boards/card/", "hold", card["id"]).text
