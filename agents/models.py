@@ -75,6 +75,10 @@ class Agent(models.Model):
     def is_paused(self, now: datetime) -> bool:
         return bool(self.paused_by) and (self.paused_until is None or self.paused_until > now)
 
+    def is_away(self, now: datetime) -> bool:
+        """Whether it is no use keeping a card for it."""
+        return self.is_paused(now) or self.silent or self.tripped_until is not None
+
 
 # SQL over an agent `a`, with the parameters `now` and `today`.
 #: The same rule as `Agent.is_paused`.

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from harness import git
-from harness.config_files import Table, edit_json, edit_text, read_json, table_at
+from harness.config_files import Table, edit_json, read_json, table_at
 from harness.errors import HarnessError
 
 FILE = ".mcp.json"
 SERVERS = "mcpServers"
 KEY = "dispatch"
-_IGNORE_NOTE = "# It holds a token, put there by `dispatcher link`.\n"
 _OUR_URL = re.compile(r"https?://[^\s?#]+/bus/(?:[\w-]+|\$\{\w+\})")
 
 
@@ -73,7 +72,7 @@ def write(folder: Path, board: str, look_up: Callable[[], Address]) -> bool:
     file = folder / FILE
     tracked = git.is_tracked(file)
     if not git.work_tree(file):
-        _ignore_in_advance(file)
+        git.ignore_in_advance(file, "It holds a token, put there by `dispatcher link`.")
     elif not tracked:
         git.exclude(file)
 
@@ -88,17 +87,6 @@ def write(folder: Path, board: str, look_up: Callable[[], Address]) -> bool:
 
     edit_json(file, put, private=not tracked)
     return tracked
-
-
-def _ignore_in_advance(file: Path) -> None:
-    """A folder outside git has no `info/exclude`, and a later `git init` and `git add` would commit the token."""
-    real = file.resolve()
-    rule = _IGNORE_NOTE + "/" + re.sub(r"([\\*?\[ ])", r"\\\1", real.name) + "\n"
-
-    def append(text: str) -> str:
-        return text if rule in text else text + ("\n" if text and not text.endswith("\n") else "") + rule
-
-    edit_text(real.with_name(".gitignore"), append)
 
 
 def remove(folder: Path) -> None:

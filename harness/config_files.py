@@ -26,18 +26,14 @@ class ConfigError(HarnessError):
 
 def read_json(path: Path) -> Table:
     """The file's top-level object, which is empty if the file is missing."""
-    try:
+    with _or_unchanged(path):
         return _parse_json(_read(path))
-    except (OSError, ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} was left unchanged: {error}") from error
 
 
 def read_toml(path: Path) -> Table:
     """As `read_json`."""
-    try:
+    with _or_unchanged(path):
         return tomllib.loads(_read(path))
-    except (OSError, ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} was left unchanged: {error}") from error
 
 
 def edit_json(path: Path, change: Change, *, private: bool = False) -> bool:
@@ -84,7 +80,7 @@ def edit_text(path: Path, rewrite: Callable[[str], str], *, private: bool = Fals
     A symbolic link is followed and stays a link. A new or `private` file can be read by its owner alone.
     """
     target = Path(os.path.realpath(path))
-    try:
+    with _or_unchanged(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         with _locked(target.parent):
             before = _read(target)
@@ -94,6 +90,12 @@ def edit_text(path: Path, rewrite: Callable[[str], str], *, private: bool = Fals
             elif private and target.exists():
                 target.chmod(0o600)
             return after != before
+
+
+@contextmanager
+def _or_unchanged(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"{path} was left unchanged: {error}") from error
 

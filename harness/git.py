@@ -35,16 +35,24 @@ def exclude(path: Path) -> None:
         return
     if is_tracked(path):
         raise HarnessError(f"Git tracks {path}. Run `git rm --cached` on it first, or a token would be committed.")
-    pattern = "/" + re.sub(r"([\\*?\[ ])", r"\\\1", _real(path).relative_to(top).as_posix())
-
-    def append(text: str) -> str:
-        if pattern in text.splitlines():
-            return text
-        return text + ("\n" if text and not text.endswith("\n") else "") + pattern + "\n"
-
-    edit_text(top / run(top, "rev-parse", "--git-path", "info/exclude"), append)
+    _add_rule(top / run(top, "rev-parse", "--git-path", "info/exclude"), _real(path).relative_to(top).as_posix())
     if would_commit(path):
         raise HarnessError(f"A `!` line in a .gitignore makes git pick up {path}, so a token would be committed.")
+
+
+def ignore_in_advance(path: Path, note: str) -> None:
+    """A folder outside git has no `info/exclude`, and a later `git init` and `git add` would commit the file."""
+    _add_rule(_real(path).with_name(".gitignore"), _real(path).name, f"# {note}\n")
+
+
+def _add_rule(rules: Path, name: str, comment: str = "") -> None:
+    pattern = "/" + re.sub(r"([\\*?\[ ])", r"\\\1", name)
+
+    def append(text: str) -> str:
+        gap = "\n" if text and not text.endswith("\n") else ""
+        return text if pattern in text.splitlines() else f"{text}{gap}{comment}{pattern}\n"
+
+    edit_text(rules, append)
 
 
 def _real(path: Path) -> Path:

@@ -10,7 +10,7 @@ from api.base import ApiView, operation
 from api.card_calls import Card
 from api.serializers import Fields, Strict, name, text
 from boards import access, models, representations
-from boards.lifecycle import operator_actions, questions
+from boards.lifecycle import answers, operator_actions
 from core import limits
 from core.change import Change
 from core.errors import Forbidden, Invalid
@@ -93,4 +93,4 @@ class AnswerCard(_ActionView):
     @operation(Card, body=CardAnswer, right=access.Right.REVIEW)
     def post(self, given: Fields, id: str) -> Any:
         """Answer a card's question, which lifts its hold"""
-        return self.one(id, lambda change, card: questions.answer(change, card, given["answer"]))
+        return self.one(id, lambda change, card: answers.answer(change, card, given["answer"]))

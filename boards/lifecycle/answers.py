@@ -51,7 +51,7 @@ def make_card(change: Change, board: Board, title: str, body: str, **values: Any
 def escalate(change: Change, card: Card, report: Report) -> str:
     """Puts the question to the agent's manager, and returns that one's name. Empty if none could take it now."""
     manager = Agent.objects.filter(reports=report.agent.agent_id, grants__board=card.board_id).first()
-    if not manager or manager.is_paused(change.now) or manager.silent or manager.tripped_until:
+    if not manager or manager.is_away(change.now):
         return ""
     body = f"{report.agent.name}, who reports to you, is working on '{card}' and asks:\n\n{report.text}"
     title = f"Answer {report.agent.name} about '{card}'"

@@ -3,14 +3,11 @@
 from dataclasses import replace
 
 from boards.lifecycle import answers, cards, reviews, runs
-from boards.lifecycle.answers import answer
 from boards.lifecycle.reports import Report
 from boards.models import Card, Hold, Kind, Outcome, Run
 from core import limits
 from core.change import Change
 from core.errors import Conflict
-
-__all__ = ["answer", "ask", "park", "refuse_past_the_limit"]
 
 
 def ask(change: Change, report: Report) -> None:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 
 from boards import access
 from boards.access import Right
-from boards.lifecycle import cards, operator_actions, questions
+from boards.lifecycle import answers, cards, operator_actions
 from boards.models import Card
 from console import assigning, reviewing
 from console.forms.cards import AnswerForm, CommentForm, NoteForm
@@ -77,7 +77,7 @@ def _answer(change: Change, card: Card, posted: QueryDict) -> str:
     asked_in = reviewing.asked_in(card)
     if asked_in and posted.get("run", asked_in) != asked_in:
         raise Conflict("newer_question", "That question has been answered, and the agent has asked another.")
-    questions.answer(change, card, cleaned(AnswerForm(posted))["answer"])
+    answers.answer(change, card, cleaned(AnswerForm(posted))["answer"])
     return f"Answered. {card} goes on."
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import reduce, wraps
 from importlib import import_module
 from typing import Any
 
@@ -94,6 +94,11 @@ def command(name: str | None = None, *, under: Any = click, **settings: Any) -> 
         return made
 
     return declare
+
+
+def together(*options: Function) -> Function:
+    """Several options as one decorator."""
+    return lambda function: reduce(lambda decorated, option: option(decorated), options, function)
 
 
 def _complete_board(context: click.Context, _: click.Parameter, start: str) -> list[str]:

@@ -4,24 +4,20 @@ from typing import Any
 
 import click
 
-from dispatcher_project.commands.base import NAME, Function, board_option, cards_argument, command, connect
+from dispatcher_project.commands.base import NAME, board_option, cards_argument, command, connect, together
 from dispatcher_project.commands.client import given
 from dispatcher_project.commands.jobs import call_and_wait
 from dispatcher_project.commands.output import emit
 from dispatcher_project.errors import OperatorError
 
-
-def filter_options(function: Function) -> Function:
-    for option in (
-        click.option("--search", type=NAME, metavar="TEXT", help="With this in the key, title or body."),
-        click.option("--hold", type=NAME, multiple=True, metavar="HOLD", help="With any of these holds."),
-        click.option("--assignee", type=NAME, metavar="AGENT", help="Assigned to this agent; @any for none."),
-        click.option("--label", type=NAME, multiple=True, metavar="LABEL", help="With all of these labels."),
-        click.option("--status", type=NAME, multiple=True, metavar="STATUS", help="With any of these statuses."),
-        board_option("On this board."),
-    ):
-        function = option(function)
-    return function
+filter_options = together(
+    click.option("--search", type=NAME, metavar="TEXT", help="With this in the key, title or body."),
+    click.option("--hold", type=NAME, multiple=True, metavar="HOLD", help="With any of these holds."),
+    click.option("--assignee", type=NAME, metavar="AGENT", help="Assigned to this agent; @any for none."),
+    click.option("--label", type=NAME, multiple=True, metavar="LABEL", help="With all of these labels."),
+    click.option("--status", type=NAME, multiple=True, metavar="STATUS", help="With any of these statuses."),
+    board_option("On this board."),
+)
 
 
 def _apply(verb: str, filters: dict[str, Any], **fields: Any) -> None:

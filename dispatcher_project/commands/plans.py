@@ -6,29 +6,25 @@ from typing import Any
 import click
 import orjson
 
-from dispatcher_project.commands.base import board_option, command, connect
+from dispatcher_project.commands.base import board_option, command, connect, together
 from dispatcher_project.commands.client import Client, Json, given, route
 from dispatcher_project.commands.output import emit, say, some, table, wants_json
 from dispatcher_project.commands.uploads import upload
 
-
-def import_options(function: Any) -> Any:
-    """How a file is read, for `import_cards` and `run` alike."""
-    for option in (
-        click.option("--same-plan", is_flag=True, help="The file is the board's plan, however much it was rewritten."),
-        click.option("--restore-deleted", is_flag=True, help="Bring back cards that were deleted from the board."),
-        click.option(
-            "--map",
-            multiple=True,
-            metavar="WORD=MEANING",
-            help="Such as Terminado=done, column:Estado=status or priority:1=urgent. May be repeated.",
-        ),
-        click.option("--prefix", help="Put before every key, so that a second plan can share the board."),
-        click.option("--order", help="By default, plan for Markdown and priority for trackers."),
-        click.option("--format", help="Recognised from the content unless given."),
-    ):
-        function = option(function)
-    return function
+#: How a file is read, for `import_cards` and `run` alike.
+import_options = together(
+    click.option("--same-plan", is_flag=True, help="The file is the board's plan, however much it was rewritten."),
+    click.option("--restore-deleted", is_flag=True, help="Bring back cards that were deleted from the board."),
+    click.option(
+        "--map",
+        multiple=True,
+        metavar="WORD=MEANING",
+        help="Such as Terminado=done, column:Estado=status or priority:1=urgent. May be repeated.",
+    ),
+    click.option("--prefix", help="Put before every key, so that a second plan can share the board."),
+    click.option("--order", help="By default, plan for Markdown and priority for trackers."),
+    click.option("--format", help="Recognised from the content unless given."),
+)
 
 
 @command()

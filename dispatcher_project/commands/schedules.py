@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from dispatcher_project.commands.base import Function, board_option, command, connect, text_or_input
+from dispatcher_project.commands.base import board_option, command, connect, text_or_input, together
 from dispatcher_project.commands.client import Json, given, route
 from dispatcher_project.commands.output import emit, say, table
 
@@ -18,15 +18,12 @@ def schedule() -> None:
     """Make a card at each time of a cron expression."""
 
 
-def _template_options(function: Function) -> Function:
-    for option in (
-        click.option("--label", "-l", "labels", multiple=True, help="May be repeated."),
-        click.option("--priority", "-p", help="A number, or urgent, high, medium, low or none."),
-        click.option("--body", "-b", help="What to do, in Markdown, or - for standard input."),
-        click.option("--timezone", metavar="ZONE", help="Such as Europe/Berlin. A new schedule has UTC."),
-    ):
-        function = option(function)
-    return function
+_template_options = together(
+    click.option("--label", "-l", "labels", multiple=True, help="May be repeated."),
+    click.option("--priority", "-p", help="A number, or urgent, high, medium, low or none."),
+    click.option("--body", "-b", help="What to do, in Markdown, or - for standard input."),
+    click.option("--timezone", metavar="ZONE", help="Such as Europe/Berlin. A new schedule has UTC."),
+)
 
 
 def _fields(options: Json) -> Json:

@@ -12,15 +12,15 @@ RUN_HEADER = "Dispatcher-Run"
 class Client(NamedTuple):
     title: str
     config: str  # relative to the home folder
-    # A variable that moves the config, and the file's place under the folder that it names.
-    moved_by: tuple[str, str] | None
-    servers_key: str
-    fixed_fields: dict[str, str]
-    headers_key: str
-    # The fields that make the client read the token from its environment.
-    token_from_env: dict[str, object]
     # The command for `dispatcher work`. The client's adapter adds the flags.
     headless: str
+    # A variable that moves the config, and the file's place under the folder that it names.
+    moved_by: tuple[str, str] | None = None
+    servers_key: str = "mcpServers"
+    fixed_fields: dict[str, str] = {"type": "http"}
+    headers_key: str = "headers"
+    # The fields that make the client read the token from its environment.
+    token_from_env: dict[str, object] = {"headers": {"Authorization": "Bearer ${DISPATCHER_TOKEN}"}}
 
 
 CLIENTS = {
@@ -28,10 +28,6 @@ CLIENTS = {
         title="Claude Code",
         config=".claude.json",
         moved_by=("CLAUDE_CONFIG_DIR", ".claude.json"),
-        servers_key="mcpServers",
-        fixed_fields={"type": "http"},
-        headers_key="headers",
-        token_from_env={"headers": {"Authorization": "Bearer ${DISPATCHER_TOKEN}"}},
         headless="claude",
     ),
     "codex": Client(
@@ -47,10 +43,7 @@ CLIENTS = {
     "cursor": Client(
         title="Cursor",
         config=".cursor/mcp.json",
-        moved_by=None,
-        servers_key="mcpServers",
         fixed_fields={},
-        headers_key="headers",
         token_from_env={"headers": {"Authorization": "Bearer ${env:DISPATCHER_TOKEN}"}},
         headless="agent",
     ),
@@ -58,10 +51,6 @@ CLIENTS = {
         title="Gemini CLI",
         config=".gemini/settings.json",
         moved_by=("GEMINI_CLI_HOME", ".gemini/settings.json"),
-        servers_key="mcpServers",
-        fixed_fields={"type": "http"},
-        headers_key="headers",
-        token_from_env={"headers": {"Authorization": "Bearer ${DISPATCHER_TOKEN}"}},
         headless="gemini",
     ),
 }
