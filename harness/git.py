@@ -1,7 +1,8 @@
-"""Whether git would commit a file, and how to keep it from doing so. Paths need not exist; links are followed."""
+"""Git in a user's own checkout, such as whether it would commit a file. Paths need not exist; links are followed."""
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from harness.config_files import edit_text
@@ -53,6 +54,11 @@ def _add_rule(rules: Path, name: str, comment: str = "") -> None:
         return text if pattern in text.splitlines() else f"{text}{gap}{comment}{pattern}\n"
 
     edit_text(rules, append)
+
+
+def merge_command(branch: str) -> str:
+    """An agent gave the name, and a person will paste it: it must be neither shell syntax nor an option."""
+    return shlex.join(["git", "merge", f"refs/heads/{branch}" if branch.startswith("-") else branch])
 
 
 def _real(path: Path) -> Path:

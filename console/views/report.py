@@ -1,6 +1,5 @@
 """The morning page: what a board's agents have done in a period, and what they need."""
 
-import shlex
 from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -20,6 +19,7 @@ from console.models import Visit
 from console.owner import button, caller_of
 from console.pages import is_poll, live, page
 from dispatch_queue.report import report
+from harness.git import merge_command
 
 PERIODS = {"": "Since you last looked", "day": "24 hours", "week": "7 days", "all": "All"}
 _LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
@@ -57,7 +57,7 @@ def morning(request: HttpRequest, slug: str) -> TemplateResponse:
         progress=columns.counts(board.owner_id, [board])[board.pk],
         needs=[needs.with_cure(caller_of(request), one) for one in others],
         total={name: sum(one[name] or 0 for one in costs) for name in ("cost", "tokens")},
-        merge=_merge_command(found["branch"]["branch"]) if found["branch"] else "",
+        merge=merge_command(branch) if (branch := (found["branch"] or {}).get("branch")) else "",
     )
 
 
@@ -95,11 +95,6 @@ def _add_teamwork(cards: list[dict[str, Any]]) -> None:
     by_id = {one["id"]: one for one in facts}
     for card in cards:
         card.update(by_id.get(card["id"], {}), verdicts=verdicts[card["id"]][-VERDICTS_SHOWN:])
-
-
-def _merge_command(branch: str) -> str:
-    """An agent gave the name, and a person will paste it: it must be neither shell syntax nor an option."""
-    return branch and shlex.join(["git", "merge", f"refs/heads/{branch}" if branch.startswith("-") else branch])
 
 
 @button

@@ -1,7 +1,6 @@
 """`dispatcher report`: the morning's summary of a board, as text."""
 
 import re
-import shlex
 
 import click
 
@@ -10,6 +9,7 @@ from dispatcher_project.commands.client import Json, route
 from dispatcher_project.commands.output import counted, emit, heading, moment, money, paragraph, say, table
 from dispatcher_project.commands.status import show_needs
 from dispatcher_project.errors import OperatorError
+from harness.git import merge_command
 
 _LATEST_FAILURES = 10
 _WITH_THEIR_CARD = ("review", "question")
@@ -95,4 +95,4 @@ def _show_branch(branch: Json, take: str | None) -> None:
     check = branch["check"]
     verdict = "No check was run" if not check else f"`{check['command']}` {'passes' if check['passed'] else 'fails'}"
     heading(f"The work is on {branch['branch']}. {verdict} there. To take it:")
-    say("  " + (take or shlex.join(["git", "merge", branch["branch"]])))
+    say("  " + (take or merge_command(branch["branch"])))

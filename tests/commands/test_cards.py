@@ -68,6 +68,13 @@ def test_report_takes_a_time_as_people_type_it(owner):
         assert cause in attempt("report", "--since", time).err
 
 
+def test_the_command_that_takes_the_branch_is_safe_to_paste(owner):
+    owner.card("T1")
+    ada = owner.agent("ada")
+    ada.call("complete", ada.next(), evidence={"branch": "--x; rm y", "commit": "abc"})
+    assert "git merge 'refs/heads/--x; rm y'" in text("report")
+
+
 def test_a_schedule_shows_its_next_three_times_in_its_own_zone():
     made = text("schedule", "add", "Tidy", "--board", "main", "--cron", "30 3 * * *", "--timezone", "Asia/Tokyo")
     assert made.count("03:30 JST") == 3
