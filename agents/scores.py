@@ -49,6 +49,7 @@ def set_scores(change: Change, rows: Iterable[tuple[str, str, float]]) -> list[S
     if not all(abs(score) <= limits.NUMBER for score in latest.values()):
         raise Invalid(f"A score must be within ±{limits.NUMBER:,}.")
     scores = [Score(owner_id=change.owner_id, model=model, role=role, score=n) for (model, role), n in latest.items()]
+    change.lock()
     Score.objects.bulk_create(
         scores,
         batch_size=5000,

@@ -26,14 +26,14 @@ committed = Signal()
 may_wait: ContextVar[bool] = ContextVar("may_wait", default=True)
 
 # Lock 1 serialises an owner's changes, so no two can race or deadlock. Lock 2 shows short changes that a long one
-# holds or wants it, and lock 3 shows the same to other long ones. Lock 4 shows that a long one has locked some boards
-# instead, each with a lock 5.
+# holds or wants it. Lock 3 keeps long changes apart, and lock 4 shows short ones that one is under way. Each board
+# that it has locked has a lock 5.
 # The planner settings pin prepared statements to index look-ups: a plan made while a table was small would
 # otherwise scan it, and go on doing so as it grows.
 _BEGIN_SHORT = """
 SELECT CASE WHEN NOT (pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(wait)s) THEN 'busy'
             WHEN pg_advisory_xact_lock(1, %(owner)s::int) IS NULL THEN 'busy'
-            WHEN pg_try_advisory_xact_lock_shared(4, %(owner)s::int) THEN 'free' ELSE 'boards locked' END AS owner,
+            WHEN pg_try_advisory_xact_lock_shared(4, %(owner)s::int) THEN 'free' ELSE 'in a job' END AS owner,
        set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('jit', 'off', true) AS b,
        set_config('enable_seqscan', 'off', true) AS c, set_config('enable_bitmapscan', 'off', true) AS d,
        set_config('enable_hashjoin', 'off', true) AS e, set_config('enable_mergejoin', 'off', true) AS f,
@@ -41,7 +41,8 @@ SELECT CASE WHEN NOT (pg_try_advisory_xact_lock_shared(2, %(owner)s::int) OR %(w
 """
 _BEGIN_LONG = """
 SELECT CASE WHEN NOT (pg_try_advisory_xact_lock(3, %(owner)s::int) OR %(wait)s) THEN 'busy'
-            WHEN pg_advisory_xact_lock(3, %(owner)s::int) IS NOT NULL THEN 'free' END AS owner,
+            WHEN pg_advisory_xact_lock(3, %(owner)s::int) IS NULL THEN 'busy'
+            WHEN pg_advisory_xact_lock(4, %(owner)s::int) IS NOT NULL THEN 'free' END AS owner,
        set_config('plan_cache_mode', 'force_custom_plan', true) AS a, set_config('jit', 'off', true) AS b,
        set_config('idle_in_transaction_session_timeout', %(silence)s, true) AS c
 """
@@ -49,14 +50,12 @@ _LOCK_LONG = """
 SELECT CASE WHEN pg_advisory_xact_lock(2, %(owner)s::int) IS NOT NULL
             THEN pg_advisory_xact_lock(1, %(owner)s::int) IS NOT NULL END AS locked
 """
-_LOCK_BOARDS = """
-SELECT pg_advisory_xact_lock(4, %(owner)s::int), count(pg_advisory_xact_lock(5, id)) FROM unnest(%(boards)s::int[]) id
-"""
-_LOCKED_BOARDS = """
-SELECT id, slug FROM boards_board WHERE owner_id = %(owner)s::int AND id = ANY(ARRAY(
+_LOCK_BOARDS = "SELECT count(pg_advisory_xact_lock(5, id)) FROM unnest(%(boards)s::int[]) id"
+#: SQL for the ids of all owners' locked boards.
+LOCKED_BOARDS = """ARRAY(
     SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND classid = 5 AND objsubid = 2
-    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())))
-"""
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))"""
+_BUSY_BOARDS = f"SELECT id, slug FROM boards_board WHERE owner_id = %(owner)s::int AND id = ANY({LOCKED_BOARDS})"
 # A short change that waited for a row which the long one has written would keep the owner's lock from all others.
 _IMPATIENT = "SELECT set_config('lock_timeout', '20ms', true)"
 # PostgreSQL has room for only some thousands of locks.
@@ -111,30 +110,47 @@ class Change:
     wake_keys: set[str] = field(default_factory=set)
     #: How many entries of each action have been written.
     actions: Counter[str] = field(default_factory=Counter)
+    #: Whether it holds the owner's lock. A short change always does.
+    locks_owner: bool = True
+    #: Whether a long change is under way beside this one. To wait for a row that it has written raises OwnerBusy.
+    beside_job: bool = False
     #: The slugs, by id, of the boards that a long job has locked. To write to one raises OwnerBusy.
     busy_boards: dict[int, str] = field(default_factory=dict)
     progress: Progress = lambda *_: None
     _entries: list[tuple[Any, ...]] = field(default_factory=list)
     _written: int = 0
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
+    _once_locked: list[Callable[[], object]] = field(default_factory=list)
 
     def lock(self) -> None:
-        """Takes the owner's lock, for a change that began with `lock_later`. It is harmless to repeat."""
-        # What can be done first is, so that the commit is quick.
-        self._write_entries()
-        connection.cursor().execute(_CHECK_FOREIGN_KEYS)
+        """Takes the owner's lock, unless the change holds it."""
+        if self.locks_owner:
+            return
+        self._flush()
         sql.execute(_LOCK_LONG, owner=self.owner_id)
+        self.locks_owner, self.now = True, timezone.now()
+        for step in self._once_locked:
+            step()
+
+    def when_locked(self, step: Callable[[], object]) -> None:
+        """Runs `step` as soon as the change holds the owner's lock, which may be now."""
+        if self.locks_owner:
+            step()
+        else:
+            self._once_locked.append(step)
 
     def lock_boards(self, board_ids: Collection[int]) -> None:
-        """Keeps other changes and passes off these boards only, in a change that began with `lock_later`."""
-        if len(board_ids) > _MOST_BOARDS:
+        """Keeps other changes and passes off these boards only. Verbs use `boards.lifecycle.locking`."""
+        if self.locks_owner or len(board_ids) > _MOST_BOARDS:
             self.lock()
             return
-        sql.execute(_LOCK_BOARDS, owner=self.owner_id, boards=list(board_ids))
+        self._flush()
+        sql.execute(_LOCK_BOARDS, boards=list(board_ids))
         # The owner's lock is held for a moment, so every short change has either ended or will see these locks.
         with transaction.atomic():
             sql.execute(_LOCK_LONG, owner=self.owner_id)
             transaction.set_rollback(True)
+        self.now = timezone.now()
 
     def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
         if self.busy_boards and board in self.busy_boards.values():
@@ -161,6 +177,11 @@ class Change:
         while self._steps:
             self._steps.pop(next(iter(self._steps)))()
 
+    def _flush(self) -> None:
+        """Does before a lock is taken what would otherwise be done at the commit."""
+        self._write_entries()
+        connection.cursor().execute(_CHECK_FOREIGN_KEYS)
+
     def _write_entries(self) -> None:
         if self._entries:
             entries = sql.as_json(self._entries)
@@ -186,21 +207,23 @@ def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = 
         if state == "busy":
             raise OwnerBusy
         # Passes give way to a long job, so one has to follow it.
-        current = Change(owner_id, actor, timezone.now(), frees_work=long)
-        if state == "boards locked":
-            current.busy_boards = dict(sql.rows(_LOCKED_BOARDS, owner=owner_id))
+        current = Change(owner_id, actor, timezone.now(), frees_work=long, locks_owner=not long)
+        if state == "in a job":
+            current.beside_job, current.busy_boards = True, dict(sql.rows(_BUSY_BOARDS, owner=owner_id))
             sql.execute(_IMPATIENT)
         if long and not lock_later:
-            sql.execute(_LOCK_LONG, owner=owner_id)
-            current.now = timezone.now()
+            current.lock()
         yield current
-        if lock_later and not transaction.get_rollback():
+        if long and transaction.get_rollback():
+            return
+        if long:
+            current.settle()
             current.lock()
         if current.frees_work and not long:
             freeing_work.send(Change, change=current)
         current.settle()
         current._write_entries()
-        if long and not transaction.get_rollback():
+        if long:
             connection.cursor().execute(_CHECK_FOREIGN_KEYS)
         transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)
 

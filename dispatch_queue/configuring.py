@@ -21,6 +21,7 @@ def defaults() -> dict[str, Any]:
 
 @long_change_if(lambda wanted: "ageing_seconds" in wanted)
 def configure(change: Change, **wanted: Any) -> Config:
+    change.lock()
     config = Config.of(change.owner_id)
     changes = apply_fields(config, wanted)
     config.clean_fields(exclude=[field.name for field in Config._meta.fields if field.name not in changes])

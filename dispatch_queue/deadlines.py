@@ -91,6 +91,6 @@ def act(change: Change, config: Config) -> None:
     acting.send(Change, change=change)
     neglecting = sql.rows(_ACT, owner=change.owner_id, busy=list(change.busy_boards), **_times(change.now))
     change.wake_keys.update(wakes.agent_key(row.agent_id) for row in neglecting)
-    if config.ageing_seconds and not change.busy_boards:
+    if config.ageing_seconds and not change.beside_job:
         until = change.now - timedelta(seconds=config.ageing_seconds)
         sql.execute(_AGE, owner=change.owner_id, since=config.aged_until, until=until)

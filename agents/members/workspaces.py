@@ -1,5 +1,7 @@
 """A person acting in a workspace that is not their own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from urllib.parse import unquote
 
 from django.contrib.auth.models import User
@@ -52,8 +54,15 @@ def confirm(caller: Caller) -> None:
         raise Forbidden("Your role in this workspace has just been changed or ended.")
 
 
+@contextmanager
+def acting_for(job: Job) -> Iterator[Caller]:
+    """Gives who asked for the job. They may lose the right to it while it is queued, or while it runs."""
+    yield caller_of(job)
+    # The job's transaction now holds the owner's lock, so nobody is removed between this and its commit.
+    caller_of(job)
+
+
 def caller_of(job: Job) -> Caller:
-    """Who asked for a job that is about to begin. They may have lost the right to it while it was queued."""
     name = job.actor.removeprefix("user:")
     if person := User.objects.filter(username=name, is_active=True).first():
         caller = Caller(person.pk, name)
@@ -61,4 +70,4 @@ def caller_of(job: Job) -> Caller:
             return caller
         if member := memberships(person.pk).filter(owner=job.owner_id, role=Role.MANAGER).first():
             return as_member(caller, member)
-    raise Forbidden(f"The access of {name} was changed or ended before the job began. Nothing was changed.")
+    raise Forbidden(f"The access of {name} was changed or ended before the job could finish. Nothing was changed.")

@@ -23,5 +23,6 @@ def start_if_large(owner_id: int, actor: str, slug: str, file: IO[bytes], option
 
 
 def run_job(job: Job, file: IO[bytes], progress: Progress) -> Any:
-    caller, options = workspaces.caller_of(job), Options(**job.arguments["options"])
-    return import_plan(caller.owner_id, caller.actor, job.arguments["board"], file, options, progress)
+    options = Options(**job.arguments["options"])
+    with workspaces.acting_for(job) as caller:
+        return import_plan(caller.owner_id, caller.actor, job.arguments["board"], file, options, progress)

@@ -10,9 +10,9 @@ from django.dispatch import Signal
 
 from agents import tokens
 from agents.models import Agent
-from boards.lifecycle import operator_actions, runs
+from boards.lifecycle import locking, operator_actions, runs
 from boards.lifecycle.cross_board import cycle_refusal
-from boards.models import Card
+from boards.models import HANDED_IN, Card
 from core import wakes
 from core.change import Change, apply_fields, long_change
 from core.errors import Conflict, Forbidden, Invalid
@@ -112,6 +112,13 @@ def resume(change: Change, agent: Agent) -> None:
 @long_change
 def delete_agent(change: Change, agent: Agent) -> None:
     """Its running cards go back to the pool. Those pinned to it are held, as nobody else was meant to take them."""
+    # An agent may have very many cards and runs, so those that are not running go before the owner is locked.
+    its_own = Card.objects.filter(Q(assignee=agent) | Q(claimed_by=agent), owner_id=change.owner_id)
+    finished = locking.lock_for(change, its_own).filter(status__in=HANDED_IN)
+    operator_actions.take_pinned_cards(change, agent)
+    agent.runs.filter(card__in=finished).exclude(ended_at=None).update(agent=None)
+    finished.filter(assignee=agent, claimed_by=agent).update(assignee=None, pinned=False, claimed_by=None)
+    change.lock()
     runs.end_where(change, Q(agent=agent), "The agent was deleted.")
     operator_actions.cancel_tasks(change, agent)
     Card.objects.filter(assignee=agent, pinned=True).update(assignee=None, pinned=False)

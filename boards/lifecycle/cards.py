@@ -60,18 +60,12 @@ def create_cards(
     """
     last_position = sql.row(_LAST_POSITION, board=board.pk).position
     for card, card_id, number in zip(cards, new_ids("tsk", len(cards)), ages or range(len(cards)), strict=True):
-        card.id, card.owner_id, card.board_id = card_id, change.owner_id, board.pk
-        card.created_at = card.updated_at = change.now + timedelta(microseconds=number)
         if card.position is None:
             card.position = last_position + 1
         last_position = max(last_position, card.position)
-        if card.pinned and card.assignee_id is None:
-            raise Invalid(_PIN_NEEDS_AGENT)
-        card.pinned = card.assignee_id is not None
-        _finish(change, card, board)
+        prepare(change, board, card, card_id, number)
         if audit_each:
-            changes = {"key": card.key, "title": card.title, "status": card.status, "labels": card.labels[:20]}
-            change.record("card.created", changes, board=board.slug, card=card.id)
+            record_creation(change, board, card)
     links = dependencies.resolve(board, cards)
     rows.insert(cards)
     adopters = dependencies.adopt(board, cards)
@@ -81,6 +75,21 @@ def create_cards(
         after.recount |= adopters
         after.suspects |= adopters | {link[0] for link in links}
     change.frees_work |= any(card.claimable for card in cards)
+
+
+def prepare(change: Change, board: Board, card: Card, card_id: str, age: int) -> None:
+    """Completes and checks a new card, without the database. `age` numbers the change's cards from the oldest."""
+    card.id, card.owner_id, card.board_id = card_id, change.owner_id, board.pk
+    card.created_at = card.updated_at = change.now + timedelta(microseconds=age)
+    if card.pinned and card.assignee_id is None:
+        raise Invalid(_PIN_NEEDS_AGENT)
+    card.pinned = card.assignee_id is not None
+    _finish(change, card, board)
+
+
+def record_creation(change: Change, board: Board, card: Card) -> None:
+    changes = {"key": card.key, "title": card.title, "status": card.status, "labels": card.labels[:20]}
+    change.record("card.created", changes, board=board.slug, card=card.id)
 
 
 def create_for_agents(change: Change, board: Board, cards: Sequence[Card], *, age_of: Card | None = None) -> None:

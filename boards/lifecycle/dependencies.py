@@ -1,7 +1,7 @@
 """Keeps the dependency rows, and each card's count of open blockers, in step with the `blocked-on:` labels."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from boards import fields
 from boards.models import CLOSED, Board, Card
@@ -84,7 +84,7 @@ def resolve(board: Board, cards: Sequence[Card]) -> list[Link]:
     outside = {ref for _, refs in waiting for ref in refs if ref not in own}
     own |= _look_up(board.pk, outside)
     # A key may have a '#' itself, so the card's own board is asked first.
-    places = _places(board, [ref for ref in outside if "#" in ref and ref not in own])
+    places = _places(board.owner_id, [ref for ref in outside if "#" in ref and ref not in own])
     keys = defaultdict(set)
     for board_id, key in places.values():
         keys[board_id].add(key)
@@ -109,14 +109,19 @@ def _look_up(board_id: int, refs: Collection[str]) -> dict[str, tuple[str, str]]
     return {row.ref: (row.id, row.status) for row in found}
 
 
-def _places(board: Board, refs: list[str]) -> dict[str, tuple[int, str]]:
+def _places(owner_id: int, refs: list[str]) -> dict[str, tuple[int, str]]:
     """The board and the key that each `BOARD#KEY` names, if the owner has that board."""
     if not refs:
         return {}
-    boards = Board.objects.filter(owner_id=board.owner_id).order_by("-id").values_list("slug", "id")
+    boards = Board.objects.filter(owner_id=owner_id).order_by("-id").values_list("slug", "id")
     ids = {slug.lower(): board_id for slug, board_id in boards}
     parts = ((ref, *ref.split("#", 1)) for ref in refs)
     return {ref: (ids[slug], key) for ref, slug, key in parts if slug in ids and key}
+
+
+def boards_named(owner_id: int, refs: Iterable[str]) -> set[int]:
+    """The boards that those of the form `BOARD#KEY` name."""
+    return {board_id for board_id, _ in _places(owner_id, [ref.lower() for ref in refs if "#" in ref]).values()}
 
 
 def linked_boards(board_ids: Collection[int]) -> set[int]:

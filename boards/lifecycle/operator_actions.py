@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from agents import scores
 from agents.models import Agent
 from boards import fields
-from boards.lifecycle import runs
+from boards.lifecycle import locking, runs
 from boards.lifecycle.cards import FRESH_START, Fields, comment, each, edit_cards
 from boards.models import CLOSED, HANDED_IN, Card, Hold, Kind, Outcome, Reservation, Run
 from core.change import Change, long_change
@@ -94,21 +94,35 @@ def reject(change: Change, card: Card, reason: str, author_wait: timedelta = AUT
 @long_change
 def cancel_tasks(change: Change, agent: Agent, *, requeue: bool = False) -> int:
     """Takes from an agent every card that it has claimed, is offered or is pinned to, and holds or pools them."""
+    count = take_pinned_cards(change, agent, requeue=requeue)
+    change.lock()
     reviews = runs.end_where(change, Q(agent=agent, kind=Kind.REVIEW), f"The tasks of {agent.name} were cancelled.")
     # Where work would be held, a review goes to a person.
     unreviewed = Card.objects.filter(id__in=[] if requeue else [run.card_id for run in reviews])
     edit_cards(change, [(card, {"awaits_reviewer": False}) for card in unreviewed], "card.review_passed_on")
     running = list(Run.objects.filter(agent=agent, ended_at=None).values_list("card", flat=True))
-    pinned = Q(assignee=agent, pinned=True) & ~Q(status__in=HANDED_IN)
+    rest = Card.objects.filter(id__in=running) | _pinned_to(agent)
+    return count + len(reviews) + _take_from(change, agent, rest, requeue)
 
+
+def take_pinned_cards(change: Change, agent: Agent, *, requeue: bool = False) -> int:
+    """The part of `cancel_tasks` that can be long. It leaves the cards that are running."""
+    idle = _pinned_to(agent).filter(offered=False, claimed_by=None)
+    return _take_from(change, agent, locking.lock_for(change, idle), requeue)
+
+
+def _pinned_to(agent: Agent) -> QuerySet[Card]:
+    return Card.objects.filter(assignee=agent, pinned=True).exclude(status__in=HANDED_IN)
+
+
+def _take_from(change: Change, agent: Agent, cards: QuerySet[Card], requeue: bool) -> int:
     def taken(card: Card) -> Fields:
         if requeue or card.hold:
             return {"assignee_id": None, "hold": card.hold, "hold_reason": card.hold_reason}
         return {"assignee_id": None, "hold": "drained", "hold_reason": f"The tasks of {agent.name} were cancelled."}
 
-    cards = each(Card.objects.filter(Q(id__in=running) | pinned))
     action = "card.requeued" if requeue else "card.drained"
-    return len(reviews) + edit_cards(change, ((card, taken(card)) for card in cards), action)
+    return edit_cards(change, ((card, taken(card)) for card in each(cards)), action)
 
 
 def _must_be_in_review(card: Card) -> None:

@@ -1,7 +1,8 @@
 """Leases and offers run only while agents can reach the instance.
 
 Each web process notes once a second that it is up and has a database. Nothing expires later than the latest note, and
-the first note after a gap moves every live run's deadline by the length of the gap.
+the first note after a gap moves every live run's deadline by the length of the gap. A result cannot reach a board that
+a long job has locked, so each note also keeps the leases there from running out.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from django.db import Error
 from django.utils import timezone
 
 from core import sql, threads
+from core.change import LOCKED_BOARDS
 
 #: SQL for the time by which runs have expired. Without a web process there is no note, and it is `now`.
 EXPIRED_BY = "least(%(now)s::timestamptz, (SELECT reachable_at FROM boards_uptime WHERE id))"
@@ -38,10 +40,17 @@ INSERT INTO boards_uptime VALUES (true, greatest(%(now)s, (SELECT at FROM earlie
 ON CONFLICT (id) DO UPDATE SET reachable_at = excluded.reachable_at
 RETURNING set_config('synchronous_commit', 'off', true) AS unsynced
 """
+_KEEP_LEASES = f"""
+UPDATE boards_run SET expires_at = %(until)s WHERE id = ANY(ARRAY(
+    SELECT id FROM boards_run WHERE ended_at IS NULL AND expires_at < %(until)s AND board_id = ANY({LOCKED_BOARDS})
+    FOR NO KEY UPDATE SKIP LOCKED))
+"""
 
 
 def note() -> None:
-    sql.execute(_NOTE, now=timezone.now(), outage=_SHORTEST_OUTAGE, grace=_TIME_TO_RETURN)
+    now = timezone.now()
+    sql.execute(_KEEP_LEASES, until=now + _TIME_TO_RETURN)
+    sql.execute(_NOTE, now=now, outage=_SHORTEST_OUTAGE, grace=_TIME_TO_RETURN)
 
 
 async def keep_noting() -> None:
