@@ -43,6 +43,7 @@ FROM boards_board b, LATERAL (SELECT {ordering.GATE} AS gate OFFSET 0) progress,
               FROM boards_run WHERE board_id = b.id AND ended_at IS NULL) live
 WHERE b.owner_id = %(owner)s::int
 """
+_SOME_BOARDS = _BOARDS + "AND b.id = ANY(%(boards)s::bigint[])"
 _AGENTS = f"""
 SELECT a.id, a.name, a.webhook_url <> '' AS has_webhook, a.idle_since, live.runs, live.offers, verdict.unavailable,
        least(caps.cap - live.runs, caps.runs_left - live.offers) AS room,
@@ -84,7 +85,9 @@ _DETAILS = f""", a.model, a.last_seen, a.created_at, a.missed_offers, a.paused_u
 a.tripped_until, a.trips, a.omits_cost, caps.cap, caps.cost_left,
 {RUNS_TODAY} AS runs_today, {COST_TODAY} AS cost_today"""
 _ALL_AGENTS = _AGENTS.format(source="agents_agent", more=_DETAILS, only="ORDER BY a.name")
-_ONE_AGENT = _AGENTS.format(source="agents_agent", more=_DETAILS, only="AND a.id = %(agent)s::bigint")
+_SOME_AGENTS = _AGENTS.format(
+    source="agents_agent", more=_DETAILS, only="AND a.id = ANY(%(ids)s::bigint[]) ORDER BY a.name"
+)
 
 
 class BoardState(NamedTuple):
@@ -148,6 +151,10 @@ def boards(config: Config, most_lanes: int | None = None) -> list[BoardState]:
     return sql.typed(BoardState, _BOARDS, owner=config.owner_id, most_lanes=most_lanes)
 
 
+def some_boards(config: Config, ids: Collection[int]) -> list[BoardState]:
+    return sql.typed(BoardState, _SOME_BOARDS, owner=config.owner_id, most_lanes=None, boards=list(ids))
+
+
 def boards_for(config: Config, agent_ids: Collection[int]) -> list[BoardState]:
     """As `boards`, but crowded ones leave out other agents' lanes, unless those agents compete with these."""
     found = boards(config, CROWDED)
@@ -168,6 +175,10 @@ def boards_for(config: Config, agent_ids: Collection[int]) -> list[BoardState]:
 
 def agents(config: Config, now: datetime) -> list[AgentState]:
     return _agents(_ALL_AGENTS, config, now)
+
+
+def some_agents(config: Config, ids: Collection[int], now: datetime) -> list[AgentState]:
+    return _agents(_SOME_AGENTS, config, now, ids=list(ids))
 
 
 def free_agents(
@@ -197,7 +208,7 @@ def free_agents(
 
 
 def agent(config: Config, agent_id: int, now: datetime) -> AgentState | None:
-    return next(iter(_agents(_ONE_AGENT, config, now, agent=agent_id)), None)
+    return next(iter(some_agents(config, [agent_id], now)), None)
 
 
 def _agents(statement: str, config: Config, now: datetime, **more: Any) -> list[AgentState]:
