@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
-from agents.models import add_usage
+from agents.models import Agent, add_usage
 from agents.tokens import Caller
 from boards import ordering, routing
 from boards.lifecycle import parking, reports, updates
@@ -68,7 +69,8 @@ WITH runs AS (
         status = coalesce(nullif((SELECT jsonb_object_agg(card_id, waiting_status) FROM runs) ->> c.id, ''), status)
     WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
 ), agents AS (
-    UPDATE agents_agent SET idle_since = %(now)s WHERE id = ANY(ARRAY(SELECT agent_id FROM runs WHERE claimed))
+    UPDATE agents_agent SET idle_since = %(now)s
+    WHERE %(locked)s AND id = ANY(ARRAY(SELECT agent_id FROM runs WHERE claimed))
 )
 SELECT *, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
 """
@@ -174,7 +176,11 @@ def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", 
     """Ends live runs and puts their cards back to wait. By default offers are `withdrawn` and claims `cancelled`."""
     if not run_ids:
         return []
-    ended = sql.rows(_END, ids=list(run_ids), reason=reason, outcome=outcome, now=change.now)
+    ended = sql.rows(_END, ids=list(run_ids), reason=reason, outcome=outcome, now=change.now, locked=change.locks_owner)
+    if not change.locks_owner:
+        # A long change must not keep the row of an agent that works on other boards.
+        idle = Agent.objects.filter(id__in=[run.agent_id for run in ended if run.claimed])
+        change.when_locked(partial(idle.update, idle_since=change.now))
     for run in ended:
         changes = {"run": run.id, "agent": run.agent_name, "reason": reason[:1000]}
         if run.outcome in ("failed", "released", "asked", "split"):
