@@ -98,22 +98,27 @@ class ApiView(APIView):
         """Name the verb, and the fields that it will set, if it may need a long change."""
         with change(self.caller.owner_id, self.caller.actor, long=is_long(verb, wanted)) as current:
             workspaces.confirm(self.caller)
+            if not current.locks_owner:
+                current.when_locked(partial(workspaces.confirm, self.caller))
             yield current
 
     def create(self, make: Callable[[Change], Any]) -> Any:
         """Runs `make` in a change, unless this call's Idempotency-Key has been answered before."""
-        with change(self.caller.owner_id, self.caller.actor) as current:
-            return self.once(make, current)
+        with self.change() as current:
+            if (key := self.creation_key()) and (earlier := key.earlier_answer()):
+                return earlier
+            answer = make(current)
+            if key:
+                key.store(answer)
+            return answer
 
-    def once(self, make: Callable[[Change], Any], current: Change) -> Any:
-        """The same, inside a change that has begun."""
-        workspaces.confirm(self.caller)
+    def creation_key(self) -> idempotency.Key | None:
         if not self.idempotency_key:
-            return make(current)
+            return None
         token, asked = self.request.META["HTTP_AUTHORIZATION"].split()[-1], [self.request.path, self.request.data]
         if self.caller.member_id:
             asked.append(str(self.caller.owner_id))
-        return idempotency.once(token, self.idempotency_key, asked, lambda: make(current))
+        return idempotency.Key(token, self.idempotency_key, asked)
 
     def page(self, rows: QuerySet[Any], order: Sequence[str], given: Fields, kind: type[Strict]) -> Fields:
         found = paging.page(rows, order, given.get("cursor", ""), given.get("limit", paging.DEFAULT_LIMIT))

@@ -1,22 +1,21 @@
 """The calls on cards that REST and MCP share, with what they take and give."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import Case, When
-from django.db.models.functions import Lower
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from agents.tokens import Caller
 from api import paging
 from api.serializers import Fields, Strict, StrictModel, name, show, text
-from boards import access, fields, models, representations
+from boards import access, card_input, fields, models, representations
 from boards.lifecycle import cards
 from boards.models import Hold, Status
 from core import limits
 from core.change import Change
-from core.errors import Forbidden, Invalid
+from core.errors import Invalid
 from dispatch_queue import filters
 
 
@@ -133,43 +132,14 @@ def get(caller: Caller, card_id: str) -> Fields:
     return representations.card(access.find_card(caller, card_id).id)
 
 
-def create(change: Change, caller: Caller, given: Fields) -> Fields:
-    board = access.find_board(caller, given["board"])
-    wanted = access.permitted_fields(caller, board, as_stored(caller, given))
-    _refuse_waits_beyond_grants(caller, wanted)
-    return representations.card(cards.create_card(change, board, **wanted).id)
-
-
 def edit(change: Change, caller: Caller, card_id: str, given: Fields) -> Fields:
     card = access.find_card(caller, card_id)
     if given.get("board", card.board.slug) != card.board.slug:
         raise Invalid("A card cannot move to another board.")
-    wanted = access.permitted_fields(caller, card.board, as_stored(caller, given), card)
-    _refuse_waits_beyond_grants(caller, wanted, card.folded_labels)
+    [wanted] = card_input.as_stored(caller, card.board, [given], card)
     cards.edit_card(change, card, **wanted)
     return representations.card(card_id)
 
 
-def _refuse_waits_beyond_grants(caller: Caller, wanted: Fields, present: Collection[str] = ()) -> None:
-    """Through `why`, such a label would tell an agent how a card stands that it may not see."""
-    if caller.agent_id:
-        added = {label.strip().lower() for label in wanted.get("labels", ())}.difference(present)
-        slugs = {ref.partition("#")[0] for ref in map(fields.ref_of, added) if ref and "#" in ref}
-        boards = models.Board.objects.filter(owner_id=caller.owner_id).alias(folded=Lower("slug"))
-        if boards.filter(folded__in=slugs).exclude(grants__agent=caller.agent_id).exists():
-            raise Forbidden("To make a card wait for one on another board, an agent needs a grant there.")
-
-
 def comment(change: Change, caller: Caller, card_id: str, body: str) -> Fields:
     return show(Comment, cards.comment(change, access.find_card(caller, card_id), body))
-
-
-def as_stored(caller: Caller, given: Fields) -> Fields:
-    wanted = {field: value for field, value in given.items() if field not in ("board", "assignee")}
-    if "assignee" in given:
-        wanted["assignee_id"] = access.assignee_id(caller.owner_id, given["assignee"])
-        if given.get("pinned") not in (None, wanted["assignee_id"] is not None):
-            raise Invalid("An assignee pins the card, and none pools it. Leave out 'pinned', or 'assignee'.")
-    if "key" in given:
-        wanted["key"] = given["key"] or ""
-    return wanted

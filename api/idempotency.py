@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -17,20 +16,26 @@ KEEP = timedelta(hours=24)
 _NONCE = 12
 
 
-def once(token: str, key: str, request: Any, create: Callable[[], Any]) -> Any:
-    """Call it inside the change, whose lock keeps two calls with one key apart."""
-    secret = hashlib.sha256(orjson.dumps(["receipt", token, key])).digest()
-    stored_id, cipher = hashlib.sha256(secret).hexdigest(), AESGCM(secret)
-    digest = hashlib.sha256(secret + orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest()
-    if earlier := StoredAnswer.objects.filter(id=stored_id).first():
-        if earlier.request_digest != digest:
+class Key:
+    """Use it inside the change, whose lock keeps two calls with one key apart."""
+
+    def __init__(self, token: str, key: str, request: Any) -> None:
+        secret = hashlib.sha256(orjson.dumps(["receipt", token, key])).digest()
+        self._id, self._cipher = hashlib.sha256(secret).hexdigest(), AESGCM(secret)
+        self._digest = hashlib.sha256(secret + orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+    def earlier_answer(self) -> Any:
+        if not (earlier := StoredAnswer.objects.filter(id=self._id).first()):
+            return None
+        if earlier.request_digest != self._digest:
             raise Conflict("idempotency_key_reused", "This Idempotency-Key was used for another request.")
         sealed = bytes(earlier.answer)
-        return orjson.loads(cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None))
-    answer, nonce = create(), os.urandom(_NONCE)
-    sealed = nonce + cipher.encrypt(nonce, orjson.dumps(answer, option=orjson.OPT_UTC_Z), None)
-    StoredAnswer.objects.create(id=stored_id, request_digest=digest, answer=sealed)
-    return answer
+        return orjson.loads(self._cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None))
+
+    def store(self, answer: Any) -> None:
+        nonce = os.urandom(_NONCE)
+        sealed = nonce + self._cipher.encrypt(nonce, orjson.dumps(answer, option=orjson.OPT_UTC_Z), None)
+        StoredAnswer.objects.create(id=self._id, request_digest=self._digest, answer=sealed)
 
 
 def trim(now: datetime, **_: Any) -> None:

@@ -3,6 +3,7 @@
 `visible` says which rows exist for a caller, and `may` what it can do with them.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -24,7 +25,10 @@ SELECT {sql.quoted(_BOARD_COLUMNS).replace('"routing"', "routing::json")} FROM b
 WHERE owner_id = %(owner)s::int AND slug = %(slug)s
 AND (%(agent)s::bigint = 0 OR EXISTS (SELECT FROM boards_grant WHERE agent_id = %(agent)s::bigint AND board_id = b.id))
 """
-_AGENT_ID = "SELECT id FROM agents_agent WHERE owner_id = %(owner)s::int AND name = %(name)s"
+_AGENT_IDS = """
+SELECT wanted, (SELECT id FROM agents_agent WHERE owner_id = %(owner)s::int AND name = wanted)
+FROM json_array_elements_text(%(names)s::json) wanted
+"""
 
 
 # For a model with no owner of its own, the way to it.
@@ -112,13 +116,18 @@ def find_agent(owner_id: int, name: str) -> Agent:
 
 
 def assignee_id(owner_id: int, assignee: str | None) -> int | None:
-    """None stands for any agent."""
-    name = (assignee or "").removeprefix("@")
-    if name.lower() in ("", "any"):
-        return None
-    if found := sql.row(_AGENT_ID, owner=owner_id, name=name):
-        return found.id
-    raise Invalid("assignee: " + NotFound(f"agent '{name}'").detail)
+    return assignee_ids(owner_id, [assignee])[assignee]
+
+
+def assignee_ids(owner_id: int, assignees: Iterable[str | None]) -> dict[str | None, int | None]:
+    """The id that each one names. None stands for any agent."""
+    names = {assignee: (assignee or "").removeprefix("@") for assignee in assignees}
+    wanted = [name for name in names.values() if name.lower() not in ("", "any")]
+    ids = dict(sql.rows(_AGENT_IDS, owner=owner_id, names=sql.as_json(wanted)) if wanted else ())
+    for name in wanted:
+        if ids[name] is None:
+            raise Invalid("assignee: " + NotFound(f"agent '{name}'").detail)
+    return {assignee: ids.get(name) for assignee, name in names.items()}
 
 
 def permitted_fields(caller: Caller, board: Board, wanted: dict[str, Any], card: Card | None = None) -> dict[str, Any]:

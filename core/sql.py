@@ -1,7 +1,8 @@
 """Hot statements, prepared once per connection. The ORM would cost several times what PostgreSQL does for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -71,17 +72,21 @@ def as_json(value: Any) -> str:
     return orjson.dumps(value, default=str).decode()
 
 
-def insert(table: str, columns: tuple[str, ...], values: Sequence[Sequence[Any]]) -> None:
-    if len(values) == 1:
+def insert(table: str, columns: tuple[str, ...], values: Iterable[Sequence[Any]]) -> None:
+    """PostgreSQL stores the first rows while `values` is still making the later ones."""
+    rest = iter(values)
+    if not (first := list(islice(rest, 2))):
+        return
+    if len(first) == 1:
         # COPY cannot be prepared, and takes three round trips.
-        execute(_insert_one(table, columns), **dict(zip(columns, values[0], strict=True)))
+        execute(_insert_one(table, columns), **dict(zip(columns, first[0], strict=True)))
         return
     with (
         connections["default"].cursor() as cursor,
         cursor.db.wrap_database_errors,
         cursor.copy(f"COPY {table} ({quoted(columns)}) FROM STDIN") as stream,
     ):
-        for one in values:
+        for one in chain(first, rest):
             stream.write_row(one)
 
 

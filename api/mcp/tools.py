@@ -24,6 +24,7 @@ from core import limits, threads
 from core.change import change
 from core.errors import Forbidden
 from dispatch_queue.agent_calls import claims, long_poll
+from dispatch_queue.agent_calls.new_cards import NewCard
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import snapshot
 
@@ -236,12 +237,11 @@ def comment(agent: Caller, given: Json) -> Json:
 
 
 @tool(card_calls.CardInput)
-def create_card(agent: Caller, given: Json) -> Json:
+async def create_card(agent: Caller, given: Json) -> Json:
     """Add a card for further work that you have found. Give it a body that someone without your context could act on.
     It needs the grant project_tasks_manage. The card is handed out once it has the label `claimable`, which on most
     boards only the owner can add."""
-    with change(agent.owner_id, agent.actor) as current:
-        return card_calls.create(current, agent, given)
+    return await long_poll.create(NewCard(agent, given))
 
 
 @tool(Part, read_only=True)

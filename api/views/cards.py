@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -13,6 +12,7 @@ from api.work_calls import Evidence
 from boards import access, models, representations
 from boards.lifecycle import cards
 from dispatch_queue.agent_calls import long_poll
+from dispatch_queue.agent_calls.new_cards import NewCard
 from dispatch_queue.scheduler import explain
 
 
@@ -53,8 +53,7 @@ class Cards(ApiView):
     async def post(self, given: Fields) -> Any:
         """Create a card
         It is dispatched once it has the label `claimable`. An agent needs the grant `project_tasks_manage`."""
-        make = partial(card_calls.create, caller=self.caller, given=given)
-        return await long_poll.create(self.caller, partial(self.once, make))
+        return await long_poll.create(NewCard(self.caller, given, self.creation_key()))
 
 
 class OneCard(ApiView):

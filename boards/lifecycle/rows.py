@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
@@ -20,6 +21,13 @@ _PLAIN = tuple(
     if not (field.generated or field.has_db_default() or field.attname in _ENCODED)
 )
 _plain_values = itemgetter(*_PLAIN)
+_COLUMNS = (*_PLAIN, *_ENCODED)
+# COPY cannot be prepared, and takes three round trips. That pays only for many cards.
+_MANY = 50
+_INSERT = f"""
+INSERT INTO boards_card ({sql.quoted(_COLUMNS)})
+SELECT {sql.quoted(_COLUMNS)} FROM json_populate_recordset(NULL::boards_card, %(cards)s::json)
+"""
 _PLACE = """
 UPDATE boards_card SET route = (%(by_id)s::jsonb -> id -> 0)::int, stage = (%(by_id)s::jsonb -> id -> 1)::int
 WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)))
@@ -40,9 +48,14 @@ def unsaved(values: Iterable[dict[str, Any]]) -> list[Card]:
     return cards
 
 
-def insert(cards: Sequence[Card]) -> None:
+def insert(cards: Iterable[Card]) -> None:
+    rest = iter(cards)
+    first = list(islice(rest, _MANY))
     with _unique_keys():
-        sql.insert("boards_card", (*_PLAIN, *_ENCODED), [_row(card) for card in cards])
+        if len(first) == _MANY:
+            sql.insert("boards_card", _COLUMNS, map(_row, chain(first, rest)))
+        elif first:
+            sql.execute(_INSERT, cards=sql.as_json([{name: vars(card)[name] for name in _COLUMNS} for card in first]))
 
 
 def _row(card: Card) -> tuple[Any, ...]:

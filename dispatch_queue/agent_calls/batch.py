@@ -1,24 +1,24 @@
 """Serves, in one transaction, a batch of one owner's agents who bring results or ask for work, and of new cards."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal
 
 from django.db.models import Q
-from django.utils import timezone
 
 from agents.tokens import Caller
 from boards import representations
 from boards.lifecycle import completions, retries, runs
-from boards.lifecycle.completions import BoardBusy, Completion
+from boards.lifecycle.completions import Completion
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
 from core.errors import Refusal, TooMany, Unauthorized
 from core.ids import new_id
 from dispatch_queue import budgets, deadlines
+from dispatch_queue.agent_calls import new_cards
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import passes
 
@@ -73,8 +73,8 @@ class Call:
     wait_id: str = ""
     #: A claim made for a caller who had already hung up.
     abandons: str = ""
-    #: Creates a card, and returns it. This is the one call that a person makes too.
-    creates: Callable[[Change], representations.Representation] | None = None
+    #: This is the one call that a person makes too.
+    creates: new_cards.NewCard | None = None
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Answer:
     refusal: Refusal | None = None
     run_id: str = ""
     claim: representations.Representation | None = None
-    #: The card that was created or completed.
+    #: The card that was created or completed. None is created beside a long job.
     card: representations.Representation | None = None
     offers: list[representations.Representation] = field(default_factory=list)
     claims: list[representations.Representation] = field(default_factory=list)
@@ -107,8 +107,8 @@ class _Batch:
         self.waits: Counter[int] = Counter()
         self.terms: dict[str, tuple[int, str]] = {}
         self.by_key: dict[tuple[int, str], str] = {}
-        #: The batch is one new card that nobody waits for. Its pass is left to a worker, as after any other change.
-        self.quiet = False
+        #: Whether none of the owner's agents was in a long poll as the batch began.
+        self.nobody_waits = False
 
     @cached_property
     def config(self) -> Config:
@@ -126,7 +126,8 @@ class _Batch:
         asking = self._read_state(
             [call for call, a in self.answers.items() if (call.wants or call.wait_id or call.creates) and not a.refusal]
         )
-        if self.quiet:
+        # The pass for one new card that nobody waits for is left to a worker, as after any other change.
+        if self.nobody_waits and len(self.answers) == 1 and next(iter(self.answers)).creates:
             return list(self.answers.values())
         unserved = self._hand_over(asking)
         finished = [call for call, answer in self.answers.items() if call.completion and not answer.refusal]
@@ -142,19 +143,18 @@ class _Batch:
         self._take_offers()
         staying = self._admit([call for call in unserved if call.stays > 0])
         self._write_waits(over=[call for call in self.answers if call.wait_id and call not in staying], begun=staying)
+        # An agent that asks later will find its offer, so it needs no wake.
+        if self.nobody_waits and not self.change.calls_webhooks:
+            self.change.offered.clear()
         self._fill_answers([call for call in asking if call.wants == "inbox" and call not in staying])
         return list(self.answers.values())
 
     def _create_cards(self) -> None:
         """A card that is refused undoes the batch, which the batcher then serves in parts."""
-        for call, answer in self.answers.items():
-            if call.creates and self.change.busy_boards:
-                answer.refusal = BoardBusy()
-            elif call.creates:
-                self.change.actor, self.change.now = call.agent.actor, timezone.now()
-                answer.card = call.creates(self.change)
-                self.change.settle()
-                self.change.actor = DISPATCHER
+        creating = {call: call.creates for call in self.answers if call.creates}
+        if creating and not self.change.beside_job:
+            for call, card in zip(creating, new_cards.create(self.change, [*creating.values()]), strict=True):
+                self.answers[call].card = card
 
     def _record_results(self) -> None:
         if bringing := {call: call.completion for call in self.answers if call.completion}:
@@ -177,11 +177,11 @@ class _Batch:
         states = sql.rows(_STATE, calls=sql.as_json(rows), **given) if rows else []
         asking = []
         for call, state in zip(calls, states, strict=True):
+            self.nobody_waits = not state.anyone_waits
             if call.creates:
                 # The token may have been revoked while the call waited for its batch.
                 if not (state.valid or call.agent.is_operator):
                     raise Unauthorized
-                self.quiet = len(self.answers) == 1 and not state.anyone_waits
                 continue
             answer, agent_id = self.answers[call], call.agent.agent_id
             if state.offered_at and agent_id not in self.offers:

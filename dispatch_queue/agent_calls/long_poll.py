@@ -6,7 +6,6 @@ Between batches a waiting call is only a coroutine: it holds no thread and no da
 
 import asyncio
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 
 from agents.tokens import Caller
@@ -14,9 +13,10 @@ from boards.lifecycle.completions import BoardBusy, Completion
 from boards.representations import Representation
 from core import threads, wakes
 from core.batcher import Batcher, in_background
-from core.change import Change, change
-from dispatch_queue.agent_calls import batch
+from core.change import DISPATCHER, change
+from dispatch_queue.agent_calls import batch, new_cards
 from dispatch_queue.agent_calls.batch import Answer, Call
+from dispatch_queue.agent_calls.new_cards import NewCard
 
 logger = logging.getLogger(__name__)
 _batches: Batcher[Call, Answer] = Batcher(
@@ -51,16 +51,14 @@ async def complete(
     return {"card": answer.card, "next": answer.claim}
 
 
-async def create(caller: Caller, make: Callable[[Change], Representation]) -> Representation | None:
-    """Runs `make`, which creates a card, in the owner's next batch."""
-
+async def create(card: NewCard) -> Representation:
     def alone() -> Representation:
-        with change(caller.owner_id, caller.actor) as current:
-            return make(current)
+        with change(card.caller.owner_id, DISPATCHER) as current:
+            return new_cards.create(current, [card])[0]
 
-    answer = await asyncio.shield(_submit(Call(caller, creates=make)))
-    # Beside a long job the card may have to wait for its board, and a batch must not wait with it.
-    return await threads.api.run(alone) if isinstance(answer.refusal, BoardBusy) else answer.card
+    answer = await asyncio.shield(_submit(Call(card.caller, creates=card)))
+    # Beside a long job the card may have to wait for its board or its key, and a batch must not wait with it.
+    return answer.card or await threads.api.run(alone)
 
 
 async def _ask(call: Call, wait: float) -> Answer:
