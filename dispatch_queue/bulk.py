@@ -13,7 +13,7 @@ from agents.members import workspaces
 from agents.models import Agent
 from agents.tokens import Caller
 from boards import access, fields
-from boards.lifecycle import boards, bulk, cards, operator_actions
+from boards.lifecycle import boards, bulk, cards, locking, operator_actions
 from boards.models import Card, Kind
 from core.change import Change, Progress, change
 from core.errors import Conflict
@@ -24,25 +24,22 @@ from dispatch_queue import filters
 #: An action's arguments, as JSON. One on cards names them by `cards` and `filter`, or by `ids` that may be gone.
 Arguments = dict[str, Any]
 
-#: This many cards take about a tenth of a second.
-FEW = 500
-
 
 def start_if_large(caller: Caller, kind: str, arguments: Arguments) -> Job | None:
-    if jobs.can_hand_over() and _chosen(caller, arguments)[FEW:].exists():
+    if jobs.can_hand_over() and _chosen(caller, arguments)[locking.FEW :].exists():
         return jobs.start(kind, caller.owner_id, caller.actor, arguments)
     return None
 
 
 def run_job(job: Job, _: IO[bytes], progress: Progress) -> Any:
-    return perform(workspaces.caller_of(job), job.kind, job.arguments, progress)
+    with workspaces.acting_for(job) as caller:
+        return perform(caller, job.kind, job.arguments, progress)
 
 
 def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress = lambda *_: None) -> Any:
     """Does all of the action or none of it, and returns what its route answers."""
     if kind in ("rebalance", "delete_board"):
         with _long_change(caller, progress) as current:
-            bulk.lock(current, [access.find_board(caller, arguments["board"]).pk])
             board = access.find_board(caller, arguments["board"])
             if kind == "delete_board":
                 boards.delete_board(current, board)
@@ -51,14 +48,12 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
                 raise Conflict("stale", "The routing was changed meanwhile. Nothing was saved; try again.")
             return {"changed": boards.edit_board(current, board, routing=arguments["routing"])}
     chosen = partial(_chosen, caller, arguments)
-    if len(few := list(chosen().values_list("id", flat=True)[: FEW + 1])) <= FEW:
+    if len(few := list(chosen().values_list("id", flat=True)[: locking.FEW + 1])) <= locking.FEW:
         with change(caller.owner_id, caller.actor) as current:
             return _on_cards(current, kind, arguments, chosen().filter(id__in=few))
     with _long_change(caller, progress) as current:
-        bulk.lock(current, board_ids := list(chosen().values_list("board", flat=True).distinct()))
-        if any("#" in (fields.ref_of(label) or "") for label in _new_labels(arguments)):
-            current.lock()  # The cards are to wait for a card on some other board.
-        return _on_cards(current, kind, arguments, chosen().filter(board__in=board_ids))
+        refs = filter(None, map(fields.ref_of, _new_labels(arguments)))
+        return _on_cards(current, kind, arguments, locking.lock_for(current, chosen(), refs))
 
 
 @contextmanager
@@ -67,7 +62,6 @@ def _long_change(caller: Caller, progress: Progress) -> Iterator[Change]:
         current.progress = progress
         yield current
         progress("Checking", 0, None)
-        current.settle()
 
 
 def _chosen(caller: Caller, arguments: Arguments) -> QuerySet[Card]:

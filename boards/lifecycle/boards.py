@@ -8,7 +8,7 @@ from django.dispatch import Signal
 
 from agents.models import Agent
 from boards import ordering, routing
-from boards.lifecycle import bulk, cards, dependencies, reviews, rows, runs
+from boards.lifecycle import bulk, cards, dependencies, locking, reviews, rows, runs
 from boards.lifecycle.deferred_checks import deferred_checks
 from boards.models import CLOSED, Board, Grant, Kind, Run, Scope
 from core.batches import batched
@@ -43,6 +43,11 @@ def ensure_board(change: Change, slug: str) -> Board:
 @long_change_if(lambda wanted: wanted.keys() & _DERIVED_FROM)
 def edit_board(change: Change, board: Board, **wanted: Any) -> int:
     """Returns how many unfinished cards went to other agents."""
+    locking.lock_for(change, board.cards.all())
+    return edit_locked_board(change, board, **wanted)
+
+
+def edit_locked_board(change: Change, board: Board, **wanted: Any) -> int:
     old_rules = board.routing
     if wanted.get("routing", old_rules) != old_rules:
         wanted["routing"] = routing.clean(change.owner_id, wanted["routing"], old_rules)
@@ -83,6 +88,7 @@ def _derive_again(change: Change, board: Board, old_rules: list[routing.Rule]) -
 
 @long_change
 def delete_board(change: Change, board: Board) -> None:
+    locking.lock_for(change, board.cards.all())
     running = Run.objects.filter(board=board, ended_at=None).values("card")
     idle = bulk.delete(change, list(board.cards.exclude(id__in=running).values_list("id", flat=True)), with_board=True)
     Run.objects.filter(owner_id=change.owner_id, board=board).exclude(ended_at=None).update(board=None)

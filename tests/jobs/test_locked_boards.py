@@ -11,7 +11,7 @@ from django.db import connection
 
 from agents.tokens import Caller, identify
 from boards.importers.importing import Options, import_plan
-from boards.lifecycle import cards
+from boards.lifecycle import cards, locking
 from boards.lifecycle.completions import BoardBusy, Completion
 from boards.models import Board, Card
 from core.change import OwnerBusy, change
@@ -45,7 +45,7 @@ JOBS = {
 
 @pytest.fixture
 def ann(owner, monkeypatch):
-    monkeypatch.setattr(bulk, "FEW", 1)
+    monkeypatch.setattr(locking, "FEW", 1)
     load(owner, "First")
     return owner.agent("ann", ["main", "big"], max_concurrent=5)
 
