@@ -32,7 +32,7 @@ class Project:
     def __init__(self, repo: Repository, board: str, settings: Settings) -> None:
         self.repo, self.settings = repo, settings
         self.folder = repo.top / repo.prefix
-        remote = Remote(repo, settings.remote) if settings.remote else None
+        remote = Remote.named(repo, settings.remote) if settings.remote else None
         self.branch = Branch(repo, settings.branch or f"dispatcher/{board}", remote)
         self.checks = Checks(settings, self.branch)
         self.pool = Pool(repo)

@@ -3,15 +3,15 @@
 import logging
 import re
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from harness import prompt
-from harness.errors import Obstacle
+from harness.errors import HarnessError
 from harness.project import Project
-from harness.repo import ignored_files
-from harness.repo.repository import Commit
-from harness.repo.worktree import SAVED, Worktree
+from harness.repo import gitlinks, ignored_files
+from harness.repo.repository import SAVED, Commit
+from harness.repo.snapshots import Snapshot
+from harness.repo.worktree import Worktree
 from harness.secrets import Masker
 
 log = logging.getLogger(__name__)
@@ -43,15 +43,14 @@ def conflict(details: str) -> Problem:
 class Draft:
     """Its methods block."""
 
-    def __init__(self, project: Project, worktree: Worktree, base: Commit, run: str, subject: str) -> None:
+    def __init__(self, project: Project, worktree: Worktree, base: Commit, taking: Snapshot) -> None:
         self.project, self.repo, self.worktree = project, project.repo, worktree
         self.base = self.work = base
-        self.run, self.subject = run, subject
+        self._taking, self.run, self.subject = taking, taking.run, taking.message
         self._since: float | None = None
         self._open = False  # whether the worktree may hold more than `work`
         self._conflicts: list[str] = []  # the files that were in conflict when the command got the work
         self._handed_over = base
-        self._submodules: dict[str, str] = {}
         self._ignored: list[str] | None = None  # the ignored files when the command got the work
 
     @property
@@ -69,7 +68,7 @@ class Draft:
 
     def move_to(self, tip: Commit) -> Problem | None:
         """Puts the work on the tip, and in the worktree. Conflicts are left there as markers."""
-        merge = self.repo.merge(tip.commit, self.work.commit)
+        merge = gitlinks.merge(self.repo, tip.commit, self.work.commit, rebase=True)
         self.base, self.work = tip, self.repo.commit(merge.tree, [tip.commit], self.subject)
         self.worktree.place(self.work.commit, head=tip.commit)
         self._conflicts = merge.conflicts or self._conflicts
@@ -84,27 +83,35 @@ class Draft:
     def close(self) -> None:
         """Takes in what the command has left."""
         if self._open:
-            work = self.worktree.snapshot(self.base, self.run, self.subject)
+            work = self.worktree.snapshot(self.base, self._taking)
             self.work = self.project.without_ticks(work, self.base, self.subject)
-            self._submodules = self.worktree.save_submodules(self.base.commit, self.run)
             if self._ignored is not None:
                 ignored_files.note_made(self.worktree, self._ignored)
             self._open = False
 
+    def question(self) -> str | None:
+        """What only a person can put right."""
+        if not (stranded := self._taking.stranded):
+            return None
+        kept = "\n".join(f"- {path.relative_to(self.repo.top)}, saved as {ref}" for path, ref in stranded.items())
+        return (
+            f"This card changed files in submodules that are not checked out in {self.repo.top}, so no clone of yours "
+            f"could keep the commits:\n\n{kept}\n\nRun `git submodule update --init --recursive` there. If a card "
+            f"added the submodule, first merge {self.project.branch.name} or add it yourself. Then answer, and the card "
+            "makes those changes again."
+        )
+
     def problem(self, masker: Masker, trusted: bool) -> Problem | None:
         """What keeps the work from being committed. A `trusted` command may settle a conflict by leaving a file be."""
-        if self._submodules:
-            kept = "\n".join(f"{path} (kept as {ref})" for path, ref in self._submodules.items())
-            return Problem("Changes inside a submodule cannot land, so these were taken out. Do without them.", kept)
         diff = self._diff()
         if marked := [part.partition("\n")[0] for part in diff.split("diff --git ") if _MARKER.search(part)]:
             return conflict("\n".join(f"Markers remain in {header.rpartition(' b/')[2]}" for header in marked))
         if self._conflicts and not trusted:
             # A binary file, or one that the other side deleted, has no markers.
-            touched = self.repo.git.names(
-                "diff-tree", "-r", "-z", "--name-only", self._handed_over.tree, self.work.tree
-            )
-            self._conflicts = [path for path in self._conflicts if path not in touched]
+            trees = self._handed_over.tree, self.work.tree
+            self._conflicts = [
+                path for path in self._conflicts if len({gitlinks.entry(self.repo, tree, path) for tree in trees}) == 1
+            ]
             if self._conflicts:
                 return conflict("\n".join(f"Not resolved: {path}" for path in self._conflicts))
         if findings := masker.found_in(diff):
@@ -117,18 +124,21 @@ class Draft:
         """Keeps the work under a ref. With `share` it goes to the remote too, for a run on another machine."""
         self.close()
         if self.is_empty:
-            return next(iter(self._submodules.values()), None)
+            return next(iter(self._taking.stranded.values()), None)
         ref, remote = SAVED + self.run + suffix, self.project.branch.remote
         self.repo.set_ref(ref, self.work.commit)
         if share and remote and not masker.found_in(self._diff()):
-            with suppress(Obstacle):
-                if complaint := remote.push(self.work.commit, ref, self.worktree.git):
-                    log.warning("The saved work stays on this machine. %s", complaint)
+            try:
+                complaint = remote.push(self.work.commit, ref, self.worktree.git)
+            except HarnessError as error:
+                complaint = str(error)
+            if complaint:
+                log.warning("The saved work stays on this machine. %s", complaint)
         return ref
 
     def drop(self) -> None:
         """Keeps nothing of what the command did. Taking it in first puts back any branch that it moved."""
-        self.worktree.snapshot(self.base, self.run, self.subject)
+        self.worktree.snapshot(self.base, self._taking)
         self.worktree.place(self.base.commit)
         self.put_away(spoilt=True)
 
@@ -140,4 +150,4 @@ class Draft:
             self.worktree.note(run=None)
 
     def _diff(self) -> str:
-        return "" if self.is_empty else self.repo.diff(self.base.tree, self.work.tree, "--text")
+        return "" if self.is_empty else gitlinks.diff(self.repo, self.base.tree, self.work.tree, "--text")

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from harness.project import Project
+from harness.repo import gitlinks
 from harness.repo.branch import FAILING_TRAILER
 from harness.repo.landing import Landed
 from harness.secrets import Masker
@@ -28,7 +29,7 @@ def of_landing(project: Project, landed: Landed, masker: Masker) -> Json:
         if project.checks.command:
             verdict = Verdict(masker.mask(project.checks.command), FAILING_TRAILER not in message.splitlines(), "")
     # Twice what is kept is masked, so that a secret across the cut is still whole when it is looked for.
-    whole = project.repo.diff(f"{landed.commit}^", landed.commit)
+    whole = gitlinks.diff(project.repo, f"{landed.commit}^", landed.commit)
     diff = masker.tail(whole[: 2 * DIFF_CHARACTERS], 4 * DIFF_CHARACTERS) + "\n"
     if max(len(whole), len(diff)) > DIFF_CHARACTERS:
         diff = diff[: DIFF_CHARACTERS - len(DIFF_CUT)] + DIFF_CUT

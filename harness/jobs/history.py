@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from harness import state
-from harness.repo.worktree import KILLED, SAVED
+from harness.repo.repository import SAVED
+from harness.repo.snapshots import SUBMODULE
+from harness.repo.worktree import KILLED
 from harness.server import Json
 
 # The end of the ref of work that lost to a conflict. It is kept, but the next run does not go on from it.
@@ -39,7 +41,7 @@ def continued(notes: list[Json]) -> list[Json]:
 def saved_refs(notes: list[Json]) -> list[str]:
     """Where the work to go on from may be, best first. A run whose token was revoked could not say where it saved."""
     refs = [note["saved"] or SAVED + note["run"] for note in continued(notes) if note["outcome"] != "rejected"]
-    return [ref for ref in refs if re.fullmatch(rf"{SAVED}[\w-]+", ref) and not ref.endswith(KILLED)]
+    return [ref for ref in refs if re.fullmatch(rf"{SAVED}[\w-]+", ref) and KILLED not in ref and SUBMODULE not in ref]
 
 
 def was_split(notes: list[Json]) -> bool:

@@ -18,8 +18,10 @@ from harness.repo.branch import CARD_TRAILER, RUN_TRAILER
 from harness.repo.checks import run_commit_hooks
 from harness.repo.git import NO_PROMPTS, GitError
 from harness.repo.landing import Change, Conflict, Landed, Lander
-from harness.repo.repository import Commit, Merge
-from harness.repo.worktree import KILLED, SAVED
+from harness.repo.remote import Unpublishable
+from harness.repo.repository import SAVED, Commit, Merge
+from harness.repo.snapshots import Snapshot
+from harness.repo.worktree import KILLED
 from harness.shell import Verdict
 
 log = logging.getLogger(__name__)
@@ -43,7 +45,8 @@ class RepoWork:
         # A client finds its session by the folder that it ran in.
         preferred = self.worker.memory.get("worktree")
         worktree, tip = await self.worker.patiently(lambda: to_thread(self.project.take_worktree, preferred))
-        self.draft = Draft(self.project, worktree, tip, self.claim.run, self._subject())
+        taking = Snapshot(self.project.repo, self.claim.run, self._subject(), self.claim.agent.name)
+        self.draft = Draft(self.project, worktree, tip, taking)
         self.shell.masker.folders.append(worktree.folder)
         ending = None
         try:
@@ -100,6 +103,9 @@ class RepoWork:
                 outcome = await self._hand_in(turn.text)
             except _Corrected:
                 outcome = None
+            except Unpublishable as error:
+                cure = "Give the submodule an origin that you may push to, such as a fork, in `.gitmodules` too."
+                return Ending("ask", f"{error}\n\nSo this card cannot land. {cure} Then answer, and it goes on.")
             if isinstance(outcome, Ending):
                 return outcome
             if outcome:
@@ -117,6 +123,8 @@ class RepoWork:
         project, draft, client = self.project, self.draft, self.worker.command.client
         await to_thread(draft.close)
         self._failure = None
+        if question := draft.question():
+            return Ending("ask", question)
         if problem := await to_thread(draft.problem, self.shell.masker, trusted=client is not None):
             return problem
         if not draft.is_empty:

@@ -14,6 +14,7 @@ from harness.jobs.worker import Worker
 from harness.project import Project
 from harness.repo.git import NO_PROMPTS, GitError
 from harness.repo.repository import COMMIT_ID, Commit
+from harness.repo.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ async def _scratch_worktree(worker: Worker, project: Project, commit: str) -> As
             base = await worker.patiently(lambda: project.catch_up(worktree, tip, shell))
         if claim.kind == "review":
             await worker.patiently(lambda: project.prepare(worktree, base, shell))
-        draft = Draft(project, worktree, base, claim.run, "Dropped")
+        draft = Draft(project, worktree, base, Snapshot(project.repo, claim.run, "Dropped"))
         await to_thread(draft.open)
         try:
             yield draft

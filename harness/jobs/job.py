@@ -18,7 +18,7 @@ from harness.jobs.inspection import inspect
 from harness.jobs.worker import Worker
 from harness.live_log import LiveLog
 from harness.repo.git import GitError
-from harness.repo.worktree import UnreadableWork
+from harness.repo.snapshots import UnreadableWork
 from harness.secrets import Masker
 from harness.server import Json, Refused
 from harness.shell import Shell, environment

@@ -1,6 +1,7 @@
 """Whether the branch has the commits of the cards that a card waited for."""
 
 from harness.project import Project
+from harness.repo import gitlinks
 from harness.repo.repository import COMMIT_ID, Commit
 from harness.server import Json
 
@@ -16,7 +17,7 @@ def missing(project: Project, tip: Commit, results: list[Json]) -> list[Json]:
         if project.branch.landing_of(result["card"], tip.commit):
             return False
         if repo.resolve(result["commit"]):
-            return repo.merge(tip.commit, result["commit"]).tree != tip.tree
+            return gitlinks.merge(repo, tip.commit, result["commit"]).tree != tip.tree
         # Another board's commit that this clone has never seen belongs to another repository.
         return result["branch"] == project.branch.name
 

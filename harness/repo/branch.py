@@ -1,12 +1,14 @@
 """The board's branch. It only ever moves forward, by compare-and-swap, and never under somebody's checkout."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from harness import state
 from harness.errors import HarnessError, Obstacle
+from harness.repo import gitlinks
 from harness.repo.git import Git
 from harness.repo.remote import Remote
 from harness.repo.repository import Commit, Repository
@@ -71,7 +73,11 @@ class Branch:
         if self.remote and not self._publish(new, old, worktree):
             return False
         # Once the remote has it, it has landed, and the next sync mends the local branch if need be.
-        return self.repo.set_ref(self.ref, new, old) or self.remote is not None
+        if not (self.repo.set_ref(self.ref, new, old) or self.remote):
+            return False
+        with suppress(HarnessError):
+            self._advance_in_submodules(self.repo, old, new)
+        return True
 
     @property
     def source(self) -> str | None:
@@ -85,6 +91,14 @@ class Branch:
         found = self.repo.git("log", "-1", "--format=%H %B", *search, tip, "--")
         run = re.search(rf"{CARD_TRAILER}: {re.escape(card)}\s+{RUN_TRAILER}: (\S+)", found)
         return Landing(found.partition(" ")[0], run[1]) if run else None
+
+    def _advance_in_submodules(self, repo: Repository, old: str, new: str) -> None:
+        """Gives people a branch to merge or push there. Git declines if it is checked out, or has other commits."""
+        for clone, commit in gitlinks.changed_by_cards(repo, old, new).values():
+            clone.fetch(".", f"{commit}:{self.ref}")
+            if self.remote:
+                Remote(clone, "origin").push(commit, self.ref)
+            self._advance_in_submodules(clone, f"{commit}^", commit)
 
     def _start(self, theirs: str | None) -> None:
         self._note_source()

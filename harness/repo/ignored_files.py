@@ -7,7 +7,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from harness.repo.worktree import Worktree, remove
+from harness.repo import submodules
+from harness.repo.leftovers import remove
+from harness.repo.worktree import Worktree
 
 # Up to this many are named one by one, since a card may want to put its own files beside them.
 _MOST_NAMED = 200
@@ -62,7 +64,11 @@ def ignore_untracked(worktree: Worktree) -> None:
 
 def listed(worktree: Worktree) -> list[str]:
     """A folder that is ignored as a whole is one name, which ends in a slash."""
-    return worktree.git.names(*_UNTRACKED, "--ignored", "--directory")
+    return [
+        os.path.join(git.folder, name).removeprefix(f"{worktree.top}/")
+        for git in submodules.checkouts(worktree.git, worktree.repo.top)
+        for name in git.names(*_UNTRACKED, "--ignored", "--directory")
+    ]
 
 
 def note_made(worktree: Worktree, before: list[str]) -> None:

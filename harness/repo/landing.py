@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from harness.errors import Stopped
+from harness.repo import gitlinks
 from harness.repo.branch import FAILING_TRAILER, Branch
 from harness.repo.checks import Checks
 from harness.repo.repository import Commit, Merge
@@ -155,7 +156,8 @@ class Lander:
             return Landed(landing.commit, verdict, at=time.time())
 
     def _merge(self, onto: Commit) -> Merge:
-        return self.change.adjust(onto, self.repo.merge(onto.commit, self.change.work))
+        merge = gitlinks.merge(self.repo, onto.commit, self.change.work, rebase=not self.change.keeps_history)
+        return self.change.adjust(onto, merge)
 
     def _commit(self, tree: str, onto: Commit, message: str) -> Commit:
         parents = [onto.commit, *[self.change.work] * self.change.keeps_history]

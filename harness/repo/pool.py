@@ -13,8 +13,9 @@ from harness.errors import HarnessError
 from harness.locks import open_folder, try_lock
 from harness.repo import ignored_files
 from harness.repo.git import GitError
-from harness.repo.repository import Commit, Repository
-from harness.repo.worktree import KILLED, SAVED, Worktree
+from harness.repo.repository import SAVED, Commit, Repository
+from harness.repo.snapshots import Snapshot
+from harness.repo.worktree import KILLED, Worktree
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,7 @@ class Pool:
             return False
         base = Commit(*worktree.notes["base"])
         try:
-            work = worktree.snapshot(base, run, f"Unfinished work of {run}")
-            worktree.save_submodules(base.commit, run)
+            work = worktree.snapshot(base, Snapshot(self.repo, run, f"Unfinished work of {run}"))
         except GitError as error:
             log.warning("The work in %s cannot be saved, so it stays there. %s", worktree.top, error)
             return False

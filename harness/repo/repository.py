@@ -10,12 +10,14 @@ from typing import NamedTuple, Self
 
 from harness.errors import HarnessError
 from harness.locks import locked
-from harness.repo.git import Git, GitError
+from harness.repo.git import NETWORK_SECONDS, Git, GitError
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 # Git holds a ref's lock file for milliseconds, so one of this age was left by a git that was killed.
 STALE_LOCK_SECONDS = 3
 COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+AGENT_EMAIL = "agent@dispatcher.invalid"
+SAVED = "refs/dispatcher/runs/"
 
 
 class Commit(NamedTuple):
@@ -89,8 +91,11 @@ class Repository:
     def identity(self, author: str = "Dispatcher") -> dict[str, str]:
         """The agent is the author. The user is the committer, if git knows who they are."""
         roles = ["AUTHOR"] if self.knows_user else ["AUTHOR", "COMMITTER"]
-        fields = {"NAME": author, "EMAIL": "agent@dispatcher.invalid"}
+        fields = {"NAME": author, "EMAIL": AGENT_EMAIL}
         return {f"GIT_{role}_{field}": value for role in roles for field, value in fields.items()}
+
+    def is_agents(self, commit: str) -> bool:
+        return self.git.run("log", "-1", "--format=%ae", commit, "--", allow=None).stdout.strip() == AGENT_EMAIL
 
     @cached_property
     def knows_user(self) -> bool:
@@ -107,23 +112,32 @@ class Repository:
         # Some conflicts, as between renamed folders, belong to no one file.
         return Merge(tree, conflicts or ["."] * done.returncode, messages)
 
-    def diff(self, old: str, new: str, *options: str) -> str:
-        return self.git.run("diff-tree", "-p", "-M", *options, old, new).stdout
+    def fetch(self, source: str, *refspecs: str) -> str | None:
+        """Git's complaint, or None if it worked. Only the refs that are named change."""
+        for refspec in refspecs:
+            self.clear_stale_lock(refspec.partition(":")[2])
+        quiet = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
+        arguments = ("-c", "protocol.file.allow=always", "fetch", *quiet, "--", source, *refspecs)
+        done = self.git.run(*arguments, allow=None, timeout=NETWORK_SECONDS)
+        return (done.stderr or "Git refused.") if done.returncode else None
 
     def read_file(self, tree: str, path: str) -> str | None:
         found = self.git.run("cat-file", "blob", f"{tree}:{path}", allow=None)
         return None if found.returncode else found.stdout
 
-    def with_file(self, tree: str | None, path: str, content: str) -> str:
-        """The tree with one file replaced or added. It reads only the folders on the way, however large the rest."""
+    def with_file(self, tree: str, path: str, content: str) -> str:
+        return self.with_entry(tree, path, None, self.git("hash-object", "-w", "--stdin", input=content))
+
+    def with_entry(self, tree: str | None, path: str, mode: str | None, target: str) -> str:
+        """The tree with one entry replaced or added. It reads only the folders on the way, however large the rest."""
         name, _, below = path.partition("/")
         rows = (row.split("\t", 1) for row in (self.git.names("ls-tree", "-z", tree) if tree else []))
         entries = {entry: details.split() for details, entry in rows}
-        mode, kind, old = entries.get(name, ["100644", "blob", ""])
+        old_mode, kind, old = entries.get(name, ["100644", "blob", ""])
         if below:
-            entries[name] = ["040000", "tree", self.with_file(old if kind == "tree" else None, below, content)]
+            entries[name] = ["040000", "tree", self.with_entry(old if kind == "tree" else None, below, mode, target)]
         else:
-            entries[name] = [mode, "blob", self.git("hash-object", "-w", "--stdin", input=content)]
+            entries[name] = [mode or old_mode, "commit" if mode == "160000" else "blob", target]
         listing = "".join(f"{' '.join(details)}\t{entry}\0" for entry, details in entries.items())
         return self.git("mktree", "-z", "--missing", input=listing)
 

@@ -2,68 +2,96 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from harness.repo import gitlinks
 from harness.repo.git import NETWORK_SECONDS, Git
+from harness.repo.leftovers import clear_unfinished
+from harness.repo.repository import Repository
 
 _UPDATE = ("--literal-pathspecs", "submodule", "update", "--checkout", "--force")
 
 
+class Submodule(NamedTuple):
+    name: str
+    path: str
+    commit: str  # in the index
+    git: Git
+    original: Path  # where the user has it, or would
+    is_new: bool  # a card has added it
+
+    @property
+    def is_present(self) -> bool:
+        return (self.git.folder / ".git").exists()
+
+    @property
+    def clone(self) -> Repository | None:
+        return None if self.is_new else gitlinks.clone_at(self.original)
+
+
+def listed(git: Git, original: Path) -> list[Submodule]:
+    """Those of a checkout, whose counterpart among the user's files is `original`."""
+    if not (paths := gitlinks.declared(git.folder)):
+        return []
+    # A card can write `.gitmodules`, so only the paths that git itself holds to be submodules count.
+    commits, users = in_index(git, *paths.values()), gitlinks.declared(original)
+    found = []
+    for name, path in paths.items():
+        if path in commits:
+            inner = Git(git.folder / path, ("--git-dir=.git", "--work-tree=."), git.holds)
+            found.append(
+                Submodule(name, path, commits[path], inner, original / users.get(name, path), name not in users)
+            )
+    return found
+
+
+def in_index(git: Git, *paths: str) -> dict[str, str]:
+    rows = git.names("--literal-pathspecs", "ls-files", "-z", "--stage", "--", *paths)
+    return {row.partition("\t")[2]: row.split()[1] for row in rows if row.startswith("160000")}
+
+
+def checkouts(git: Git, original: Path) -> Iterator[Git]:
+    """The checkout itself, and the submodules in it at any depth."""
+    yield git
+    for one in listed(git, original):
+        if one.is_present:
+            yield from checkouts(one.git, one.original)
+
+
 def check_out(git: Git, original: Path) -> None:
     """Puts each submodule at its recorded commit, clean. One that the user has left empty stays empty here too."""
-    for name, path in _listed(git):
-        if (original / path / ".git").exists():
-            _from_users_copy(git, name, path, original / path)
-        elif not (original / path).exists():
-            # A card has added it.
-            git.run(*_UPDATE, "--init", "--", path, timeout=NETWORK_SECONDS)
-        if inner := _inside(git, path):
-            inner("clean", "-ffdq")
-            check_out(inner, original / path)
+    for one in listed(git, original):
+        if one.is_present:
+            mend(one)
+        if clone := one.clone:
+            _from_users_clone(git, one, clone)
+        elif one.is_new or one.is_present:
+            git.run(*_UPDATE, "--init", "--", one.path, timeout=NETWORK_SECONDS)
+        if one.is_present:
+            one.git("clean", "-ffdq")
+            # A later card that switched to a branch here would get this one's commits with it.
+            made = one.git("for-each-ref", "--format=delete %(refname)", "refs/heads", "refs/stash")
+            if made:
+                one.git("update-ref", "--stdin", input=f"{made}\n")
+            check_out(one.git, one.original)
 
 
-def _from_users_copy(git: Git, name: str, path: str, copy: Path) -> None:
+def mend(one: Submodule) -> None:
+    clear_unfinished(Path(one.git("rev-parse", "--absolute-git-dir")))
+
+
+def _from_users_clone(git: Git, one: Submodule, clone: Repository) -> None:
+    gitlinks.Link(clone, one.commit).obtain()
     # Given here, these settings leave the config that all worktrees share as it is.
-    settings = {f"submodule.{name}.url": str(copy), f"submodule.{name}.active": "true", "protocol.file.allow": "always"}
+    section = f"submodule.{one.name}"
+    settings = {f"{section}.url": str(clone.top), f"{section}.active": "true", "protocol.file.allow": "always"}
     env = {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    if inner := _inside(git, path):
-        Path(inner("rev-parse", "--absolute-git-dir"), "index.lock").unlink(missing_ok=True)
-    failed = git.run(*_UPDATE, "--no-fetch", "--", path, env=env, allow=None).returncode
+    if git.run(*_UPDATE, "--no-fetch", "--", one.path, env=env, allow=None).returncode:
+        if one.is_present:
+            one.git("fetch", "-q", "--no-recurse-submodules", "--update-shallow", str(clone.top), one.commit, env=env)
+        git(*_UPDATE, "--no-fetch", "--", one.path, env=env)
     # A command that fetches in the submodule means its real origin.
-    if (inner := _inside(git, path)) and (origin := Git(copy).ask("config", "remote.origin.url")):
-        inner("remote", "set-url", "origin", "--", origin)
-    if failed:
-        # The commit is new: the user's own, or else one that git will fetch from the origin.
-        if inner:
-            inner.run("fetch", "-q", str(copy), git("rev-parse", f":{path}"), env=env, allow=None)
-        git.run(*_UPDATE, "--", path, env=env, timeout=NETWORK_SECONDS)
-
-
-def changed(git: Git, base: str) -> Iterator[tuple[str, Git]]:
-    """Submodules with edits, or at a new commit that no other clone could fetch."""
-    for _, path in _listed(git):
-        if inner := _inside(git, path):
-            recorded = git.ask("rev-parse", "-q", "--verify", f"{base}:{path}")
-            known = ["--remotes", *([recorded] if recorded else [])]
-            if inner("status", "--porcelain") or inner("rev-list", "-1", "--ignore-missing", "HEAD", "--not", *known):
-                yield path, inner
-
-
-def paths(git: Git) -> list[str]:
-    return [path for _, path in _listed(git)]
-
-
-def _listed(git: Git) -> list[tuple[str, str]]:
-    if not (git.folder / ".gitmodules").is_file():
-        return []
-    found = git.run("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", allow=None).stdout
-    pairs = [entry.partition("\n")[::2] for entry in found.split("\0")[:-1]]
-    # A card can write this file, so only the paths that git itself holds to be submodules count.
-    links = {row.partition("\t")[2] for row in git.names("ls-files", "-z", "--stage") if row.startswith("160000")}
-    return [(key.removeprefix("submodule.").removesuffix(".path"), path) for key, path in pairs if path in links]
-
-
-def _inside(git: Git, path: str) -> Git | None:
-    folder = git.folder / path
-    return Git(folder, ("--git-dir=.git", "--work-tree=."), git.holds) if (folder / ".git").exists() else None
+    if origin := clone.git.ask("config", "remote.origin.url"):
+        one.git("config", "--", "remote.origin.url", origin)

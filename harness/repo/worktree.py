@@ -1,21 +1,19 @@
 """One worktree, while a job holds its lock: putting a commit in it, and making a commit of what is in it."""
 
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness import state
-from harness.repo import stray_branches, submodules
-from harness.repo.git import Git, GitError
-from harness.repo.repository import COMMIT_ID, Commit, Repository
+from harness.repo import gitlinks, stray_branches, submodules
+from harness.repo.git import Git
+from harness.repo.leftovers import clear_unfinished, remove
+from harness.repo.repository import COMMIT_ID, SAVED, Commit, Repository
+from harness.repo.snapshots import Snapshot
 
-SAVED = "refs/dispatcher/runs/"
 # Ends the ref of a killed harness's work. No run goes on from that, as it may stop in the middle of a file.
 KILLED = "-killed"
-# What an interrupted command, or a killed git, leaves in a worktree's own part of the git folder.
-_UNFINISHED = ("MERGE_*", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG", "BISECT_*", "rebase-*", "sequencer")
 
 
 class Worktree:
@@ -77,54 +75,22 @@ class Worktree:
     def set_head(self, commit: str) -> None:
         self.git("update-ref", "--no-deref", "HEAD", commit)
 
-    def snapshot(self, base: Commit, run: str, message: str) -> Commit:
+    def snapshot(self, base: Commit, taking: Snapshot) -> Commit:
         """All that the command left or committed, as one commit on `base`."""
         self._mend()
-        tree, head = self._write_tree(base), self._head() or base.commit
+        tree, head = taking.tree(self.git, self.repo.top, base.tree), self._head() or base.commit
         self._staged = tree
         if head != base.commit:
             # The command may have gone to another branch, which lacks the board's work. A merge keeps both.
-            tree = self.repo.merge(base.commit, self.repo.commit(tree, [head], message).commit).tree
+            work = self.repo.commit(tree, [head], taking.message)
+            tree = gitlinks.merge(self.repo, base.commit, work.commit, rebase=True).tree
         if self._head_log.exists() or self._head(detached=True) is None:
             self.set_head(head)
             undone = stray_branches.restore(self.repo, self._head_log)
             for number, commit in enumerate(commit for commit in undone if not self.repo.contains(head, commit)):
-                self.repo.set_ref(f"{SAVED}{run}-branch-{number + 1}", commit)
+                self.repo.set_ref(f"{SAVED}{taking.run}-branch-{number + 1}", commit)
             self._head_log.unlink(missing_ok=True)
-        return base if tree == base.tree else self.repo.commit(tree, [base.commit], message)
-
-    def save_submodules(self, base: str, run: str) -> dict[str, str]:
-        """Keeps the changes inside submodules, which cannot land. Gives the ref for each one's path."""
-        saved = {}
-        for number, (path, inner) in enumerate(submodules.changed(self.git, base), 1):
-            inner("add", "-A")
-            commit = inner("commit-tree", "-p", "HEAD", "-m", path, inner("write-tree"), env=self.repo.identity())
-            saved[path] = f"{SAVED}{run}-submodule-{number}"
-            fetching = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            self.repo.git("-c", "protocol.file.allow=always", *fetching, str(inner.folder), f"+{commit}:{saved[path]}")
-        return saved
-
-    def _write_tree(self, base: Commit) -> str:
-        added = self.git.run("add", "-A", allow=None)
-        if added.returncode or "embedded git repository" in added.stderr:
-            self._add_nested_repositories()
-        # A new project has no .gitignore yet, and cards that run its tests would conflict over Python's compiled files.
-        new = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", base.tree)
-        if compiled := self.git(*new, "--", ":(glob)**/__pycache__/*.pyc"):
-            self.git("update-index", "--force-remove", "-z", "--stdin", input=compiled)
-        return self.git("write-tree")
-
-    def _add_nested_repositories(self) -> None:
-        """Tools that start a project often run `git init`. Git would then record a link, and none of the files."""
-        links = [row.partition("\t")[2] for row in self.git.names("ls-files", "-z", "--stage") if row[:6] == "160000"]
-        nested = set(links) - set(submodules.paths(self.git))
-        self.git("update-index", "--force-remove", "--", *(path for path in nested if any((self.top / path).iterdir())))
-        while found := [n for n in self.git.names("ls-files", "-z", "--others", "--exclude-standard") if n[-1] == "/"]:
-            for name in found:
-                remove(self.top / name / ".git")
-        added = self.git.run("add", "-A", allow=None)
-        if added.returncode:
-            raise UnreadableWork(added.stderr)
+        return base if tree == base.tree else self.repo.commit(tree, [base.commit], taking.message)
 
     def _head(self, detached: bool = False) -> str | None:
         written = (self._git_dir / "HEAD").read_text().strip()
@@ -133,10 +99,7 @@ class Worktree:
         return None if detached else self.git.ask("rev-parse", "-q", "--verify", "HEAD")
 
     def _mend(self) -> None:
-        """Only the holder of this worktree's lock runs git in it, so any lock file of git's is stale."""
-        for pattern in ("*.lock", *_UNFINISHED):
-            for leftover in self._git_dir.glob(pattern):
-                remove(leftover)
+        clear_unfinished(self._git_dir)
         link, content = self.top / ".git", os.fsencode(f"gitdir: {self._git_dir}\n")
         if not (link.is_file() and link.read_bytes() == content):
             remove(link)
@@ -150,20 +113,3 @@ class Worktree:
     @property
     def _head_log(self) -> Path:
         return self._git_dir / "logs/HEAD"
-
-
-class UnreadableWork(GitError):
-    """The command left something that git cannot commit."""
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        # Go, for one, makes the folders of its module cache read-only.
-        path.chmod(0o700)
-        for parent, names, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in names):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -55,7 +55,7 @@ def test_a_read_only_cache_can_be_cleared_from_a_worktree(tmp_path):
     # Root may delete anything, so the child gives that up once it has its imports.
     script = """if True:
         import os, pathlib
-        from harness.repo.worktree import remove
+        from harness.repo.leftovers import remove
         os.chdir(os.environ["FOLDER"])
         if os.getuid() == 0:
             os.setuid(65534)

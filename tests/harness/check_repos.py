@@ -92,15 +92,12 @@ def test_a_folder_below_the_top_gets_submodules_copies_and_one_setup(board):
         (board.repo / "sub dir" / name).write_text("MODE=test\n")
     before = board.checkout_state()
     script = "set -e; cat ../vendor/lib/lib.txt .env local.ini deps/d unignored > $K; echo spoilt > .env"
-    inside = "[ $TURN != 1 ] || echo edit >> ../vendor/lib/lib.txt; touch $K"
-    cards = [board.task("one", script), board.task("inside", inside), board.task("two", script)]
+    cards = [board.task("one", script), board.task("two", script)]
     board.harness(cwd=board.repo / "sub dir")
     board.until_done(*cards)
     assert board.show("sub dir/one") == board.show("sub dir/two") == "library\nMODE=test\nMODE=test"
-    assert board.files() - board.files("main") == {"sub dir/one", "sub dir/inside", "sub dir/two"}
+    assert board.files() - board.files("main") == {"sub dir/one", "sub dir/two"}
     assert (board.folder / "setups").read_text() == "\n" and board.checkout_state() == before
-    assert "submodule cannot land" in board.prompt("inside")
-    assert "edit" in board.show("lib.txt", f"refs/dispatcher/runs/{board.runs(cards[1])[0]['id']}-submodule-1")
 
 
 def test_a_failing_hook_a_secret_and_a_slow_check_each_go_back_for_repair(board):
