@@ -27,6 +27,7 @@ from harness.clients.outcomes import (
     Turn,
     split_outcome,
 )
+from harness.clients.usage import Usage
 from harness.config_files import ConfigError, read_json
 from harness.errors import HarnessError
 from harness.process import Process, how_it_ended, run
@@ -106,13 +107,15 @@ class Command:
         project: Path | None = None,
         masker: Masker | None = None,
         on_line: Callable[[str], object] | None = None,
+        on_usage: Callable[[Usage], object] = lambda usage: None,
         stop: asyncio.Event | None = None,
     ) -> Turn:
         """Runs the command in `folder` until it has answered. Raises OSError if it cannot be started.
 
         A client gets `follow_up` if it can resume `session`, and otherwise `prompt`, which must stand alone. It may
         run the shell commands in `allow`, and edit files unless `read_only`. It can use the bus if `project`, the
-        user's own folder, is linked. `outcomes` are those that the answer may give. `on_line` gets masked lines.
+        user's own folder, is linked. `outcomes` are those that the answer may give. `on_line` gets masked lines,
+        and `on_usage` what a client has spent in the turn so far.
         """
         # A client does not report this itself. Its model would just fail one card after another.
         if self._sandbox_failed and (problem := await self._sandbox_problem()):
@@ -137,7 +140,7 @@ class Command:
                 read_only=read_only,
                 bus_url=bus_url(project, env),
             )
-            conversation = Conversation(self.client, launch, limits, outcomes, masker, lines, stop)
+            conversation = Conversation(self.client, launch, limits, outcomes, masker, lines, stop, on_usage)
             turn = await conversation.turn(prompt, session, follow_up)
             out_of_quota = turn.outcome in ("failed", "blocked") and not turn.said and self._says_quota(turn.text)
             return replace(turn, outcome="quota") if out_of_quota else turn

@@ -1,8 +1,8 @@
 """A board's place in a git repository: its branch, its worktrees, its check and its plan.
 
 project = Project.open(folder, "shop", Settings.load(folder, check="make test"))
-project.add_files([folder / "tasks.md"], "Add the plan")
 verdict = asyncio.run(project.check_tip())
+asyncio.run(project.add_files([folder / "tasks.md"], "Add the plan"))
 """
 
 import logging
@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from harness.errors import Obstacle
+from harness.errors import HarnessError, Obstacle
 from harness.repo import backlog_tasks, plan_boxes
 from harness.repo.branch import Branch
 from harness.repo.checks import Checks
@@ -47,21 +47,29 @@ class Project:
         repo = Repository.find(folder)
         return cls(repo, board, settings) if repo else None
 
-    def add_files(self, paths: Iterable[Path], message: str) -> str | None:
-        """Commits files from the user's checkout onto the branch, keeping its ticks. None if nothing differs."""
+    async def add_files(self, paths: Iterable[Path], subject: str) -> Landed | None:
+        """Lands files from the user's checkout on the branch, keeping its ticks. None if nothing differs."""
         names = [name for path in paths if (name := self._from_top(path))]
-        self._follow(self._source_commit())
-        while True:
-            with self.repo.locked():
-                tip = self.branch.sync_locked()
-                tree = tip.tree
-                for name in names:
-                    tree = self.repo.with_file(tree, name, self._users_text(name, tree))
-                if tree == tip.tree:
-                    return None
-                commit = self.repo.commit(tree, [tip.commit], message).commit
-                if self.branch.advance(tip.commit, commit):
-                    return commit
+
+        def with_files(tree: str) -> str:
+            for name in names:
+                tree = self.repo.with_file(tree, name, self._users_text(name, tree))
+            return tree
+
+        worktree, tip = await to_thread(self.take_worktree)
+        change = Change(
+            tip.commit,
+            message=lambda: f"{subject}\n\n",
+            found_on=lambda tip: tip if with_files(tree := self.repo.tree_of(tip)) == tree else None,
+            adjust=lambda onto, _: Merge(with_files(onto.tree), [], ""),
+        )
+        try:
+            outcome = await Lander(self.branch, self.checks, worktree, self._own_shell(), change).land()
+        finally:
+            worktree.release()
+        if isinstance(outcome, Verdict):
+            raise HarnessError(f"With {', '.join(names[:5])} committed, {outcome.complaint(2000)}")
+        return outcome if isinstance(outcome, Landed) and not outcome.earlier else None
 
     def unseen_files(self) -> list[str]:
         """What is uncommitted in the user's checkout, unless `add_files` has put it on the branch."""
@@ -80,11 +88,18 @@ class Project:
         return [name for name in names if not is_on_branch(name)]
 
     async def check_tip(self, shell: Shell | None = None) -> Verdict | None:
-        """Brings the branch up to date, and runs the check on it. None if there is no check."""
-        shell = shell or Shell(environment([]), Masker(os.environ, self.folder), self.settings.check_timeout)
-        worktree, tip = await to_thread(self.take_worktree)
+        """Brings the branch up to date, and runs the check on it. None if there is no check.
+
+        A branch that does not exist yet is not made, but checked where it would start.
+        """
+        shell = shell or self._own_shell()
+        if exists := await to_thread(self.branch.exists):
+            worktree, tip = await to_thread(self.take_worktree)
+        else:
+            tip = Commit(*self.repo.git("rev-parse", "HEAD", "HEAD^{tree}").split())
+            worktree = await to_thread(self.pool.take, tip.commit)
         try:
-            tip = await self.catch_up(worktree, tip, shell)
+            tip = await self.catch_up(worktree, tip, shell) if exists else tip
             await self.prepare(worktree, tip, shell)
             return await self.checks.on_tip(worktree, tip, shell) if self.checks.command else None
         finally:
@@ -102,10 +117,14 @@ class Project:
         wanted = [*also, *([source] if source and source not in self._considered else [])]
         for commit in wanted:
             if not await to_thread(self.repo.contains, tip.commit, commit):
-                await self._take_in(commit, worktree, shell)
+                failed = await self._take_in(commit, worktree, shell)
                 tip = await to_thread(self.branch.sync)
+                # If the tip fails too, the machine may be at fault, and the commit is tried again before the next card.
+                in_doubt = failed and not (await self.checks.run_on_tip(worktree, tip, shell)).passed
                 await to_thread(worktree.place, tip.commit)
-        self._considered.update(wanted)
+                if in_doubt:
+                    continue
+            self._considered.add(commit)
         return tip
 
     async def prepare(self, worktree: Worktree, tip: Commit, shell: Shell) -> None:
@@ -132,9 +151,8 @@ class Project:
         tree = self.repo.with_file(work.tree, self.plan, plain)
         return base if tree == base.tree else self.repo.commit(tree, [base.commit], message)
 
-    async def _take_in(self, commit: str, worktree: Worktree, shell: Shell) -> None:
-        if await to_thread(self._follow, commit):
-            return
+    async def _take_in(self, commit: str, worktree: Worktree, shell: Shell) -> bool:
+        """Whether it was turned away for failing the check."""
 
         def keep_ticks(onto: Commit, merge: Merge) -> Merge:
             """A plan that the user has edited next to a tick is still theirs to edit."""
@@ -149,17 +167,16 @@ class Project:
             found_on=lambda tip: tip if self.repo.contains(tip, commit) else None,
             adjust=keep_ticks,
             keeps_history=True,
+            may_fail=await to_thread(self.branch.is_marked, commit),
         )
         outcome = await Lander(self.branch, self.checks, worktree, shell, change).land()
         if not isinstance(outcome, Landed):
             why = "fails the check" if isinstance(outcome, Verdict) else "has conflicts"
             log.warning("%s goes on without the commit %s, because the merge %s.", self.branch.name, commit[:12], why)
+        return isinstance(outcome, Verdict)
 
-    def _follow(self, commit: str | None) -> bool:
-        """A branch with nothing of its own moves on to the user's commit, just as it would have started there."""
-        with self.repo.locked():
-            tip = self.branch.sync_locked().commit
-            return bool(commit and self.repo.contains(commit, tip) and self.branch.advance(tip, commit))
+    def _own_shell(self) -> Shell:
+        return Shell(environment([]), Masker(os.environ, self.folder), self.settings.check_timeout)
 
     def _users_text(self, name: str, tree: str) -> str:
         """Read through git, so that line endings and filters are applied as in a commit of the user's."""

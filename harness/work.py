@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from harness.command import Command
 from harness.errors import HarnessError, Stopped
 from harness.folders import Folders
-from harness.jobs import evidence, history
+from harness.jobs import evidence, history, killed
 from harness.jobs.agent import Agent
 from harness.options import AgentSpec, Options
 from harness.secrets import Masker
@@ -70,7 +70,11 @@ async def _serve(agent: Agent, spec: AgentSpec, me: Json, alone: bool) -> None:
     slots = 1 if agent.options.once else spec.concurrency
     if slots > me["max_concurrent"]:
         log.warning("The server gives %s only %s at a time: see max_concurrent.", agent.name, me["max_concurrent"])
-    for step in (agent.command.preflight(), *(_look_at_branch(agent, board) for board in me["boards"])):
+    for step in (
+        agent.command.preflight(),
+        killed.report_spending(agent),
+        *(_look_at_branch(agent, board) for board in me["boards"]),
+    ):
         try:
             await step
         except HarnessError as error:
@@ -91,6 +95,7 @@ async def _look_at_branch(agent: Agent, board: str) -> None:
     if project is None:
         return
     log.info("Cards of %s will land on the branch %s of %s.", board, project.branch.name, project.repo.top)
+    await killed.report_work(agent, board, project)
     await asyncio.to_thread(project.branch.tip)  # This complains if the branch is checked out.
     path = f"/api/boards/{board}/branch"
     known = await agent.server.call("GET", path)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -72,6 +72,7 @@ class Conversation:
     masker: Masker
     lines: Lines
     stop: asyncio.Event
+    on_usage: Callable[[Usage], object]
 
     def __post_init__(self) -> None:
         self._deadline = time.monotonic() + self.limits.timeout
@@ -142,6 +143,7 @@ class Conversation:
         while not await process.wait(POLL_SECONDS, self.stop):
             quiet = time.monotonic() - events.heard_at
             adapter.poll()
+            self.on_usage(self._used.plus(adapter.usage()))
             if adapter.lost_session:
                 break
             if adapter.finished and (adapter.error or split_outcome(adapter.answer, self.outcomes)[0]):

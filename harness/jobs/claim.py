@@ -6,7 +6,7 @@ import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from harness.errors import HarnessError, Obstacle, Stopped
@@ -101,12 +101,6 @@ class Claim:
     async def end(self, verb: str, body: Json) -> bool:
         """False if the harness was stopped before the server answered. Raises if the server refuses."""
         return await unless(self._on_run(verb, body), self.agent.interrupted, patience=PARTING_SECONDS) is not None
-
-    async def add_evidence(self, ended_run: str, evidence: Json) -> None:
-        """The server refuses a report on a run that has ended, but keeps its evidence if the run was this agent's."""
-        with suppress(HarnessError):
-            body = {"run": ended_run, "evidence": evidence}
-            await self.agent.server.call("POST", f"/api/cards/{self.id}/release", body)
 
     async def _keep_lease(self) -> None:
         while self.lost is None:

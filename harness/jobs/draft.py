@@ -74,10 +74,10 @@ class Draft:
         self._conflicts = merge.conflicts or self._conflicts
         return conflict(merge.messages) if merge.conflicts else None
 
-    def open(self) -> None:
+    def open(self, card: dict[str, str] | None = None) -> None:
         """The command is about to run. Should the harness be killed, the note lets the next one save its work."""
         self._open, self._handed_over, self._since = True, self.work, self._since or time.time()
-        self.worktree.note(run=self.run, base=self.base, since=self._since)
+        self.worktree.note(run=self.run, base=self.base, since=self._since, card=card)
         self._ignored = ignored_files.listed(self.worktree) if self.project.checks.command else None
 
     def close(self) -> None:
@@ -97,8 +97,8 @@ class Draft:
         return (
             f"This card changed files in submodules that are not checked out in {self.repo.top}, so no clone of yours "
             f"could keep the commits:\n\n{kept}\n\nRun `git submodule update --init --recursive` there. If a card "
-            f"added the submodule, first merge {self.project.branch.name} or add it yourself. Then answer, and the card "
-            "makes those changes again."
+            f"added the submodule, first merge {self.project.branch.name} or add it yourself. Then answer, and the "
+            "card makes those changes again."
         )
 
     def problem(self, masker: Masker, trusted: bool) -> Problem | None:

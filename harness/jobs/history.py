@@ -9,7 +9,6 @@ from typing import Any
 from harness import state
 from harness.repo.repository import SAVED
 from harness.repo.snapshots import SUBMODULE
-from harness.repo.worktree import KILLED
 from harness.server import Json
 
 # The end of the ref of work that lost to a conflict. It is kept, but the next run does not go on from it.
@@ -41,7 +40,7 @@ def continued(notes: list[Json]) -> list[Json]:
 def saved_refs(notes: list[Json]) -> list[str]:
     """Where the work to go on from may be, best first. A run whose token was revoked could not say where it saved."""
     refs = [note["saved"] or SAVED + note["run"] for note in continued(notes) if note["outcome"] != "rejected"]
-    return [ref for ref in refs if re.fullmatch(rf"{SAVED}[\w-]+", ref) and KILLED not in ref and SUBMODULE not in ref]
+    return [ref for ref in refs if re.fullmatch(rf"{SAVED}[\w-]+", ref) and SUBMODULE not in ref]
 
 
 def was_split(notes: list[Json]) -> bool:
@@ -54,7 +53,7 @@ class Memory:
     """A card's session, its worktree, and the result of a landing that is not reported yet."""
 
     def __init__(self, card: str) -> None:
-        self._path = _folder() / card
+        self._path = folder() / card
 
     def get(self, name: str) -> Any:
         with suppress(OSError):
@@ -67,10 +66,10 @@ class Memory:
 
 def forget_old_cards() -> None:
     with suppress(OSError, RuntimeError):
-        for path in _folder().iterdir():
+        for path in folder().iterdir():
             if time.time() - path.stat().st_mtime > REMEMBERED_SECONDS:
                 path.unlink()
 
 
-def _folder() -> Path:
+def folder() -> Path:
     return state.home() / "cards"

@@ -24,7 +24,7 @@ async def work_in_folder(worker: Worker, folder: Path, check: str) -> Ending:
     async with AsyncExitStack() as stack:
         if worker.command.client or check:
             await stack.enter_async_context(_turn_in(folder, claim))
-        # As on a branch, a check that fails already is not held against this card.
+        # A check that fails already is not held against this card.
         must_pass = bool(check) and not claim.may_fail_check and (await shell.run(check, folder)).passed
         request = ""
         for _ in range(MOST_REPAIRS + 1):

@@ -9,22 +9,28 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from harness import prompt
-from harness.jobs import evidence, history, prerequisites
+from harness.jobs import evidence, history, killed, prerequisites
 from harness.jobs.draft import Draft, Problem, conflict
 from harness.jobs.endings import Ending, blocked, unfinished
 from harness.jobs.worker import MOST_REPAIRS, Worker
 from harness.project import Project
 from harness.repo.branch import CARD_TRAILER, RUN_TRAILER
 from harness.repo.checks import run_commit_hooks
-from harness.repo.git import NO_PROMPTS, GitError
+from harness.repo.git import GitError
 from harness.repo.landing import Change, Conflict, Landed, Lander
+from harness.repo.pool import killed_ref
 from harness.repo.remote import Unpublishable
-from harness.repo.repository import SAVED, Commit, Merge
+from harness.repo.repository import Commit, Merge
 from harness.repo.snapshots import Snapshot
-from harness.repo.worktree import KILLED
 from harness.shell import Verdict
 
 log = logging.getLogger(__name__)
+
+_NEVER_PASSED = (
+    "The check fails without this card's work too, and no card has made it fail. If it lacks something on this "
+    "machine, or your own commits break it, mend that. If the project is meant to fail it for now, label this card "
+    "`tests-first`: it and later cards then land marked as failing. Then answer, and the card goes on."
+)
 
 
 class _Corrected(Exception):
@@ -81,12 +87,13 @@ class RepoWork:
         return None
 
     async def _name_killed_work(self) -> None:
-        """A run whose harness was killed could not say where its work is. Taking a worktree has saved that by now."""
-        for note in self.claim.context["notes"]:
-            ref = SAVED + note["run"] + KILLED
-            if note["outcome"] == "expired" and not note["saved"] and await to_thread(self.project.repo.resolve, ref):
-                self.shell.say(f"The work of an earlier run, whose harness was killed, is saved as {ref}.")
-                await self.claim.add_evidence(note["run"], {"saved": ref})
+        """Taking a worktree has saved that by now, so the claim may be older than the comment that names it."""
+        await killed.report_work(self.claim.agent, self.card["board"], self.project)
+        comments = self.claim.context["comments"]
+        for run in history.unreported_runs(self.claim.context["notes"]):
+            saved = await to_thread(self.project.repo.resolve, killed_ref(run))
+            if saved and not any(comment["body"] == killed.notice(run) for comment in comments):
+                comments.append({"author": f"agent:{self.claim.agent.name}", "body": killed.notice(run)})
 
     async def _work(self) -> Ending:
         draft, repairs = self.draft, Counter[bool]()
@@ -94,7 +101,7 @@ class RepoWork:
         continues = bool(refs) and await self.worker.patiently(lambda: to_thread(draft.restore, refs))
         problems = [await to_thread(draft.move_to, draft.base)] if continues else []
         while True:
-            await to_thread(draft.open)
+            await to_thread(draft.open, {"id": self.claim.id, "board": self.card["board"]})
             request = "\n\n".join(problem.request for problem in problems if problem)
             turn = await self.worker.work(draft.worktree.folder, self._situation(continues), request)
             if turn.outcome != "done":
@@ -185,12 +192,23 @@ class RepoWork:
                 "release", f"It kept conflicting with other work, so it starts again on the new tip.\n\n{details}"
             )
         # A hook's verdict names no commit.
-        if self._failure and self._failure.commit:
-            tip = await self.worker.patiently(lambda: to_thread(self.project.branch.sync))
-            if broken := await self.project.checks.broken_since(self.draft.worktree, tip, self.shell):
-                cause = "The check now fails on a commit that passed it, so something that it needs here is broken."
-                return blocked(f"{cause} {broken.complaint(500)}", self.worker.options.quota_pause)
+        if self._failure and self._failure.commit and (ending := await self._unless_tip_passes()):
+            return ending
         return Ending("fail", f"{problem.summary}\n\n{details}", evidence=evidence.of_check(self._failure))
+
+    async def _unless_tip_passes(self) -> Ending | None:
+        """A check that also fails without the card's work says nothing about that work."""
+        checks, tip = self.project.checks, await self.worker.patiently(lambda: to_thread(self.project.branch.sync))
+        verdict = await checks.run_on_tip(self.draft.worktree, tip, self.shell)
+        if verdict.passed:
+            checks.remember(tip, verdict)
+            return None
+        if await to_thread(checks.has_passed, tip):
+            cause = "The check now fails on a commit that passed it, so something that it needs here is broken."
+            return blocked(f"{cause} {verdict.complaint(500)}", self.worker.options.quota_pause)
+        if await to_thread(self.project.branch.is_marked, tip.commit):
+            return Ending("release", "Another card has just left the check failing, so this one can land after all.")
+        return Ending("ask", f"{_NEVER_PASSED}\n\n{verdict.complaint(evidence.OUTPUT_IN_REASON)}")
 
     def _put_away(self, ending: Ending | None) -> None:
         verb = ending.verb if ending else "release"
@@ -219,7 +237,8 @@ class RepoWork:
 
     def _situation(self, continues: bool) -> prompt.Situation:
         project = self.project
-        env = NO_PROMPTS | ({} if project.repo.knows_user else project.repo.identity(self.claim.agent.name))
+        identity = {} if project.repo.knows_user else project.repo.identity(self.claim.agent.name)
+        env = identity | self.draft.worktree.environment(self.shell.env)
         return prompt.Situation(True, project.checks.command, self.claim.may_fail_check, continues, project.plan, env)
 
     def _subject(self) -> str:
@@ -235,5 +254,6 @@ class RepoWork:
         return tree if self.card.get("parent") else self.project.ticked(tree, self.card["key"], self.card["title"])
 
     def _asked(self) -> str:
-        asked = [self.card["title"], self.card["body"], self.claim.context["comments"]]
+        peoples = [one for one in self.claim.context["comments"] if not one["author"].startswith("agent:")]
+        asked = [self.card["title"], self.card["body"], peoples]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()

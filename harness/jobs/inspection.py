@@ -12,7 +12,7 @@ from harness.jobs.draft import Draft
 from harness.jobs.endings import Ending, unfinished
 from harness.jobs.worker import Worker
 from harness.project import Project
-from harness.repo.git import NO_PROMPTS, GitError
+from harness.repo.git import GitError
 from harness.repo.repository import COMMIT_ID, Commit
 from harness.repo.snapshots import Snapshot
 
@@ -32,7 +32,7 @@ async def inspect(worker: Worker, place: Place) -> Ending:
                 check=project.checks.command if reviewing else "",
                 read_only=not reviewing,
                 lacks_change=bool(commit) and draft.base.commit != commit,
-                env=NO_PROMPTS,
+                env=draft.worktree.environment(worker.shell.env),
             )
             turn = await worker.work(draft.worktree.folder, situation)
     return _verdict(turn, worker) if reviewing else _answer(turn, worker)

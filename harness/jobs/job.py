@@ -15,6 +15,7 @@ from harness.jobs.endings import VERBS, Ending, blocked
 from harness.jobs.in_folder import work_in_folder
 from harness.jobs.in_repo import RepoWork
 from harness.jobs.inspection import inspect
+from harness.jobs.killed import Spending
 from harness.jobs.worker import Worker
 from harness.live_log import LiveLog
 from harness.repo.git import GitError
@@ -34,6 +35,7 @@ class Job:
         self.agent, self.options = agent, agent.options
         self.claim = Claim(agent, given)
         self.masker = Masker(os.environ, also=agent.all_tokens)
+        self.spending = Spending(self.claim)
         self.worker: Worker | None = None
         self.saved: str | None = None
 
@@ -72,7 +74,7 @@ class Job:
             if not self.options.no_log:
                 live = await stack.enter_async_context(LiveLog(self.agent.server, claim.id, lambda: claim.run))
                 shell = replace(shell, on_line=live.add)
-            self.worker = Worker(claim, shell, place.folder)
+            self.worker = Worker(claim, shell, place.folder, self.spending.note)
             if claim.kind != "work":
                 return await inspect(self.worker, place)
             if place.project is None:
@@ -89,12 +91,13 @@ class Job:
             await claim.pause(ending.pause._replace(reason=self.masker.mask(ending.pause.reason)))
         try:
             # A run that was taken away is reported too: the server refuses, but keeps its cost and its saved work.
-            told = await claim.end(ending.verb, self._body(ending))
+            told = reported = await claim.end(ending.verb, self._body(ending))
         except HarnessError as error:
             if isinstance(error, Refused) and (cause := _fault_in(ending, error)):
                 return await self._report(Ending("fail", f"{cause}\n\n{ending.text[-REASON_CHARACTERS // 2 :]}"))
-            told = False
+            told, reported = False, isinstance(error, Refused) and error.problem.get("code") == "run_ended"
             log.warning("%s stopped: %s", claim.name, claim.lost or error)
+        self.spending.close(reported)
         if told:
             log.info("%s %s", claim.name, self._summary(ending))
         elif ending.verb == "complete":

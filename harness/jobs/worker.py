@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness import briefs, prompt
+from harness.clients.usage import Usage
 from harness.command import Limits, Turn, bus_url
 from harness.errors import Stopped
 from harness.jobs import history
@@ -29,11 +30,12 @@ _ANSWERED = ("done", "question")
 
 
 class Worker:
-    def __init__(self, claim: Claim, shell: Shell, home: Path) -> None:
+    def __init__(self, claim: Claim, shell: Shell, home: Path, on_spending: Callable[[Json], None]) -> None:
         self.claim, self.shell, self.home = claim, shell, home
         self.command, self.options = claim.agent.command, claim.agent.options
         self.memory = history.Memory(claim.id if claim.kind == "work" else f"{claim.id}-{claim.kind}")
         self.spent: Json = {}  # `tokens` and `cost`, where known
+        self._on_spending = on_spending
         self.seen = 0
         self._corrections = 0
         self._session = self._earlier_session()
@@ -106,18 +108,22 @@ class Worker:
                 project=self.home,
                 masker=self.shell.masker,
                 on_line=None if self.options.no_log else self.shell.on_line,
+                on_usage=lambda usage: self._on_spending(self._with(usage)),
                 stop=stop,
             )
         finally:
             ending.cancel()
-        for name, amount in (("tokens", turn.tokens), ("cost", turn.cost)):
-            if amount is not None:
-                self.spent[name] = self.spent.get(name, 0) + amount
+        self.spent = self._with(Usage(turn.tokens or 0, turn.cost))
+        self._on_spending(self.spent)
         self._briefed |= turn.outcome != "stopped"
         if turn.session:
             self._session = turn.session
             self.memory.set(session=turn.session, run=claim.run)
         return turn
+
+    def _with(self, usage: Usage) -> Json:
+        tokens, cost = Usage(**self.spent).plus(usage)
+        return {name: amount for name, amount in (("tokens", tokens or None), ("cost", cost)) if amount is not None}
 
     async def _stop_when_due(self, stop: asyncio.Event) -> None:
         """A client is stopped for an update at once, rather than left to spend on the wrong thing."""
@@ -133,8 +139,8 @@ class Worker:
         # A client runs the tests too. Any other command may be a Python program, whose own imports must stay.
         tests_in_worktree = situation.in_worktree and self.command.client
         return {
-            **situation.env,
             **self.shell.env,
+            **situation.env,
             **(conventions.import_path(folder, self.shell.env) if tests_in_worktree else {}),
             "PWD": str(folder),
             "DISPATCHER_URL": agent.server.url,

@@ -85,6 +85,12 @@ class Branch:
         known = state.read(self.state / "source") or self._note_source()
         return known["ref"] if known["ref"] != self.ref else None
 
+    def is_marked(self, commit: str) -> bool:
+        return FAILING_TRAILER in self.repo.git("log", "-1", "--format=%B", commit, "--").splitlines()
+
+    def exists(self) -> bool:
+        return bool(self.tip() or (self.remote and self.remote.fetch(self.ref)))
+
     def landing_of(self, card: str, tip: str, since: str | None = None) -> Landing | None:
         """The card's latest commit on the branch. `since` spares a walk through the project's whole history."""
         search = ("-F", f"--grep={CARD_TRAILER}: {card}", *([f"--since={since}"] if since else []))

@@ -24,6 +24,7 @@ FAILURE_BELIEVED_SECONDS = 60
 class Checks:
     def __init__(self, settings: Settings, branch: Branch) -> None:
         self.settings = settings
+        self._branch = branch
         self._state = branch.state / hashlib.sha256(os.fsencode(branch.repo.prefix)).hexdigest()[:10]
 
     @property
@@ -86,23 +87,25 @@ class Checks:
             verdict = verdict._replace(output=f"{verdict.output}\n\n{hint}")
         return verdict._replace(commit=commit)
 
-    async def on_tip(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict:
-        known = state.read(self._state / "tip")
-        if known.get("of") == [self.command, tip.tree]:
-            verdict = Verdict(*known["verdict"])._replace(commit=tip.commit)
-            if verdict.passed or time.time() - known["at"] < FAILURE_BELIEVED_SECONDS:
-                return verdict
-        self.remember(tip, verdict := await self._run_on_tip(worktree, tip, shell))
+    async def on_tip(self, worktree: Worktree, tip: Commit, shell: Shell, failure_believed: float = 0) -> Verdict:
+        verdict, age = self._known(tip)
+        if not (verdict and (verdict.passed or age < failure_believed)):
+            self.remember(tip, verdict := await self.run_on_tip(worktree, tip, shell))
         return verdict
 
-    async def broken_since(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict | None:
-        """The failure of a tip that had passed, as when a database is down. Remembering it would let anything land."""
-        if not (await self.on_tip(worktree, tip, shell)).passed:
-            return None
-        verdict = await self._run_on_tip(worktree, tip, shell)
-        return None if verdict.passed else verdict
+    async def excuses(self, worktree: Worktree, tip: Commit, shell: Shell) -> bool:
+        """Whether a change may land on the tip although it fails. A tip without the mark may fail for the machine."""
+        marked = await to_thread(self._branch.is_marked, self._branch.ref)
+        return marked and not (await self.on_tip(worktree, tip, shell, FAILURE_BELIEVED_SECONDS)).passed
 
-    async def _run_on_tip(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict:
+    def has_passed(self, tip: Commit) -> bool:
+        """Here, or on the machine that landed it."""
+        if verdict := self._known(tip)[0]:
+            return verdict.passed
+        branch = self._branch
+        return bool(branch.remote) and branch.repo.is_agents(tip.commit) and not branch.is_marked(tip.commit)
+
+    async def run_on_tip(self, worktree: Worktree, tip: Commit, shell: Shell) -> Verdict:
         verdict = await self.run(worktree, tip.commit, shell)
         # A card that has spoilt the installed packages must not be excused by a tip that fails for that reason alone.
         used = not verdict.passed and worktree.notes.get("run")
@@ -110,6 +113,12 @@ class Checks:
             worktree.note(prepared=None)
             verdict = await self.run(worktree, tip.commit, shell)
         return verdict
+
+    def _known(self, tip: Commit) -> tuple[Verdict | None, float]:
+        known = state.read(self._state / "tip")
+        if known.get("of") != [self.command, tip.tree]:
+            return None, 0
+        return Verdict(*known["verdict"])._replace(commit=tip.commit), time.time() - known["at"]
 
     def remember(self, tip: Commit, verdict: Verdict) -> None:
         state.write(self._state / "tip", {"of": [self.command, tip.tree], "verdict": verdict, "at": time.time()})

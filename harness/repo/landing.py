@@ -33,7 +33,7 @@ class Change:
     author: str = "Dispatcher"
     # Has the last word on each merge.
     adjust: Callable[[Commit, Merge], Merge] = lambda onto, merge: merge
-    # Lands as a merge commit, with the work as its second parent.
+    # Lands as a merge commit, with the work as its second parent, unless the tip can simply move on to it.
     keeps_history: bool = False
     may_fail: bool = False
     # Raises if the change must not land after all. Otherwise it gives a test of whether that answer is still fresh.
@@ -70,7 +70,7 @@ class Lander:
         self._verdicts: dict[str, Verdict] = {}
 
     async def land(self) -> Landed | Conflict | Verdict:
-        """A bare verdict is a failure that is this change's own."""
+        """A bare verdict is a failure that the tip does not excuse."""
         while not self.shell.stop.is_set():
             seat = await to_thread(self._join)
             if not isinstance(seat, _Seat):
@@ -132,10 +132,9 @@ class Lander:
         if not (await unless(at_front.wait(), shell.stop) and seat.candidate):
             return None
         # Only now is it known that the failure did not come from a change ahead that was turned away.
-        if verdict and not (verdict.passed or self.change.may_fail):
-            on_tip = await self.checks.on_tip(self.worktree, seat.onto, shell)
-            if on_tip.passed:
-                return verdict
+        failed = verdict and not (verdict.passed or self.change.may_fail)
+        if failed and not await self.checks.excuses(self.worktree, seat.onto, shell):
+            return verdict
         return await to_thread(self._advance, seat, verdict, await self.change.confirm())
 
     def _advance(self, seat: _Seat, verdict: Verdict | None, still_confirmed: Callable[[], bool]) -> Landed | None:
@@ -160,5 +159,8 @@ class Lander:
         return self.change.adjust(onto, merge)
 
     def _commit(self, tree: str, onto: Commit, message: str) -> Commit:
-        parents = [onto.commit, *[self.change.work] * self.change.keeps_history]
+        work, keeps_history = self.change.work, self.change.keeps_history
+        if keeps_history and FAILING_TRAILER not in message and self.repo.contains(work, onto.commit):
+            return Commit(work, tree)
+        parents = [onto.commit, *[work] * keeps_history]
         return self.repo.commit(tree, parents, message, self.repo.identity(self.change.author))

@@ -15,9 +15,14 @@ from harness.repo import ignored_files
 from harness.repo.git import GitError
 from harness.repo.repository import SAVED, Commit, Repository
 from harness.repo.snapshots import Snapshot
-from harness.repo.worktree import KILLED, Worktree
+from harness.repo.worktree import Worktree
 
 log = logging.getLogger(__name__)
+
+
+def killed_ref(run: str) -> str:
+    """No run goes on from this work, as it may stop in the middle of a file."""
+    return f"{SAVED}{run}-killed"
 
 
 class Pool:
@@ -41,11 +46,12 @@ class Pool:
                 return worktree
         raise AssertionError("unreachable")
 
-    def rescue(self) -> None:
-        """Saves the work that killed harnesses have left behind."""
+    def rescue(self) -> list[Path]:
+        """Saves the work that killed harnesses have left. Gives a file for each run whose card is still to be told."""
         for notes in self.root.glob("*/notes"):
             if state.read(notes).get("run") and (worktree := self._try(notes.parent)):
                 worktree.release()
+        return list((self.repo.state / "rescued").glob("[!.]*"))
 
     def _try(self, slot: Path) -> Worktree | None:
         slot.mkdir(exist_ok=True)
@@ -75,7 +81,9 @@ class Pool:
             log.warning("The work in %s cannot be saved, so it stays there. %s", worktree.top, error)
             return False
         if work != base:
-            self.repo.set_ref(ref := SAVED + run + KILLED, work.commit)
+            self.repo.set_ref(ref := killed_ref(run), work.commit)
+            if card := worktree.notes.get("card"):
+                state.write(self.repo.state / "rescued" / run, card)
             log.info("The work of a harness that was killed is saved as %s.", ref)
         ignored_files.drop_changed(worktree)
         worktree.note(run=None)

@@ -1,19 +1,21 @@
 """One worktree, while a job holds its lock: putting a commit in it, and making a commit of what is in it."""
 
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness import state
 from harness.repo import gitlinks, stray_branches, submodules
-from harness.repo.git import Git
+from harness.repo.git import NO_PROMPTS, Git
 from harness.repo.leftovers import clear_unfinished, remove
 from harness.repo.repository import COMMIT_ID, SAVED, Commit, Repository
 from harness.repo.snapshots import Snapshot
 
-# Ends the ref of a killed harness's work. No run goes on from that, as it may stop in the middle of a file.
-KILLED = "-killed"
+# Git has no switch for this. But `git stash` alone reads this setting, and quotes a bad value as it refuses to run.
+_NO_STASH = "[stash]\n\tshowStat = Dispatcher turns git stash off here, as worktrees share the stash. Commit instead.\n"
 
 
 class Worktree:
@@ -39,6 +41,15 @@ class Worktree:
         if self.notes.get("ignores"):
             options += ["-c", f"core.excludesFile={self.slot / 'ignore'}"]
         return Git(self.top, tuple(options), (self._lock,))
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """What keeps a command's git from prompting, and from the user's stash. Other repositories keep theirs."""
+        (config := self._git_dir / "no-stash").write_text(_NO_STASH)
+        only_here = re.sub(r"[\\*?\[]", r"\\\g<0>", str(self._git_dir))
+        # This is how `git -c` passes settings on. Clients drop `GIT_CONFIG_KEY_0` for a secret, which breaks git.
+        quoted = (text.replace("'", r"'\''") for text in (f"includeIf.gitdir:{only_here}.path", str(config)))
+        settings = [inherited.get("GIT_CONFIG_PARAMETERS"), "'{}'='{}'".format(*quoted)]
+        return NO_PROMPTS | {"GIT_CONFIG_PARAMETERS": " ".join(filter(None, settings))}
 
     def is_sound(self) -> bool:
         back_link = self._git_dir / "gitdir"

@@ -53,7 +53,14 @@ def test_nothing_is_imported_while_the_check_fails_or_a_program_is_missing(lapto
     failing = laptop.run("run", "tasks.md", "--check", "echo 2 broken; false", *PROGRAM, status=1).stderr
     assert "2 broken\n" in failing and "before any card" in failing
     assert "no program called 'nonesuch'" in laptop.run("run", "tasks.md", "--", "nonesuch", status=1).stderr
-    assert account.api.get("/api/boards").json()["results"] == []
+    assert account.api.get("/api/boards").json()["results"] == [] and not laptop.git("branch", "--list", "dispatcher/*")
+
+
+def test_a_plan_that_would_break_the_check_is_not_committed(laptop):
+    (laptop.repo / "tasks.md").write_text(PLAN)
+    refusal = laptop.run("run", "tasks.md", "--check", "! grep linter *.md", *PROGRAM, status=1).stderr
+    assert "With tasks.md committed" in refusal and "Add the linter" in refusal
+    assert laptop.git("rev-parse", "dispatcher/my-shop") == laptop.git("rev-parse", "HEAD")
 
 
 def test_a_day_from_a_laptop(laptop):

@@ -51,6 +51,46 @@ def test_a_check_that_the_machine_breaks_costs_no_attempt_and_lets_nothing_land(
     assert board.get(f"cards/{card}")["attempts"] == 0 and board.runs(card)[-1]["evidence"]["check"]["passed"]
 
 
+def test_a_check_that_never_passed_lets_nothing_land_until_a_person_has_looked(board):
+    board.harness("--check", 'ls "$OUT/database" && ! ls bad')
+    card = board.task("card", "touch card")
+    assert board.ended_run(card)["state"] == "asked" and board.landed() == []
+    assert "fails without this card's work too" in board.get(f"cards/{card}")["hold_reason"]
+    board.mark("database")
+    board.post(f"cards/{card}/answer", answer="It is up.")
+    board.until_done(card)
+    assert board.get(f"cards/{card}")["attempts"] == 0 and "Check: failed" not in board.git("log", board.branch)
+
+
+def test_a_project_that_fails_its_check_goes_on_once_a_person_allows_that(board):
+    commit(board.repo, {"bad": ""})
+    cards = [board.task("one", "touch one"), board.task("two", "touch two", "blocked-on:one")]
+    board.harness("--check", "! ls bad")
+    assert board.ended_run(cards[0])["state"] == "asked"
+    board.patch(f"cards/{cards[0]}", labels=["claimable", "tests-first"])
+    board.post(f"cards/{cards[0]}/answer", answer="Go on.")
+    board.until_done(*cards)
+    commit(board.repo, {"users": ""})
+    board.until_done(board.task("mend", "rm bad users"))
+    marks = ["Check: failed" in board.git("log", "-1", tip) for tip in board.tips()]
+    assert marks == [False, True, True, True, False]
+
+
+def test_a_branch_with_no_commits_of_its_own_follows_only_those_that_pass(board):
+    board.mark("database")
+    board.harness("--check", 'ls "$OUT/database" && ! ls bad')
+    board.until_done(board.task("start", "true"))
+    start, _ = board.git("rev-parse", "main"), commit(board.repo, {"bad": ""})
+    board.until_done(board.task("broken", "! ls bad"))
+    board.git("rm", "-q", "bad")
+    mended = commit(board.repo, {"good": ""})
+    (board.folder / "database").unlink()
+    board.until_done(board.task("outage", "! ls good"))
+    board.mark("database")
+    board.until_done(board.task("mended", "ls good"))
+    assert board.tips() == [mended, start]
+
+
 def test_a_read_only_cache_can_be_cleared_from_a_worktree(tmp_path):
     # Root may delete anything, so the child gives that up once it has its imports.
     script = """if True:

@@ -26,14 +26,51 @@ def client(tmp_path):
     return "--", str(tmp_path / "claude")
 
 
-def test_a_killed_run_names_its_saved_work_and_the_next_starts_clean(board):
-    card = board.task("card", "if [ $TURN = 1 ]; then touch half; mark now; sleep 60; fi; touch whole")
-    killed = board.harness("--lease", 2, agent=(ada := board.agent()))
+def test_a_killed_runs_work_is_named_to_the_next_agent_and_on_the_card(board):
+    script = """if [ $TURN = 1 ]; then touch half; mark now; sleep 60; fi
+                ls > found; git ls-tree --name-only $(grep -o 'refs/dispatcher[^`]*' "$OUT/card.prompt") > told"""
+    card = board.task("card", script)
+    killed = board.harness("--lease", 2)
     board.written("now")
+    board.harness()
+    board.until(lambda: board.log.count("is waiting") == 2)
     killed.kill()
-    board.harness(agent=ada)
     board.until_done(card)
-    assert board.files(board.runs(card)[0]["evidence"]["saved"]) == {"half"} and board.files() == {"whole"}
+    [comment] = board.get(f"cards/{card}/comments")["results"]
+    assert f"refs/dispatcher/runs/{board.runs(card)[0]['id']}-killed" in comment["body"]
+    assert "half" in board.show("told") and "half" not in board.show("found")
+
+
+def test_a_killed_runs_cost_counts_against_the_budget_before_its_agent_claims_again(board, client):
+    used = '{"id": "n", "model": "claude-sonnet-4-5", "content": [], "usage": {"output_tokens": 100000}}'
+    script = f"""touch bad; [ $TURN = 1 ] || {{ echo '{{"type": "assistant", "message": {used}}}'; sleep 60; }}"""
+    card, ada = board.task("card", script), board.agent(max_cost_per_day=10)
+    killed = board.harness("--check", "! ls bad", command=client, agent=ada)
+    board.until(lambda: any("1.75" in path.read_text() for path in board.folder.glob("work trees/cards/*.spent")))
+    board.harness("--idle-exit", 1, agent=ada).wait(60)
+    assert board.runs(card)[0]["state"] == "claimed"
+    killed.kill()
+    board.patch(f"agents/{ada.name}", max_cost_per_day=1)
+    for _ in range(2):
+        assert board.harness("--idle-exit", 1, agent=ada).wait(60) == 0
+    assert [(run["cost"], run["tokens"]) for run in board.runs(card)] == [(1.75, 100_010)]
+    assert "-killed" in board.get(f"cards/{card}/comments")["results"][0]["body"]
+
+
+def test_no_command_reaches_the_users_stash_but_other_repositories_keep_theirs(board):
+    (board.repo / "README").write_text("stashed\n")
+    board.git("stash")
+    before = board.git("stash", "list")
+    script = """touch new; git stash pop; git stash -u; git -c alias.wipe='stash clear' wipe 2> refusal
+                git config user.kept > kept
+                git clone -q . "$OUT/scratch"; cd "$OUT/scratch"; touch file; git stash -u"""
+    card = board.task("card", script)
+    board.harness(
+        env={"GIT_CONFIG_PARAMETERS": "'user.kept'='yes'", "DISPATCHER_WORKTREES": str(board.folder / "it's")}
+    )
+    board.until_done(card)
+    assert board.git("stash", "list") == before and board.show("README") == "Hello" and board.show("kept") == "yes"
+    assert "new" in board.files() and "worktrees share the stash" in board.show("refusal")
 
 
 def test_a_repair_and_an_answer_resume_the_session_and_every_turn_is_paid_for(board, client):

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from harness.project import Project
@@ -29,5 +31,5 @@ def test_a_landing_finishes_its_own_task_and_the_users_copy_does_not_undo_that(t
 
     repo.set_ref(project.branch.ref, repo.commit(tree, [tip.commit], "Landed").commit)
     (folder / name).write_text(OPEN + "More.\n")
-    added = project.add_files([folder / name], "Add the plan")
+    added = asyncio.run(project.add_files([folder / name], "Add the plan")).commit
     assert repo.read_file(added, name) == TASK.format(id="TASK-1", status=done) + "More.\n"

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from harness.errors import HarnessError
@@ -37,14 +39,15 @@ def test_a_folder_is_outside_git_if_it_is_ignored_or_nothing_is_committed(tmp_pa
     assert [Project.open(one, "app", Settings()) for one in (folder / "scratch", tmp_path / "empty")] == [None, None]
 
 
-def test_a_plan_that_is_added_again_keeps_the_branchs_ticks(tmp_path):
+def test_a_plan_that_is_added_again_keeps_the_branchs_ticks(tmp_path, monkeypatch):
+    monkeypatch.setenv("DISPATCHER_WORKTREES", str(tmp_path / "trees"))
     folder = new_repo(tmp_path / "repo", {"README": ""})
     project, plan = Project.open(folder, "app", Settings()), folder / "specs/a b/tasks.md"
     plan.parent.mkdir(parents=True)
     for text in ("- [x] one\n", "- [ ] one\n- [ ] two\n"):
         plan.write_text(text)
-        assert project.add_files([plan], "Add the plan")
-    assert project.add_files([plan], "Add the plan") is None
+        assert asyncio.run(project.add_files([plan], "Add the plan"))
+    assert asyncio.run(project.add_files([plan], "Add the plan")) is None
     (folder / "notes").touch()
     assert project.unseen_files() == ["notes"]
     assert git(folder, "show", "dispatcher/app:specs/a b/tasks.md") == "- [x] one\n- [ ] two"

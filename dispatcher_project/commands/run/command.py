@@ -26,8 +26,10 @@ from dispatcher_project.commands.run.instance import serving
 from dispatcher_project.commands.run.plan_files import uncommitted_plan_files
 from dispatcher_project.commands.status import WAITING
 from harness.project import Project
+from harness.repo.gitlinks import links
 from harness.repo.repository import Repository
 from harness.settings import Settings
+from harness.shell import Verdict
 
 _LEFT_SHOWN = 10
 _HARNESS_OPTIONS = ("check", "setup", "branch", "remote", "client", "timeout")
@@ -85,7 +87,9 @@ def run(file: str, program: tuple[str, ...], agents: str | None, board: str | No
         imported = import_plan(api, file, board, claimable=True, **options)
         say(f"Board {board}: read {file} as {imported['format']}, in {imported['order']} order.", err=True)
         show_counts(imported, err=True)
-        brought = _bring_plan(project, plan, imported["format"]) if project else []
+        brought = uncommitted_plan_files(project.repo, plan, imported["format"]) if project else []
+        if project and brought:
+            verdict = _bring_plan(project, brought) or verdict
         checking.record(api, board, project, verdict)
         mark_as_ours(api, board, repo)
         tokens = {one.name(board): enrol(api, one.name(board), board, given(max_cost_per_day=budget)) for one in team}
@@ -120,11 +124,10 @@ def _stopping_as_on_ctrl_c() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _bring_plan(project: Project, plan: Path, format: str) -> list[str]:
-    paths = uncommitted_plan_files(project.repo, plan, format)
-    if paths and project.add_files([project.repo.top / path for path in paths], "Add the plan"):
+def _bring_plan(project: Project, paths: list[str]) -> Verdict | None:
+    if landed := asyncio.run(project.add_files([project.repo.top / path for path in paths], "Add the plan")):
         say(f"Committed {some(paths, 5)} to {project.branch.name}.", err=True)
-    return paths
+    return landed.verdict if landed else None
 
 
 def _work(api: Client, board: str, team: list[Agent], tokens: dict[str, str], arguments: list[str]) -> bool:
@@ -176,6 +179,8 @@ def _show_what_is_left(api: Client, board: str) -> None:
 
 def _take_command(project: Project, brought: list[str]) -> str:
     merge = shlex.join(["git", "merge", project.branch.name])
+    if links(project.repo, project.branch.ref) != links(project.repo, "HEAD"):
+        merge += " && git submodule update --recursive"
     # Git will not merge over the checkout's own copy of the plan, even where the branch has it all.
     paths = [os.path.relpath(project.repo.top / path) for path in brought]
     return f"{shlex.join(['git', 'stash', '--include-untracked', '--', *paths])} && {merge}" if paths else merge
