@@ -10,7 +10,19 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import commands, footprint, landing, latency, logs, long_jobs, scaling, streams, survey, throughput
+from benchmarks import (
+    commands,
+    footprint,
+    landing,
+    latency,
+    logs,
+    long_jobs,
+    scaling,
+    stalls,
+    streams,
+    survey,
+    throughput,
+)
 from benchmarks.references import floor, hop
 from benchmarks.stage import PAUSE, Stage, percentile
 from tests.support.instance import Instance
@@ -145,13 +157,9 @@ class Run:
             row(f"{name}, {cards:,} cards", f"{seconds:.1f} s, {cpu:.1f} s of CPU", ratio)
 
     async def stalls(self) -> None:
-        async with self.stage() as stage:
-            await stage.api.post("boards", slug="beside")
-            worker = await stage.agent("worker", ["beside"])
-            await stage.enable()
-            for name, job in long_jobs.jobs(stage, cards := self.size(100_000)).items():
-                stall, seconds = await long_jobs.longest_stall(stage, worker, job)
-                measure = f"longest stall of the owner's dispatch during their {name}, {cards:,} cards"
+        for where, board in stalls.BOARDS.items():
+            async for name, stall, seconds in stalls.longest(self.stage(), board, cards := self.size(100_000)):
+                measure = f"longest stall on {where} during the {name}, {cards:,} cards"
                 row(measure, f"{stall:.2f} s of {seconds:.1f} s", f"{stall / seconds:.2f} of the job")
 
     async def landing(self) -> None:

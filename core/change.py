@@ -112,6 +112,8 @@ class Change:
     actions: Counter[str] = field(default_factory=Counter)
     #: Whether it holds the owner's lock. A short change always does.
     locks_owner: bool = True
+    #: The boards that it has locked instead.
+    locked_boards: set[int] = field(default_factory=set)
     #: Whether a long change is under way beside this one. To wait for a row that it has written raises OwnerBusy.
     beside_job: bool = False
     #: The slugs, by id, of the boards that a long job has locked. To write to one raises OwnerBusy.
@@ -141,7 +143,7 @@ class Change:
 
     def lock_boards(self, board_ids: Collection[int]) -> None:
         """Keeps other changes and passes off these boards only. Verbs use `boards.lifecycle.locking`."""
-        if self.locks_owner or len(board_ids) > _MOST_BOARDS:
+        if self.locks_owner or len(self.locked_boards) + len(board_ids) > _MOST_BOARDS:
             self.lock()
             return
         self._flush()
@@ -150,7 +152,7 @@ class Change:
         with transaction.atomic():
             sql.execute(_LOCK_LONG, owner=self.owner_id)
             transaction.set_rollback(True)
-        self.now = timezone.now()
+        self.locked_boards, self.now = {*self.locked_boards, *board_ids}, timezone.now()
 
     def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
         if self.busy_boards and board in self.busy_boards.values():
@@ -196,10 +198,9 @@ class Change:
 def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = False) -> Iterator[Change]:
     """Locks the owner, and commits the block's writes together with their audit entries.
 
-    Read what you mean to change inside the block. `is_long` says whether a verb needs `long`;
-    a long change must not start inside a short one's transaction. With `lock_later`, a long change keeps out only
-    other long ones until it calls `Change.lock`, so it may write nothing before then but rows of its own, and those of
-    boards that it has given to `Change.lock_boards`.
+    Read what you mean to change inside the block. `is_long` says whether a verb needs `long`; a long change must not
+    start inside a short one's transaction. Until it calls `Change.lock` it keeps out only other long ones, so it may
+    write nothing before then but rows of its own, and those of boards that it has locked.
     """
     with _giving_way(), transaction.atomic():
         begin, silence = (_BEGIN_LONG, _LONG_SILENCE) if long else (_BEGIN_SHORT, _SHORT_SILENCE)
@@ -211,8 +212,6 @@ def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = 
         if state == "in a job":
             current.beside_job, current.busy_boards = True, dict(sql.rows(_BUSY_BOARDS, owner=owner_id))
             sql.execute(_IMPATIENT)
-        if long and not lock_later:
-            current.lock()
         yield current
         if long and transaction.get_rollback():
             return
@@ -239,7 +238,10 @@ def _giving_way() -> Iterator[None]:
 
 
 def long_change_if(test: Callable[[Mapping[str, Any]], object]) -> Callable[[Verb], Verb]:
-    """Marks a verb whose work grows with the owner's data, when `test` holds for the fields that it is to set."""
+    """Marks a verb whose work grows with the owner's data, when `test` holds for the fields that it is to set.
+
+    Such a verb locks what it changes: its boards, or the owner.
+    """
 
     def mark(verb: Verb) -> Verb:
         vars(verb)["is_long"] = test

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
-from django.db import OperationalError, transaction
-from psycopg.errors import DeadlockDetected
+from django.db import transaction
 
 from boards import fields
 from boards.importers import summary
@@ -26,13 +25,15 @@ from boards.importers.records import BadPlan, Plan, Record, one_line, quoted
 from boards.importers.summary import Summary as Summary
 from boards.importers.writing import memory
 from boards.importers.writing.dropped import hold_dropped
+from boards.importers.writing.new_cards import BATCH, NewCards
 from boards.importers.writing.renumbering import renumber
 from boards.importers.writing.unlocked import BoardChanged, LateLock
-from boards.importers.writing.writer import BATCH, Writer
-from boards.models import CLOSED, Board
+from boards.importers.writing.writer import Writer
+from boards.lifecycle.deferred_checks import DeferredChecks, deferred_checks
+from boards.models import CLOSED, Board, Order
 from core import limits, sql
 from core.change import Change, Progress, change
-from core.errors import Conflict, Invalid
+from core.errors import Invalid
 
 
 @dataclass(frozen=True)
@@ -77,27 +78,23 @@ def _young_collections_only() -> Iterator[None]:
 def import_plan(
     owner_id: int, actor: str, slug: str, file: IO[bytes], options: Options, progress: Progress = lambda *_: None
 ) -> Summary:
-    """Import all of a seekable file or none of it. A dry run does the same work and then takes it back."""
+    """Import all of a seekable file or none of it. A dry run does the same work where nobody sees it."""
     if options.order and options.order not in BOARD_ORDERS:
         raise Invalid(f"The order {quoted(options.order)} is unknown. Use one of {', '.join(BOARD_ORDERS)}.")
     if "\0" in slug + options.prefix + options.path:
         raise Invalid("The board, the prefix or the path has a NUL character.")
 
     def attempt(*, lock_at_once: bool) -> Summary:
-        with change(owner_id, actor, long=True, lock_later=True) as current:
-            answer = _import(current, slug, file, options, progress, lock_at_once)
-            if options.dry_run:
-                transaction.set_rollback(True)
+        try:
+            with change(owner_id, actor, long=True) as current:
+                answer = _import(current, slug, file, options, progress, lock_at_once)
+                if options.dry_run:
+                    transaction.set_rollback(True)
+        except BoardChanged:
+            return attempt(lock_at_once=True)
         return answer
 
-    try:
-        answer = attempt(lock_at_once=False)
-    except (BoardChanged, OperationalError, Conflict) as error:
-        # Each of these can come of a change that was made while the import did not hold the lock.
-        raced = isinstance(error.__cause__, DeadlockDetected) or getattr(error, "code", "") == "key_taken"
-        if not (raced or isinstance(error, BoardChanged)):
-            raise
-        answer = attempt(lock_at_once=True)
+    answer = attempt(lock_at_once=False)
     if answer["created"] > BATCH and not options.dry_run:
         # Until autovacuum came round, lists would take this board for empty, and sort all of it for each page.
         transaction.on_commit(lambda: sql.execute("ANALYZE (SKIP_LOCKED) boards_card (owner_id, board_id, status)"))
@@ -118,12 +115,12 @@ def _import(
     path = memory.add_path(plan, choices, name, one_line(options.path))
 
     progress("Comparing", 0, None)
-    lock = LateLock(current, slug, at_once=at_once)
+    lock = LateLock(current, slug, plan, dry_run=options.dry_run, at_once=at_once)
     board = lock.board
     found = compare(board, plan, name, same_plan=options.same_plan, restore_deleted=options.restore_deleted)
-    if found.rests_on_status or found.new_keys:
-        if not at_once:
-            raise BoardChanged  # Agents change statuses, so this comparison counts only under the lock.
+    lock.rests_on = found.rests_on
+    if found.new_keys:
+        lock.take()
         _renumber(current, board, plan, found)
     order = _choose_order(board, plan, found, options.order)
     lock.set_order(BOARD_ORDERS[order])
@@ -131,34 +128,32 @@ def _import(
     outside = [prefix + ref for refs in links.outside.values() for ref in dict.fromkeys(refs)]
     known = [ref.lower() for ref, match in zip(outside, matching.find(board, outside), strict=True) if match]
 
-    writer = Writer(current, board, plan, links.waits, name, order, found, _counting(progress, len(plan.records)))
-    if writer.touches_other_cards or known or elsewhere or (lock.has_unknown_refs and None in found.matches):
-        lock.take()
-    if elsewhere and writer.writes:
-        current.lock()  # Its cards may come to wait for a board that it has not locked.
-    outcomes = writer.write()
+    writer = Writer(current, board, plan, name, order, found, _counting(progress, len(plan.records)))
+    new = writer.new_cards()
+    edits = writer.edits_cards or bool(found.dropped) or lock.changes_order
+    # Where only `link` and `lay_out` have tied and placed the new cards, those can make no cycle.
+    may_cycle = links.outside or (board.order != Order.PRIORITY and (plan.laid_out or any(found.matches)))
+    suspects = set(new.ids if may_cycle else ())
+    is_only_shown = options.dry_run and not (edits or suspects or new.are_awaited())
+    if not is_only_shown and (edits or new.ids):
+        _write(lock, writer, new, suspects, edits=edits)
+    outcomes = writer.outcomes
     for at, match in enumerate(found.matches if found.new_keys else ()):
         outcomes[at] = "updated" if match and match.id in found.new_keys else outcomes[at]
     counts = Counter(outcomes)
     totals = {outcome: counts[outcome] for outcome in ("created", "updated", "unchanged")}
-    memory.store_texts(board, plan)
+    dropped = hold_dropped(current, plan, found.dropped)
 
     progress("Checking", 0, None)
-    if lock.was_empty:
-        current.settle()  # All that it checks is the import's own.
-    # A dry run that has only added cards needs no lock at all: they go after all others, and nothing waits for them.
-    if not options.dry_run or found.dropped:
-        lock.take(counts["created"])
-    dropped = hold_dropped(current, plan, found.dropped)
+    current.settle()
+    memory.store_texts(board, plan)
     memory.store_choices(current, board, choices, plan, {name: path} if path else {})
     if options.restore_deleted:
         DeletedTask.objects.filter(board=board, key__in=[record.key for record in plan.records]).delete()
-    if lock.is_held:
-        current.settle()
     if counts["created"] or counts["updated"]:
         current.record("board.imported", {"format": plan.format, "order": order, **totals}, board=board.slug)
 
-    held = summary.still_held(board, doubtful)
+    held = summary.still_held(board, doubtful, new.keys)
     unknown = report_held(plan, held)
     summary.warn_of_unknown_refs(plan, links, prefix, set(known))
     summary.warn_of_cards(board, plan, found, outcomes)
@@ -174,8 +169,23 @@ def _import(
         "order": order,
         "dry_run": options.dry_run,
         "next_step": summary.next_step(board, dry_run=options.dry_run, claimable=options.claimable),
-        **({"cards": summary.preview(board, plan, outcomes)} if options.dry_run else {}),
+        **({"cards": summary.preview(board, plan, outcomes, new if is_only_shown else ())} if options.dry_run else {}),
     }
+
+
+def _write(lock: LateLock, writer: Writer, new: NewCards, suspects: set[str], *, edits: bool) -> None:
+    if lock.dry_run:
+        lock.take()
+    with lock.racing():
+        new.store()
+    if edits:
+        deferred_checks(writer.change, writer.board).suspects |= suspects
+    else:
+        # The board is as it will be, so this check need not wait for the lock.
+        DeferredChecks(writer.change, writer.board, suspects=suspects).refuse_cycles()
+    lock.take()
+    lock.link()
+    writer.edit(lock.added.difference(new.ids))
 
 
 def _counting(progress: Progress, total: int) -> Callable[[int], None]:
@@ -207,6 +217,7 @@ def _make_storable(plan: Plan, links: Links, elsewhere: dict[int, list[str]], op
         record.key = prefix + record.key
         if "\0" in record.key or "\0" in record.title:
             raise BadPlan(f"{record.where}: the id or title has a NUL character.")
+        record.hold_reason = record.hold_reason.replace("\0", "")
         _fit_title(record)
     for at, record in enumerate(records):
         labels = record.labels + [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]

@@ -1,23 +1,28 @@
 """What an import tells its caller."""
 
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter, itemgetter
 from typing import Any
 
+from agents.models import Agent
 from boards.eligibility import listed
 from boards.importers.merging.comparing import Comparison
 from boards.importers.reading.links import Links
 from boards.importers.records import Plan, Record
-from boards.models import CLOSED, WAITING, Board, Grant
+from boards.models import CLOSED, WAITING, Board, Card, Grant
 from core import sql
 
 Summary = dict[str, Any]
 
+_SHOWN = ("key", "title", "status", "priority", "labels", "position", "wave", "hold", "hold_reason")
 # The config belongs to a package above this one.
 _DISPATCH_IS_ON = "SELECT enabled FROM dispatch_queue_config WHERE owner_id = %(owner)s::int"
 
 
-def still_held(board: Board, records: list[Record]) -> list[Record]:
+def still_held(board: Board, records: list[Record], new_keys: Iterable[str]) -> list[Record]:
     """A person may have resumed or closed a card that an earlier import held."""
-    keys = set(board.cards.exclude(hold="").values_list("folded_key", flat=True)) if records else set()
+    keys = {*new_keys, *board.cards.exclude(hold="").values_list("folded_key", flat=True)} if records else set()
     return [record for record in records if record.key.lower() in keys]
 
 
@@ -64,15 +69,17 @@ def next_step(board: Board, *, dry_run: bool, claimable: bool) -> str:
     )
 
 
-def preview(board: Board, plan: Plan, outcomes: list[str]) -> list[Summary]:
-    """The plan's cards as the board now has them, in the order that it would consider them."""
+def preview(board: Board, plan: Plan, outcomes: list[str], unsaved: Iterable[Card]) -> list[Summary]:
+    """The plan's cards, stored or `unsaved`, in the order that the board would consider them."""
     actions = {record.key.lower(): outcome for record, outcome in zip(plan.records, outcomes, strict=True)}
-    names = ("key", "title", "status", "priority", "labels", "position", "wave", "hold", "hold_reason")
-    rows = board.cards.order_by("stage", "-priority", "position").values_list(
-        "folded_key", "id", *names, "pinned", "assignee__name"
-    )
-    return [
-        {"action": action, **dict(zip(names, values, strict=True)), "assignee": agent if pinned else None}
-        for key, card_id, *values, pinned, agent in rows
-        if (action := actions.get(key or card_id))
-    ]
+    agents = dict(Agent.objects.filter(owner_id=board.owner_id).values_list("id", "name"))
+    columns = ("stage", "folded_key", "id", "pinned", "assignee_id", *_SHOWN)
+    shown = []
+    for stage, key, card_id, pinned, agent_id, *values in chain(
+        board.cards.values_list(*columns), map(attrgetter(*columns), unsaved)
+    ):
+        if action := actions.get(key or card_id):
+            card = {"action": action, **dict(zip(_SHOWN, values, strict=True))}
+            card["assignee"] = agents.get(agent_id) if pinned else None
+            shown.append(((stage, -card["priority"], card["position"], card["key"]), card))
+    return [card for _, card in sorted(shown, key=itemgetter(0))]

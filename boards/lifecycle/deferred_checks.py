@@ -67,6 +67,10 @@ class DeferredChecks:
         dependencies.recount(self.recount)
         if self.moved or self.whole_board:
             self.suspects |= families.keep_subtasks_in_place(self.board)
+        self.refuse_cycles()
+        runs.withdraw_stale_offers(self.change, self.board)
+
+    def refuse_cycles(self) -> None:
         if self.whole_board or len(self.suspects) > _WALK_LIMIT:
             if sql.row(_ANY_BACKWARD, board=self.board.pk).found:
                 _check(self.board, sql.rows(_ALL_EDGES, board=self.board.pk))
@@ -75,7 +79,6 @@ class DeferredChecks:
             _check(self.board, sql.rows(_NEARBY_EDGES, board=self.board.pk, ids=list(self.suspects), ordered=ordered))
         if self.board.waits_elsewhere and (self.whole_board or self.suspects):
             cross_board.check(self.board)
-        runs.withdraw_stale_offers(self.change, self.board)
 
 
 def deferred_checks(change: Change, board: Board) -> DeferredChecks:

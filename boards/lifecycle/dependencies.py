@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from boards import fields
-from boards.models import CLOSED, Board, Card
+from boards.models import CLOSED, Board, Card, Dependency
 from boards.models.card import CLOSED_SQL
 from core import sql
 
@@ -75,33 +76,55 @@ WHERE board_id = %(board)s::bigint AND from_board IS NOT NULL
 """
 
 
+class Target(NamedTuple):
+    """What a ref names."""
+
+    board_id: int
+    ref: str
+    card_id: str | None
+    status: str
+
+
 def resolve(board: Board, cards: Sequence[Card]) -> list[Link]:
     """The rows for these cards' labels. Sets `open_blockers`, so that new cards are written once."""
-    waiting = [(card, refs) for card in cards if (refs := fields.refs_of(card))]
-    if not waiting:
+    if not (refs := {ref for card in cards for ref in fields.refs_of(card)}):
         return []
-    own = {card.folded_key: (card.id, card.status) for card in cards}
-    outside = {ref for _, refs in waiting for ref in refs if ref not in own}
-    own |= _look_up(board.pk, outside)
+    targets = find_targets(board, refs, {card.folded_key: (card.id, card.status) for card in cards})
+    if any(target.board_id != board.pk for target in targets.values()):
+        note_waiting_elsewhere(board)
+    return [link for card in cards for link in links_of(card, targets)]
+
+
+def find_targets(board: Board, refs: set[str], unsaved: dict[str, tuple[str, str]]) -> dict[str, Target]:
+    """`unsaved` has the id and status, by key, of the cards that are about to be stored on the board."""
+    own = unsaved | _look_up(board.pk, refs - unsaved.keys())
     # A key may have a '#' itself, so the card's own board is asked first.
-    places = _places(board.owner_id, [ref for ref in outside if "#" in ref and ref not in own])
+    places = _places(board.owner_id, [ref for ref in refs if "#" in ref and ref not in own])
     keys = defaultdict(set)
     for board_id, key in places.values():
         keys[board_id].add(key)
     known = {board_id: _look_up(board_id, some) for board_id, some in keys.items()}
     known[board.pk] = known.get(board.pk, {}) | own
-    if len(known) > 1:
-        board.waits_elsewhere = True
-        board.save(update_fields=["waits_elsewhere"])
-    links: list[Link] = []
-    for card, refs in waiting:
-        card.open_blockers = 0
-        for ref in refs:
-            board_id, key = places.get(ref) or (board.pk, ref)
-            blocker_id, status = known[board_id].get(key, (None, "done"))
-            card.open_blockers += status not in CLOSED
-            links.append((card.id, board_id, key, blocker_id, None if board_id == board.pk else board.pk))
+    targets = {}
+    for ref in refs:
+        board_id, key = places.get(ref) or (board.pk, ref)
+        targets[ref] = Target(board_id, key, *known[board_id].get(key, (None, "done")))
+    return targets
+
+
+def links_of(card: Card, targets: dict[str, Target]) -> list[Link]:
+    """As `resolve`, without the database."""
+    links, card.open_blockers = [], 0
+    for ref in fields.refs_of(card):
+        board_id, key, blocker_id, status = targets[ref]
+        card.open_blockers += status not in CLOSED
+        links.append((card.id, board_id, key, blocker_id, None if board_id == card.board_id else card.board_id))
     return links
+
+
+def note_waiting_elsewhere(board: Board) -> None:
+    board.waits_elsewhere = True
+    board.save(update_fields=["waits_elsewhere"])
 
 
 def _look_up(board_id: int, refs: Collection[str]) -> dict[str, tuple[str, str]]:
@@ -129,6 +152,12 @@ def linked_boards(board_ids: Collection[int]) -> set[int]:
     return {row.id for row in sql.rows(_LINKED, boards=list(board_ids))}
 
 
+def boards_naming(board: Board) -> set[int]:
+    """The boards whose refs `board_made` would change."""
+    naming = Dependency.objects.filter(board__owner=board.owner_id, blocker=None, from_board=None)
+    return set(naming.filter(ref__startswith=f"{board.slug.lower()}#").values_list("board", flat=True).distinct())
+
+
 def board_made(board: Board) -> None:
     """Refs that named this board before it existed now wait for its keys."""
     sql.execute(_POINT_AT_BOARD, board=board.pk, owner=board.owner_id, prefix=f"{board.slug.lower()}#")
@@ -152,7 +181,19 @@ def forget(card_ids: Collection[str]) -> None:
 
 def adopt(board: Board, cards: Sequence[Card]) -> set[str]:
     """Points unknown refs at the cards that now have those keys. Returns the cards that wait for them."""
-    by_key = {card.folded_key: card.id for card in cards if card.folded_key}
+    return _adopt(board, {card.folded_key: card.id for card in cards if card.folded_key})
+
+
+def adopt_all(board: Board) -> set[str]:
+    """As `adopt`, for cards that were stored without it."""
+    return _adopt(board, {ref: card_id for ref, (card_id, _) in _look_up(board.pk, unknown_refs(board)).items()})
+
+
+def unknown_refs(board: Board) -> set[str]:
+    return set(Dependency.objects.filter(board=board, blocker=None).values_list("ref", flat=True))
+
+
+def _adopt(board: Board, by_key: dict[str, str]) -> set[str]:
     return {row.card_id for row in sql.rows(_ADOPT, board=board.pk, by_key=sql.as_json(by_key))} if by_key else set()
 
 

@@ -18,21 +18,22 @@ def lock_for(current: Change, cards: QuerySet[Card], refs: Iterable[str] = ()) -
     """Locks the boards of these cards, or the owner if they are few. Returns those that may then be changed."""
     if current.locks_owner:
         return cards
-    board_ids = list(cards.order_by().values_list("board", flat=True).distinct())
-    if not cards.order_by()[FEW:].exists():
-        current.lock()
-        return cards
-    lock_boards(current, board_ids, refs)
-    return cards.filter(board__in=board_ids)
+    board_ids = set(cards.order_by().values_list("board", flat=True).distinct())
+    if current.locked_boards or cards.order_by()[FEW:].exists():
+        lock_boards(current, board_ids, refs)
+        return cards.filter(board__in=board_ids)
+    current.lock()
+    return cards
 
 
 def lock_boards(current: Change, board_ids: Collection[int], refs: Iterable[str] = ()) -> None:
     """Locks these boards and all that are linked to them. `refs` are what their cards will come to wait for."""
-    wanted, locked = {*board_ids, *dependencies.boards_named(current.owner_id, refs)}, set[int]()
+    wanted = {*board_ids, *dependencies.boards_named(current.owner_id, refs)}
+    before = current.locked_boards
     # A link may be made just before the lock is taken.
-    while more := dependencies.linked_boards(wanted) - locked:
-        current.lock_boards(locked := locked | more)
-    offers = Run.objects.filter(board__in=locked, ended_at=None, claimed_at=None)
+    while not current.locks_owner and (more := dependencies.linked_boards(wanted) - current.locked_boards):
+        current.lock_boards(more)
+    offers = Run.objects.filter(board__in=current.locked_boards - before, ended_at=None, claimed_at=None)
     if not current.locks_owner and offers.exists():
         with ThreadPoolExecutor(1) as thread:
             thread.submit(_withdraw, current.owner_id, offers).result()

@@ -1,5 +1,6 @@
 """Agents, and what they are given: grants, tokens and scores."""
 
+from itertools import product
 from typing import Any
 
 from django.contrib import admin
@@ -12,7 +13,7 @@ from agents import scores
 from agents.models import Agent, Score, Token
 from boards.access import Right
 from boards.lifecycle import agents, boards, operator_actions
-from boards.models import Board, Grant
+from boards.models import Board, Card, Grant
 from console.admin.base import Screen, column
 from console.admin.bulk import BulkScreen, Chosen
 from console.admin.filters import name_filter
@@ -106,7 +107,14 @@ class AgentScreen(BulkScreen):
         if "confirmed" not in request.POST:
             text = "Every card that they have claimed, are offered or are pinned to is taken from them and held."
             return self.ask_first(request, chosen, "Cancel the tasks of", text)
-        return self._to_each(request, chosen, "Cancelled the tasks of", operator_actions.cancel_tasks)
+
+        def cancel(change: Change, rows: QuerySet[Agent]) -> None:
+            # All the long parts come before the first that locks the owner.
+            for verb, agent in product((operator_actions.take_pinned_cards, operator_actions.cancel_tasks), rows):
+                verb(change, agent)
+
+        pinned = Card.objects.filter(assignee__in=chosen.rows.values("pk"), pinned=True)
+        return self.in_bulk(request, chosen, "Cancelled the tasks of", cancel, cards=pinned)
 
 
 @admin.register(Grant)

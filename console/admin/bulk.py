@@ -11,6 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from boards.access import Right
+from boards.lifecycle import locking
+from boards.models import Card
 from console import selections
 from console.admin.base import Screen
 from console.owner import REFUSALS, caller_of, explain, may, without_queueing, writing
@@ -71,8 +73,11 @@ class BulkScreen(Screen):
         done: str,
         verb: Callable[[Change, QuerySet[Any]], object],
         skipping: Skipping = None,
+        cards: QuerySet[Card] | None = None,
     ) -> None:
+        """`cards` are those that the verb changes, if they may be many."""
         with writing(request, self.rights.get(request.POST["action"], Right.MANAGE), long=True) as change:
+            locking.lock_for(change, Card.objects.none() if cards is None else cards)
             rows, notes = self._without(request, chosen, skipping)
             count = rows.count()
             verb(change, rows)

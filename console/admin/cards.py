@@ -139,7 +139,14 @@ class CardScreen(BulkScreen):
             "held": ~Q(hold=""),
             "the result came after the list was drawn": Q(id__in=handed_in.values("card")),
         }
-        self.in_bulk(request, chosen, "Approved", lambda change, rows: approve_all(change, cards.each(rows)), skipping)
+        self.in_bulk(
+            request,
+            chosen,
+            "Approved",
+            lambda change, rows: approve_all(change, cards.each(rows)),
+            skipping,
+            chosen.rows,
+        )
 
     @admin.action(description="Make claimable")
     def make_claimable(self, request: HttpRequest, chosen: Any) -> Any:

@@ -1,24 +1,21 @@
 """The owner's other work, beside a job that has written everything and not yet committed."""
 
 import io
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
-from django.db import connection
 
 from agents.tokens import Caller, identify
 from boards.importers.importing import Options, import_plan
 from boards.lifecycle import cards, locking
 from boards.lifecycle.completions import BoardBusy, Completion
-from boards.models import Board, Card
+from boards.models import Card
 from core.change import OwnerBusy, change
 from core.jobs import jobs, running
 from dispatch_queue import bulk
 from dispatch_queue.agent_calls import batch
 from dispatch_queue.schedules import lifecycle as schedules
+from tests.jobs.pausing import add, paused
 
 PLAN = "key,title,body\nA,A,{0}\nB,B,{0}\nC,C,{0}\n"
 ALL = {"filter": {"board": "big"}}
@@ -39,7 +36,6 @@ JOBS = {
     "delete": action("delete", ALL),
     "rebalance": action("rebalance", {"board": "big", "routing": [{"label": "claimable", "agents": ["ann"]}]}),
     "import": lambda owner, progress: load(owner, "Edited", progress),
-    "dry run": lambda owner, progress: load(owner, "Edited", progress, dry_run=True),
 }
 
 
@@ -48,37 +44,6 @@ def ann(owner, monkeypatch):
     monkeypatch.setattr(locking, "FEW", 1)
     load(owner, "First")
     return owner.agent("ann", ["main", "big"], max_concurrent=5)
-
-
-@contextmanager
-def paused(owner, job, at="Checking"):
-    reached, go_on = threading.Event(), threading.Event()
-
-    def progress(step, *_):
-        if step == at:
-            reached.set()
-            assert go_on.wait(30)
-
-    def run():
-        try:
-            job(owner, progress)
-        finally:
-            reached.set()
-            connection.close()
-
-    with ThreadPoolExecutor() as threads:
-        ended = threads.submit(run)
-        try:
-            assert reached.wait(30) and not ended.done(), ended.result()
-            yield
-        finally:
-            go_on.set()
-        ended.result()
-
-
-def add(owner, slug, **fields):
-    with change(owner.id, "user:owner") as current:
-        cards.create_card(current, Board.objects.get(slug=slug), title="New", **fields)
 
 
 @pytest.mark.parametrize("job", [*JOBS, "delete board"])

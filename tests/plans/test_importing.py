@@ -3,7 +3,7 @@ from django.db import connection
 
 from audit.models import Entry
 from boards.importers.records import BadPlan
-from boards.importers.writing import writer
+from boards.importers.writing import new_cards
 from boards.lifecycle.boards import create_board
 from boards.models import Board, Card
 from core.errors import Conflict
@@ -84,7 +84,7 @@ def test_an_unknown_ref_warns_and_blocks_once_its_card_appears(desk):
     ids=lambda value: value[:12].replace("\0", "_"),
 )
 def test_a_bad_last_row_stores_nothing_and_names_its_line(desk, monkeypatch, row, message):
-    monkeypatch.setattr(writer, "BATCH", 1)
+    monkeypatch.setattr(new_cards, "BATCH", 1)
     with pytest.raises(BadPlan, match=f"line 4: .*{message}"):
         desk.load(f"key,title,body\nA,One,\nB,Two,\n{row}\n")
     assert not Board.objects.filter(owner=desk.owner).exists()
@@ -92,7 +92,7 @@ def test_a_bad_last_row_stores_nothing_and_names_its_line(desk, monkeypatch, row
 
 
 def test_links_resolve_across_batches_and_age_follows_the_file(desk, monkeypatch):
-    monkeypatch.setattr(writer, "BATCH", 2)
+    monkeypatch.setattr(new_cards, "BATCH", 2)
     desk.load("key,title,blocked_on\nA,t,E\nB,t,\nC,t,A\nD,t,\nE,t,B\n")
     assert [card.open_blockers for card in desk.cards()] == [1, 0, 1, 0, 1]
     assert [card.key for card in Card.objects.filter(owner=desk.owner).order_by("created_at", "id")] == list("ABCDE")
@@ -195,7 +195,7 @@ def test_a_board_that_the_statistics_have_not_seen_is_not_read_once_per_card(des
         )
         return cursor.fetchone()[0]
 
-    monkeypatch.setattr(writer, "BATCH", 250)
+    monkeypatch.setattr(new_cards, "BATCH", 250)
     chain = "key,title,blocked_on\nK0,First,\n" + "".join(f"K{n},Step,K{n // 2}\n" for n in range(1, 1000))
     desk.load(chain, board="older")
     with connection.cursor() as cursor:

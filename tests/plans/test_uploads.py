@@ -89,8 +89,8 @@ def import_beside(desk, meanwhile, **options):
         finally:
             connection.close()
 
-    def progress(step, *_):
-        if step == "Checking" and not seen:
+    def progress(step, done, total):
+        if step == "Writing" and done == total and not seen:
             with ThreadPoolExecutor() as threads:
                 threads.submit(elsewhere).result(timeout=30)
 

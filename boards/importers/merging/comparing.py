@@ -27,8 +27,8 @@ class Comparison:
     dropped: list[Match] = field(default_factory=list)
     #: The new key of each card that needs one, by id.
     new_keys: dict[str, str] = field(default_factory=dict)
-    #: Whether the outcome rests on the status of a card, which agents change.
-    rests_on_status: bool = False
+    #: The cards on whose status, which agents change, the outcome rests.
+    rests_on: set[str] = field(default_factory=set)
 
 
 def compare(board: Board, plan: Plan, name: str, *, same_plan: bool, restore_deleted: bool) -> Comparison:
@@ -146,7 +146,7 @@ def _part_from_finished(plan: Plan, found: Comparison) -> None:
     """An open task must not count as done because other work was done under its number."""
     for at, (record, match) in enumerate(zip(plan.records, found.matches, strict=True)):
         if match and record.status not in CLOSED and not matching.is_same_task(record, match):
-            found.rests_on_status = True
+            found.rests_on.add(match.id)
             if match.status not in (*WAITING, "blocked"):
                 found.matches[at] = None
                 plan.warnings.add(

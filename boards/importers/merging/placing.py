@@ -41,8 +41,8 @@ def place(board: Board, plan: Plan, matches: list[Match | None], column: str) ->
     if anchors:
         numbers, moves = _interleave(board, column, wanted, sorted(anchors), follows_file)
     else:
-        last = board.cards.aggregate(last=Max(column))["last"]
-        offset = 0 if last is None else last + (0 in wanted)
+        end = last(board, column)
+        offset = 0 if end is None else end + (0 in wanted)
         numbers, moves = {want: want + offset for want in wanted if want is not None}, {}
 
     places = [[want, None if want is None else numbers[want]] for want in wanted]
@@ -54,15 +54,19 @@ def place(board: Board, plan: Plan, matches: list[Match | None], column: str) ->
 
 def append(board: Board, matches: list[Match | None], column: str) -> Placing:
     """Where the board's order ignores a column, cards keep what they have, and new ones go last."""
-    last = board.cards.aggregate(last=Max("position"))["last"] or 0
+    end = last(board, "position") or 0
     places: list[list[Place]] = []
     for match in matches:
         if match:
             places.append(list(getattr(match.snapshot, column)) if match.snapshot else [None, None])
         else:
-            last += 1
-            places.append([None, last if column == "position" else None])
+            end += 1
+            places.append([None, end if column == "position" else None])
     return Placing(places)
+
+
+def last(board: Board, column: str) -> Place:
+    return board.cards.aggregate(last=Max(column))["last"]
 
 
 def _interleave(

@@ -1,99 +1,147 @@
-"""Lets an import work while its owner's agents do.
+"""Lets an import work while agents do, also on its own board.
 
-No one sees an import's rows before it commits. So it may lock its board late, provided that the board is then still as
-the import found it. It must do so before it changes a card that others can see. A board that does not exist yet cannot
-be locked, so for a new one it locks the owner.
+No one sees an import's rows before it commits. So it locks its board only to change cards that others can see, and to
+catch up with what they did meanwhile, which the audit log tells. A dry run takes a copy of the board instead of a lock.
 """
 
 import secrets
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
-from boards.lifecycle import bulk, dependencies
-from boards.lifecycle.boards import edit_board
-from boards.models import Board
-from core import sql
+from django.db import IntegrityError
+from django.db.models import Max
+
+from audit.models import Entry
+from boards import fields
+from boards.importers.records import Plan
+from boards.importers.writing.private_copy import switch_to_copy
+from boards.lifecycle import cross_board, dependencies, locking
+from boards.lifecycle.boards import edit_locked_board
+from boards.lifecycle.deferred_checks import deferred_checks
+from boards.models import Board, Card, Dependency, Order
 from core.change import Change
+from core.errors import Conflict
 
-# All that comparing and placing rest on. The import's own cards are no older than its change.
-_STATE = """
-SELECT (SELECT ROW(id, "order", routing)::text FROM boards_board
-        WHERE owner_id = %(owner)s::int AND slug = %(slug)s::text) AS board,
-       (SELECT array_agg(ROW(id, name) ORDER BY id)::text FROM agents_agent WHERE owner_id = %(owner)s::int) AS agents,
-       count(*) - %(created)s::int AS cards,
-       sum(hashtextextended(ROW(id, folded_key, position, wave)::text, 0))
-           FILTER (WHERE created_at < %(now)s::timestamptz) AS places,
-       (SELECT count(*) FROM boards_dependency d WHERE board_id = %(board)s::bigint AND blocker_id IS NULL
-        AND (from_board IS NOT NULL
-             OR (SELECT created_at FROM boards_card WHERE id = d.card_id) < %(now)s::timestamptz))
-       + (SELECT count(*) FROM boards_dependency WHERE blocker_id IS NULL AND starts_with(ref, lower(%(slug)s) || '#')
-          AND board_id IN (SELECT id FROM boards_board WHERE owner_id = %(owner)s::int)) AS unknown_refs
-FROM boards_card WHERE board_id = %(board)s::bigint
-"""
+# Comparing and placing rest on these fields. The entry of a deleted card has its key too.
+_RELIED_ON = ["key", "position", "wave"]
 
 
 class BoardChanged(Exception):
-    """Somebody changed the board while the import worked without the lock. It has to start again, with it."""
+    """Somebody changed what the import relied on while it worked without the lock. It has to start again, with it."""
 
 
 class LateLock:
-    def __init__(self, change: Change, slug: str, *, at_once: bool) -> None:
-        self._change, self._slug, self.is_held = change, slug, at_once
-        named = Board.objects.filter(owner_id=change.owner_id, slug=slug)
-        if at_once:
-            self._lock(named.first())
-        found = named.first()
+    """Only long changes delete a board or an agent, or change a board's order or routing, and none runs beside this."""
+
+    def __init__(self, change: Change, slug: str, plan: Plan, *, dry_run: bool, at_once: bool) -> None:
+        self._change, self.dry_run, self._is_held = change, dry_run, False
+        self._is_large = len(plan.records) > locking.FEW
+        self._refs = {fields.ref_of(one) or "" for record in plan.records for one in record.labels if "#" in one}
+        #: The cards whose status the import relies on, and those that others have added.
+        self.rests_on, self.added = set[str](), set[str]()
+        entries = Entry.objects.filter(owner_id=change.owner_id)
+        self._meanwhile = entries.filter(id__gt=entries.aggregate(last=Max("id"))["last"] or 0)
+        self._named = dependencies.boards_named(change.owner_id, self._refs)
+        found = Board.objects.filter(owner_id=change.owner_id, slug=slug).first()
         self.is_new = found is None
-        self.board = found or self._make_board()
-        self._state = self._read_state()
-        self.was_empty = not self._state.cards
-        # The board was read before its state was.
-        if found and not Board.objects.filter(pk=found.pk, order=found.order, routing=found.routing).exists():
-            raise BoardChanged
+        self.board = found or self._make_board(slug)
+        self._stored_order = self.board.order
+        change.when_locked(self._publish)
+        if at_once:
+            self._hold()
 
     @property
-    def has_unknown_refs(self) -> bool:
-        """A new card may be what they name, and would then change the cards that wait for it."""
-        return bool(self._state.unknown_refs)
+    def changes_order(self) -> bool:
+        return self.board.order != self._stored_order
 
     def set_order(self, order: str) -> None:
-        if order != self.board.order:
-            if not self.was_empty:
-                self.take()
-            edit_board(self._change, self.board, order=order)
-            self._state = self._state._replace(board=self._read_state().board)
-
-    def take(self, created: int = 0) -> None:
-        """`created` is the number of cards that the import has added so far."""
-        if self.is_held:
-            return
-        self._lock(None if self.is_new else self.board)
-        self.is_held = True
-        if self._read_state(created) != self._state:
-            raise BoardChanged
+        """New cards follow it at once, and the board's others once it is locked."""
+        self.board.order = order
         if self.is_new:
-            Board.objects.filter(pk=self.board.pk).update(slug=self._slug)
-            dependencies.board_made(self.board)
+            self._store_order()
+            self._change.settle()
 
-    def _lock(self, board: Board | None) -> None:
-        if board:
-            bulk.lock(self._change, [board.pk])
+    @contextmanager
+    def racing(self) -> Iterator[None]:
+        """For storing new cards, whose keys others may have taken, and whose blockers they may have deleted."""
+        try:
+            yield
+        except (Conflict, IntegrityError) as error:
+            if self._is_held:
+                raise
+            raise BoardChanged from error
+
+    def take(self) -> None:
+        """Call this before changing a card that others can see. It is harmless to repeat."""
+        if self._is_held:
+            return
+        self._hold()
+        slugs = {self.board.slug, *Board.objects.filter(id__in=self._named).values_list("slug", flat=True)}
+        touched, edited = set[str](), set[str]()
+        for action, card_id, changes in self._meanwhile.filter(board__in=slugs).values_list(
+            "action", "card", "changes"
+        ):
+            if action == "card.created":
+                self.added.add(card_id)
+            elif card_id in self.rests_on or (card_id and changes.keys() & _RELIED_ON):
+                raise BoardChanged
+            elif card_id:
+                (edited if action in ("card.edited", "card.rerun") else touched).add(card_id)
+        after = deferred_checks(self._change, self.board)
+        after.recount |= dependencies.dependents(touched | edited)
+        after.suspects |= edited if self.board.order != Order.PRIORITY else set()
+
+    def link(self) -> None:
+        """Does to the rest of the board what storing the new cards left undone."""
+        self._store_order()
+        self._adopt()
+        if Dependency.objects.filter(from_board=self.board.pk).exists():
+            dependencies.note_waiting_elsewhere(self.board)
+            self._change.before_commit("cycles across boards", partial(cross_board.check, self.board))
+
+    def _hold(self) -> None:
+        self._is_held = True
+        board_ids = {self.board.pk, *self._named, *dependencies.boards_naming(self.board)}
+        if self.dry_run:
+            switch_to_copy(self._change.owner_id, dependencies.linked_boards(board_ids))
+        elif self._is_large or Card.objects.filter(board__in=board_ids)[locking.FEW :].exists():
+            locking.lock_boards(self._change, board_ids)
         else:
             self._change.lock()
 
-    def _make_board(self) -> Board:
+    def _publish(self) -> None:
+        """Until the owner is locked, anybody may make a board that the import names, or a ref that names its board."""
+        owner_id, board = self._change.owner_id, self.board
+        if dependencies.boards_named(owner_id, self._refs) != self._named:
+            raise BoardChanged
+        if self.is_new:
+            if Board.objects.filter(owner_id=owner_id, slug=board.slug).exists():
+                raise BoardChanged
+            board.save(update_fields=["slug"])
+            if dependencies.boards_naming(board):
+                self.link()
+
+    def _adopt(self) -> None:
+        if self.is_new:
+            dependencies.board_made(self.board)
+        adopters = dependencies.adopt_all(self.board)
+        after = deferred_checks(self._change, self.board)
+        after.recount |= adopters
+        after.suspects |= adopters
+
+    def _store_order(self) -> None:
+        if self.changes_order:
+            wanted, self.board.order = self.board.order, self._stored_order
+            edit_locked_board(self._change, self.board, order=wanted)
+            self._stored_order = wanted
+
+    def _make_board(self, slug: str) -> Board:
         """Its row gets the name last. Until then, someone who made a board of that name would wait for the import."""
-        board = Board(owner_id=self._change.owner_id, slug=self._slug, name=self._slug)
+        board = Board(owner_id=self._change.owner_id, slug=slug, name=slug)
         board.clean_fields(exclude=["owner"])
-        board.slug = self._slug if self.is_held else secrets.token_hex(16)
+        board.slug = secrets.token_hex(16)
         board.save()
-        board.slug = self._slug
-        if self.is_held:
-            dependencies.board_made(board)
+        board.slug = slug
         self._change.record("board.created", {"name": board.name, "order": board.order}, board=board.slug)
         return board
-
-    def _read_state(self, created: int = 0) -> Any:
-        # Nobody else can have touched the cards of a new board.
-        board, created = (0, 0) if self.is_new else (self.board.pk, created)
-        change = self._change
-        return sql.row(_STATE, owner=change.owner_id, slug=self._slug, board=board, now=change.now, created=created)

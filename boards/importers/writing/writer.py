@@ -1,7 +1,6 @@
 """Stores a plan's records on a board, through the lifecycle."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,16 +14,13 @@ from boards.importers.merging.comparing import Comparison
 from boards.importers.merging.matching import kind_of
 from boards.importers.merging.snapshot import Snapshot, digest
 from boards.importers.merging.three_way import hold_reason, merge, snapshot_of
-from boards.importers.reading.graphs import Graph
-from boards.importers.reading.ordering import topological
-from boards.importers.records import BadPlan, Plan, Record, quoted
-from boards.lifecycle import cards, rows
+from boards.importers.records import Plan, Record, quoted
+from boards.importers.writing.new_cards import NewCards, naming_the_line
+from boards.lifecycle import cards
 from boards.models import Board, Card
 from core.batches import batched
 from core.change import Change
-from core.errors import Invalid
 
-BATCH = 5000  # a larger import is audited by the batch, not by the card
 PLACES = ("position", "wave")
 
 
@@ -33,7 +29,6 @@ class Writer:
     change: Change
     board: Board
     plan: Plan
-    waits: Graph
     name: str
     order: str
     found: Comparison
@@ -44,6 +39,7 @@ class Writer:
         self._digest = cache(digest)  # Many cards share each text of a plan.
         agents = Agent.objects.filter(owner_id=self.change.owner_id).values_list("name", "id")
         self._agents = {name.lower(): agent_id for name, agent_id in agents}
+        self._last_position = placing.last(self.board, "position") or 0
         used = {"priority": (), "sequential": PLACES[:1]}.get(self.order, PLACES)
         self.placings = {
             column: placing.place(self.board, self.plan, self.matches, column)
@@ -57,38 +53,34 @@ class Writer:
             if match and ((snapshot := self._snapshot(at, match.snapshot)) != match.snapshot or self._moves(match.id)):
                 self._news[match.id] = at, snapshot
         self._new = [at for at, match in enumerate(self.matches) if not match and at not in self.found.deleted]
+        #: What becomes of each record: created, updated or unchanged, or "" if its card stays deleted.
+        self.outcomes = ["unchanged" if match else "" for match in self.matches]
+        for at in self._new:
+            self.outcomes[at] = "created"
 
     @property
-    def touches_other_cards(self) -> bool:
-        """Whether it changes a card that is already there, or makes a new card wait for one."""
-        waits_for_old = any(self.matches[target] for at in self._new for target in self.waits[at])
-        return bool(self._news) or waits_for_old or any(fit.moves for fit in self.placings.values())
+    def edits_cards(self) -> bool:
+        return bool(self._news) or any(fit.moves for fit in self.placings.values())
 
-    @property
-    def writes(self) -> bool:
-        return bool(self._news or self._new)
+    def new_cards(self) -> NewCards:
+        positions = [place or 0 for _, place in self.placings["position"].places]
+        new = sorted(self._new, key=positions.__getitem__)
+        self.advance(len(self.matches) - len(self._news) - len(new))
+        records = [self.plan.records[at] for at in new]
+        return NewCards(self.change, self.board, records, map(self._fields, new), self.advance)
 
-    def write(self) -> list[str]:
-        """Returns what became of each record: created, updated or unchanged, or "" if its card stays deleted."""
-        outcomes = ["unchanged" if match else "" for match in self.matches]
-        self.advance(len(self.matches) - len(self._news) - len(self._new))
+    def edit(self, added: Collection[str]) -> None:
+        """Changes the cards that the board has. Those that others have `added` meanwhile stay behind the plan's."""
+        moves = self.placings["position"].moves
+        if late := self.board.cards.filter(id__in=added, position__gt=self._last_position):
+            last = max(place or 0 for place in (*moves.values(), *(on for _, on in self.placings["position"].places)))
+            for card in late if last > self._last_position else ():
+                moves.setdefault(card.id, card.position + last - self._last_position)
         self._make_room()
         for ids in batched(self._news, cards.BATCH):
             for at in self._update(ids):
-                outcomes[at] = "updated"
+                self.outcomes[at] = "updated"
             self.advance(len(ids))
-        positions = [place or 0 for _, place in self.placings["position"].places]
-        new = sorted(self._new, key=positions.__getitem__)
-        for at in new:
-            outcomes[at] = "created"
-        ages = {at: age for age, at in enumerate(new)}
-        if len(new) > BATCH:
-            # A card stored ahead of what it waits for would have to be written twice.
-            new = [at for at in topological(self.waits, positions) if at in ages]
-        for batch in batched(new, BATCH):
-            self._create(batch, [ages[at] for at in batch], audit_each=len(new) <= BATCH)
-            self.advance(len(batch))
-        return outcomes
 
     def _snapshot(self, at: int, before: Snapshot | None = None) -> Snapshot:
         record = self.plan.records[at]
@@ -142,13 +134,6 @@ class Writer:
             "source": {self._kind: snapshot.stored()},
         }
 
-    def _create(self, batch: list[int], ages: list[int], *, audit_each: bool) -> None:
-        records, new = [self.plan.records[at] for at in batch], rows.unsaved(map(self._fields, batch))
-        with _naming_the_line(records, new):
-            cards.create_cards(self.change, self.board, new, audit_each=audit_each, ages=ages)
-        if not audit_each:
-            self.change.record("cards.created", {"cards": [card.id for card in new]}, board=self.board.slug)
-
     def _update(self, card_ids: list[str]) -> list[int]:
         """Returns the records whose cards changed."""
         edits, changed, records = [], [], []
@@ -163,7 +148,7 @@ class Writer:
             wanted = merge(card, self.plan.records[at], before, snapshot, self.plan.warnings) | self._moves(card.id)
             changed += [at] if wanted else []
             edits.append((card, wanted | {"source": (card.source or {}) | {self._kind: snapshot.stored()}}))
-        with _naming_the_line(records, [card for card, _ in edits]):
+        with naming_the_line(records, [card for card, _ in edits]):
             cards.edit_cards(self.change, edits)
         return changed
 
@@ -203,16 +188,3 @@ def _shifted(card: Card, moves: dict[str, Any]) -> dict[str, Any]:
                 snapshot = snapshot._replace(**{column: [in_file, new]})  # type: ignore[arg-type]
         source[kind] = snapshot.stored()
     return moves | {"source": source or None}
-
-
-@contextmanager
-def _naming_the_line(records: Sequence[Record], stored: Sequence[Card]) -> Iterator[None]:
-    try:
-        yield
-    except Invalid:
-        for record, card in zip(records, stored, strict=True):
-            try:
-                fields.check(card)
-            except Invalid as fault:
-                raise BadPlan(f"{record.where}: {fault.detail}") from None
-        raise
