@@ -24,8 +24,9 @@ def test_postgresql_undoes_a_change_whose_process_has_gone_quiet(django_db_block
         django_db_blocker.unblock(),
         ThreadPoolExecutor(1) as pool,
         pytest.raises(Error) as ended,
-        change(1, "user:stuck", long=long),
+        change(1, "user:stuck", long=long) as stuck,
     ):
+        stuck.lock()
         monkeypatch.undo()
         pool.submit(take_the_lock).result(30)
     assert problems.response(ended.value).status_code == 503
