@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Case, When
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -115,15 +114,10 @@ class Comment(StrictModel):
 
 
 def listing(caller: Caller, query: Fields, link: Callable[[str], str] = str) -> Fields:
-    """Oldest first; ready cards in the order in which they are dispatched. A search's exact key leads."""
     cursor, limit = query.pop("cursor", ""), query.pop("limit", paging.DEFAULT_LIMIT)
-    order: tuple[str, ...] = ("-rank", "created_at", "id") if query.get("ready") else ("created_at", "id")
     family = {"parent": query.pop("parent"), "kind": models.Kind.WORK} if "parent" in query else {}
-    rows: Any = filters.matching(caller, **query).filter(**family)
-    if search := query.get("search"):
-        rows = rows.annotate(inexact=Case(When(folded_key=search.lower(), then=0), default=1))
-        order = ("inexact", *order)
-    rows = rows.values_list(*(column.lstrip("-") for column in order), named=True)
+    matching, order = filters.in_order(caller, **query)
+    rows = matching.filter(**family).values_list(*(column.lstrip("-") for column in order), named=True)
     found = paging.page(rows, order, cursor, limit)
     return found.as_list(representations.cards([row.id for row in found.rows]), link)
 

@@ -6,6 +6,7 @@ The rule is stated here for SQL (`OPEN_STAGES`), the ORM (`in_turn`) and Python 
 checks that they agree.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from math import inf
 from typing import NamedTuple
@@ -58,8 +59,15 @@ def most_at_once(order: str) -> float:
 def in_turn(gates: Iterable[tuple[int, int | None]]) -> Q:
     """Matches the cards of these boards, given as (id, gate), whose stage may start."""
     by_board = dict(gates)
-    at_gates = (Q(board=board_id, stage=gate) for board_id, gate in by_board.items() if gate is not None)
-    return Q(Q(board__in=list(by_board), stage=UNGATED), *at_gates, _connector=Q.OR)
+    return Q(board__in=list(by_board), stage=UNGATED) | at_gates(by_board.items())
+
+
+def at_gates(gates: Iterable[tuple[int, int | None]]) -> Q:
+    boards = defaultdict(list)
+    for board_id, gate in gates:
+        if gate is not None:
+            boards[gate].append(board_id)
+    return Q(Q(pk__in=[]), *(Q(board__in=ids, stage=gate) for gate, ids in boards.items()), _connector=Q.OR)
 
 
 class Progress(NamedTuple):

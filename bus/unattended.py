@@ -46,7 +46,7 @@ def _due(now: datetime, owner_id: int | None = None) -> list[Any]:
     return sql.rows(_DUE, owner=owner_id, asked_by=now - SESSION_WAIT, taken_by=now - PICK_UP)
 
 
-def unanswered(owner_id: int) -> Iterator[attention.Item]:
+def unanswered(owner_id: int, board_ids: list[int]) -> Iterator[attention.Item]:
     now = timezone.now()
     answering = Card.objects.filter(id=OuterRef("answer_card"), hold="")
     parked = Card.objects.filter(id=OuterRef("asking_card"), hold=Hold.QUESTION)
@@ -54,6 +54,7 @@ def unanswered(owner_id: int) -> Iterator[attention.Item]:
     passed_on = ~Q(answer_card="") & ~Exists(answering.filter(status__in=(*WAITING, "in_progress")))
     overdue = Q(parked=True, asked_at__lte=now - PARKED_WAIT) & ~Exists(answering.filter(status="in_progress"))
     found = Question.objects.filter(target__owner_id=owner_id, ended_at=None).annotate(parked=Exists(parked))
+    found = found.filter(Q(parked=True, asker__in=board_ids) | Q(parked=False, target__in=board_ids))
     for one in found.filter(unread | passed_on | overdue).order_by("asked_at")[: attention.MOST]:
         who = "its agent could not answer" if one.answer_card else "nobody has answered"
         detail = f"'{one.from_project}' asks '{one.to_project}', and {who}: {framing.one_line(one.question)}"

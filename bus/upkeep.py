@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.db.models import F
 from django.utils import timezone
 
@@ -24,9 +23,9 @@ def owners_due(now: datetime) -> list[int]:
     return [row.owner_id for row in sql.rows(_DUE, now=now)]
 
 
-def links_at_limit(owner_id: int) -> Iterator[attention.Item]:
+def links_at_limit(owner_id: int, board_ids: list[int]) -> Iterator[attention.Item]:
     full = Link.objects.filter(
-        owner_id=owner_id, asked_in_window__gte=F("daily_limit"), window_ends_at__gt=timezone.now()
+        owner_id=owner_id, first__in=board_ids, asked_in_window__gte=F("daily_limit"), window_ends_at__gt=timezone.now()
     )
     for link in full.select_related("first", "second")[: attention.MOST]:
         detail = (
@@ -55,9 +54,6 @@ def revoke_addresses(change: Change, **_: Any) -> None:
 
 def trim_questions(now: datetime, **_: Any) -> None:
     """An outcome stays, however old, while its asker has yet to hear it."""
-    for owner_id in User.objects.values_list("id", flat=True):
-        old = Question.objects.filter(~OPEN, owner_id=owner_id, asked_at__lt=now - KEEP_QUESTIONS)
-        old = old.exclude(reported_at=None, asker__isnull=False, asking_card="").exclude(
-            reported_at__gt=now - timedelta(days=1)
-        )
-        retention.delete_in_batches(old)
+    old = Question.objects.filter(~OPEN, asked_at__lt=now - KEEP_QUESTIONS)
+    old = old.exclude(reported_at=None, asker__isnull=False, asking_card="")
+    retention.delete_by_owner(old.exclude(reported_at__gt=now - timedelta(days=1)))

@@ -3,6 +3,8 @@
 from django.db.models import Case, Q, When
 from django.db.models.functions import Length
 
+from boards.searching import containing
+
 NEWEST_FIRST = ("-created_at", "-id")
 
 
@@ -10,7 +12,7 @@ def matching(text: str) -> Q:
     """Cards with this id or label, or with all these words in their key and title."""
     words = Q()
     for word in text.split()[:10]:
-        words &= Q(title__icontains=word) | Q(folded_key__contains=word.lower())
+        words &= containing(word, "title") | Q(folded_key__contains=word.lower())
     return words | Q(id=text) | Q(folded_labels__contains=[text.lower()])
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models.functions import Coalesce
 
 from agents.tokens import Caller
 from boards import access, fields
 from boards.models import Board, Card
+from boards.searching import containing
 from core import sql
 from core.errors import Invalid, NotFound
 from dispatch_queue.models import Config
@@ -20,6 +22,13 @@ WITH labelled AS MATERIALIZED (
     SELECT id, owner_id FROM boards_card
     WHERE boards_indexed_labels(folded_labels) @> boards_indexed_labels(%(labels)s::text[]))
 SELECT id FROM labelled WHERE owner_id = %(owner)s::int LIMIT {_RARE + 1}
+"""
+_QUICK_TO_SORT = 20_000
+_COUNT = f"""
+SELECT count(*) AS n FROM (
+    SELECT FROM boards_board b, unnest(%(status)s::text[]) wanted,
+    LATERAL (SELECT FROM boards_card WHERE board_id = b.id AND status = wanted ORDER BY stage OFFSET 0) c
+    WHERE b.owner_id = %(owner)s::int AND coalesce(b.slug = %(slug)s::text, true) LIMIT {_QUICK_TO_SORT}) few
 """
 
 
@@ -39,10 +48,11 @@ def matching(
     cards = access.visible(caller, Card)
     if board:
         cards = cards.filter(board=access.find_board(caller, board).pk)
-    if status:
+    elif status:
         # The index of statuses starts with the board.
-        boards = list(access.visible(caller, Board).values_list("id", flat=True))
-        cards = cards.filter(board__in=boards, status__in=status)
+        cards = cards.filter(board__in=list(access.visible(caller, Board).values_list("id", flat=True)))
+    if status:
+        cards = cards.filter(status__in=status)
     if label:
         cards = _labelled(cards, caller.owner_id, [one.lower() for one in label])
     if assignee is not None:
@@ -56,10 +66,27 @@ def matching(
         is_ready = snapshot.ready(config, snapshot.boards(config))
         cards = cards.filter(is_ready if ready else ~is_ready)
     if search:
-        cards = cards.filter(
-            Q(id=search) | Q(key__icontains=search) | Q(title__icontains=search) | Q(body__icontains=search)
-        )
+        cards = cards.filter(Q(id=search) | containing(search, "key", "title", "body"))
     return cards
+
+
+def in_order(caller: Caller, **wanted: Any) -> tuple[QuerySet[Any], tuple[str, ...]]:
+    """The matching cards, and the columns to list them by: oldest first, or ready ones in the order of dispatch."""
+    cards, age = matching(caller, **wanted), "created_at"
+    if wanted.get("status") and _are_few(caller, wanted["status"], wanted.get("board")):
+        # Open cards are the newest, so going by the index of ages would read the whole history first.
+        cards, age = cards.annotate(made_at=Coalesce(age, age)), "made_at"
+    order: tuple[str, ...] = ("-rank", age, "id") if wanted.get("ready") else (age, "id")
+    if search := wanted.get("search"):
+        # A card with exactly that key leads. If there is none, the search can stop once the page is full.
+        inexact = Case(When(folded_key=search.lower(), then=0), default=1)
+        has_one = access.visible(caller, Card).filter(folded_key=search.lower()).exists()
+        cards, order = cards.annotate(inexact=inexact if has_one else Value(1)), ("inexact", *order)
+    return cards, order
+
+
+def _are_few(caller: Caller, status: Sequence[str], slug: str | None) -> bool:
+    return sql.row(_COUNT, owner=caller.owner_id, slug=slug or None, status=list(status)).n < _QUICK_TO_SORT
 
 
 def _labelled(cards: QuerySet[Card], owner_id: int, labels: list[str]) -> QuerySet[Card]:
@@ -74,19 +101,21 @@ def _labelled(cards: QuerySet[Card], owner_id: int, labels: list[str]) -> QueryS
 def named(caller: Caller, refs: Sequence[str], board: str = "") -> QuerySet[Card]:
     """The cards with these ids or keys. Each must name exactly one."""
     cards, folded = matching(caller, board=board), [ref.lower() for ref in refs]
-    cards = cards.filter(Q(id__in=refs) | Q(folded_key__in=folded) & ~Q(folded_key=""))
+    # A change plans without bitmap scans, so an OR of these two would read every card.
+    rows = cards.values_list("id", "folded_key", "board__slug")
+    found = list(rows.filter(id__in=refs).union(rows.filter(~Q(folded_key=""), folded_key__in=folded)))
     boards: dict[str, list[str]] = {}
-    for card_id, key, slug in cards.values_list("id", "folded_key", "board__slug"):
+    for card_id, key, slug in found:
         for ref in (card_id, key):
             boards.setdefault(ref, []).append(slug)
     for ref in refs:
-        if not (found := boards.get(ref.lower())):
+        if not (slugs := boards.get(ref.lower())):
             raise NotFound(f"card '{ref}'")
-        if len(found) > 1:
+        if len(slugs) > 1:
             raise Invalid(
-                f"'{ref}' is a key on several boards ({', '.join(sorted(found))}). Name the board, or use the id."
+                f"'{ref}' is a key on several boards ({', '.join(sorted(slugs))}). Name the board, or use the id."
             )
-    return cards
+    return cards.filter(id__in=[card_id for card_id, _, _ in found])
 
 
 def chosen(caller: Caller, refs: Sequence[str], **wanted: Any) -> QuerySet[Card]:

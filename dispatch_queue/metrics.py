@@ -78,7 +78,7 @@ def _gauges() -> list[Metric]:
 def _recent_queues() -> list[_Queue]:
     global _queues, _queues_good_until
     if (started := time.monotonic()) >= _queues_good_until:
-        owners = User.objects.order_by("username").values_list("id", "username")
+        owners = User.objects.exclude(boards=None).order_by("username").values_list("id", "username")
         _queues = [queue for owner_id, name in owners for queue in _read_queues(owner_id, name)]
         _queues_good_until = started + min(_REUSE * (time.monotonic() - started - _NOT_WORTH_REUSING), 30)
     return _queues

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.dispatch import Signal
 
 from agents.models import Wait
@@ -26,15 +26,19 @@ _BATCH = 5000
 def trim(now: datetime) -> None:
     Wait.objects.filter(until__lt=now).delete()
     delete_in_batches(LogLine.objects.filter(at__lt=now - run_logs.KEEP))
-    for owner_id in User.objects.values_list("id", flat=True):
-        old = Run.objects.filter(owner_id=owner_id, ended_at__lt=now - KEEP_OFFERS)
-        delete_in_batches(old.filter(Q(claimed_at=None) | Q(card=None)))
+    delete_by_owner(Run.objects.filter(Q(claimed_at=None) | Q(card=None), ended_at__lt=now - KEEP_OFFERS))
     for owner_id, days in Config.objects.exclude(audit_retention_days=None).values_list(
         "owner", "audit_retention_days"
     ):
         delete_in_batches(Entry.objects.filter(owner_id=owner_id, at__lt=now - timedelta(days=days or 0)))
     outbox.trim(now)
     trimming.send(None, now=now)
+
+
+def delete_by_owner(rows: QuerySet[Any]) -> None:
+    """For rows whose index starts with their owner."""
+    for owner_id in User.objects.filter(Exists(rows.filter(owner=OuterRef("id")))).values_list("id", flat=True):
+        delete_in_batches(rows.filter(owner_id=owner_id))
 
 
 def delete_in_batches(rows: QuerySet[Any]) -> None:

@@ -14,23 +14,27 @@ from dispatch_queue.scheduler import snapshot
 
 def status(owner_id: int) -> dict[str, Any]:
     config = Config.of(owner_id)
-    runs = _live_runs(owner_id)
+    runs = _live_runs(owner_id=owner_id)
     last_pass = {"at": config.last_pass_at, "seconds": config.last_pass_seconds, "assigned": config.last_pass_assigned}
     return {
         "enabled": config.enabled,
         "last_pass": last_pass if config.last_pass_at else None,
         "boards": _boards(config, runs),
-        "agents": _agents(config, runs),
+        "agents": _agents(snapshot.agents(config, timezone.now()), runs),
         "needs_a_person": attention.needs_a_person(config),
     }
 
 
-def of_agents(owner_id: int) -> list[dict[str, Any]]:
-    return _agents(Config.of(owner_id), _live_runs(owner_id))
+def of_agents(owner_id: int, ids: list[int] | None = None) -> list[dict[str, Any]]:
+    """By default, of all."""
+    config, now = Config.of(owner_id), timezone.now()
+    if ids is None:
+        return _agents(snapshot.agents(config, now), _live_runs(owner_id=owner_id))
+    return _agents(snapshot.some_agents(config, ids, now), _live_runs(agent__in=ids))
 
 
-def _live_runs(owner_id: int) -> list[Any]:
-    live = Run.objects.filter(owner_id=owner_id, ended_at=None).order_by("started_at")
+def _live_runs(**which: Any) -> list[Any]:
+    live = Run.objects.filter(ended_at=None, **which).order_by("started_at")
     return list(live.values("agent_id", "board_id", "card_id", "card__key", "card__title", "claimed_at", "started_at"))
 
 
@@ -61,7 +65,7 @@ def _boards(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _agents(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
+def _agents(agents: list[snapshot.AgentState], runs: list[Any]) -> list[dict[str, Any]]:
     cards = defaultdict(list)
     for run in runs:
         cards[run["agent_id"]].append(
@@ -85,7 +89,7 @@ def _agents(config: Config, runs: list[Any]) -> list[dict[str, Any]]:
             "cost_today": agent.cost_today,
             "last_seen": agent.last_seen,
         }
-        for agent in snapshot.agents(config, timezone.now())
+        for agent in agents
     ]
 
 

@@ -68,7 +68,7 @@ def connecting(request: HttpRequest, agent: Agent, token: str) -> HttpResponse:
 
 
 def _now(agent: Agent) -> dict[str, Any]:
-    return next((one for one in status.of_agents(agent.owner_id) if one["name"] == agent.name), {})
+    return next(iter(status.of_agents(agent.owner_id, [agent.pk])), {})
 
 
 def _after_resuming(agent: Agent) -> str:

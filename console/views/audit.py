@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from audit.models import Entry
 from boards.models import Board, Card
+from boards.searching import containing
 from console import activity
 from console.owner import caller_of, visible
 from console.pages import page
@@ -76,11 +77,10 @@ def _search(request: HttpRequest, entries: QuerySet[Entry], text: str) -> tuple[
     found = entries.filter(id__gte=last.pk if last else 0).alias(stored=stored)
     # Each word must be somewhere in the row as it is shown: in the entry, its sentence or its card's name.
     for word in [word for word in text.replace("…", " ").split() if word not in _JOINING_WORDS][:MOST_WORDS] or [text]:
-        in_json = Q(stored__icontains=orjson.dumps(word).decode()[1:-1])
-        anywhere = in_json | Q(action__in=activity.actions_worded(word))
-        anywhere |= Q(card__in=cards.filter(Q(title__icontains=word) | Q(key__icontains=word)).values("id"))
+        in_json = containing(orjson.dumps(word).decode()[1:-1], "stored")
+        anywhere = in_json | containing(word, "actor", "action", "board", "card")
+        anywhere |= Q(action__in=activity.actions_worded(word))
+        anywhere |= Q(card__in=cards.filter(containing(word, "title", "key")).values("id"))
         anywhere |= Q(card__in=deletions.alias(stored=stored).filter(in_json).values("card"))
-        for column in ("actor", "action", "board", "card"):
-            anywhere |= Q(**{f"{column}__icontains": word})
         found = found.filter(anywhere)
     return found, last

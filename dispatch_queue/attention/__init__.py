@@ -5,13 +5,14 @@ was asked for if it is in review, or if it waits, is claimable and was not held 
 only when such a card waits behind it. A property test checks this on random states.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Iterable
 from itertools import chain
 from typing import Any
 
 from django.utils import timezone
 
+from boards.models import Grant
+from boards.models.card import LANE_BASE
 from dispatch_queue.attention import agents, cards, queues
 from dispatch_queue.attention.items import MOST, Item
 from dispatch_queue.models import Config, Notice
@@ -19,20 +20,27 @@ from dispatch_queue.scheduler import snapshot
 
 __all__ = ["MOST", "Item", "keep_notices", "needs_a_person", "sources"]
 
-#: Apps above this one add their own, as functions of an owner's id.
-sources: list[Callable[[int], Iterable[Item]]] = []
+#: Apps above this one add their own, as functions of an owner's id and the ids of the boards that are asked about.
+sources: list[Callable[[int, list[int]], Iterable[Item]]] = []
 
 
-def needs_a_person(config: Config) -> list[dict[str, Any]]:
+def needs_a_person(config: Config, board_ids: Collection[int] | None = None) -> list[dict[str, Any]]:
+    """With `board_ids`, it looks only at those boards and their agents."""
     now = timezone.now()
-    boards, everyone = snapshot.boards(config), snapshot.agents(config, now)
+    if board_ids is None:
+        boards, everyone = snapshot.boards(config), snapshot.agents(config, now)
+    else:
+        boards = snapshot.some_boards(config, board_ids)
+        pinned = {lane // LANE_BASE for board in boards for _, lane in board.lanes}
+        granted = Grant.objects.filter(board__in=board_ids).values_list("agent", flat=True)
+        everyone = snapshot.some_agents(config, pinned.union(granted), now)
     items = chain(
         cards.items(config.owner_id, boards, now, queues.without_reviewer(config, boards, everyone, now)),
         queues.items(config, boards, everyone, now),
         agents.items(everyone, now),
-        *(source(config.owner_id) for source in sources),
+        *(source(config.owner_id, [board.id for board in boards]) for source in sources),
     )
-    return [asdict(item) for item in items]
+    return [item._asdict() for item in items]
 
 
 def keep_notices(owner_id: int) -> bool:

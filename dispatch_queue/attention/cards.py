@@ -7,7 +7,8 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
-from boards.models import CLOSED, WAITING, BranchTip, Card, Dependency, Hold, Run
+from boards import ordering
+from boards.models import CLOSED, WAITING, Board, BranchTip, Card, Dependency, Hold, Run
 from dispatch_queue.attention.items import MOST, Item
 from dispatch_queue.scheduler.snapshot import BoardState
 
@@ -31,8 +32,8 @@ _PARKED = {
 
 
 def items(owner_id: int, boards: list[BoardState], now: datetime, without_reviewer: Q) -> Iterator[Item]:
-    held = Card.objects.filter(~Q(hold=""), owner_id=owner_id)
     cards = Card.objects.filter(board__in=[board.id for board in boards])
+    held = cards.filter(~Q(hold=""), owner_id=owner_id)
 
     for card in _first(held.filter(hold=Hold.QUESTION, asked_of="")):
         detail, cure = f"'{card}' asks: {card.hold_reason}", "Answer it: `dispatcher answer {ref} TEXT`."
@@ -49,7 +50,7 @@ def items(owner_id: int, boards: list[BoardState], now: datetime, without_review
         yield _item("review", card, detail, cure, occasion=f":{card.last_run}")
 
     for cause, (which, words, command) in _PARKED.items():
-        for card in _in_the_way((held if cause == "held" else cards).filter(which), boards):
+        for card in _in_the_way(owner_id, (held if cause == "held" else cards).filter(which), boards):
             detail = f"On '{card.board.slug}', '{card}' {words.format(card=card)}, and work waits behind it."
             yield _item("stalled", card, detail, f"Finish it, or `dispatcher {command}`.", cause)
     ready = cards.filter(status__in=WAITING, candidate=True, offered=False)
@@ -63,20 +64,21 @@ def items(owner_id: int, boards: list[BoardState], now: datetime, without_review
     yield from _failing_branches(boards)
 
 
-def _in_the_way(parked: QuerySet[Card], boards: list[BoardState]) -> Iterable[Card]:
+def _in_the_way(owner_id: int, parked: QuerySet[Card], boards: list[BoardState]) -> Iterable[Card]:
     """Those of the parked cards that work which was asked for waits behind, by a label or by its board's order."""
     # Few boards have both kinds, or are waited for by another board. The rest need no closer look.
-    with_parked = list(parked.values_list("board", flat=True).distinct())
-    with_both = {one for one in with_parked if Card.objects.filter(_ASKED_FOR, board=one).exists()}
-    across = Dependency.objects.filter(from_board__in=[board.id for board in boards], board__in=with_parked)
-    with_both.update(across.values_list("board", flat=True).distinct())
-    waiting = Card.objects.filter(_ASKED_FOR, id=OuterRef("card"))
-    found = Q(Exists(Dependency.objects.filter(Exists(waiting), blocker=OuterRef("pk"))))
-    for board in boards:
-        if board.id in with_both and board.gate is not None:
-            behind = Card.objects.filter(_ASKED_FOR, board=board.id, stage__gt=board.gate)
-            found |= Q(Exists(behind), board=board.id, stage=board.gate)
-    return _first(parked.filter(found, board__in=with_both))
+    if not (with_parked := list(parked.values_list("board", flat=True).distinct())):
+        return ()
+    asked_for = Card.objects.filter(_ASKED_FOR)
+    across = Dependency.objects.filter(from_board__in=Board.objects.filter(owner_id=owner_id).values("id")).values(
+        "board"
+    )
+    wanted = Exists(asked_for.filter(board=OuterRef("id"))) | Q(id__in=across)
+    with_both = set(Board.objects.filter(wanted, id__in=with_parked).values_list("id", flat=True))
+    blocks = Exists(Dependency.objects.filter(Exists(asked_for.filter(id=OuterRef("card"))), blocker=OuterRef("pk")))
+    at_gates = ordering.at_gates((board.id, board.gate) for board in boards if board.id in with_both)
+    behind = Exists(asked_for.filter(board=OuterRef("board"), stage__gt=OuterRef("stage")))
+    return _first(parked.filter(blocks | at_gates & behind, board__in=with_both))
 
 
 def _failing_branches(boards: list[BoardState]) -> Iterator[Item]:

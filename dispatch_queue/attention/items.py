@@ -1,11 +1,10 @@
-from dataclasses import dataclass
+from typing import NamedTuple
 
 #: The list shows this many of each kind.
 MOST = 100
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     kind: str
     #: The same for as long as it is the same trouble.
     key: str

@@ -1,5 +1,6 @@
 """Cards that are ready, and that nobody will come for."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from django.db.models import Q
 
 from boards.eligibility import listed
 from boards.models import Card, Kind, Run
+from boards.models.card import LANE_BASE
 from dispatch_queue.attention.items import MOST, Item
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import explain, snapshot
@@ -42,11 +44,11 @@ def without_reviewer(config: Config, boards: list[BoardState], agents: list[Agen
     """Matches the cards that wait for an agent's review which will not come."""
     staffed = {board.id: board for board in boards if board.reviewers}
     waiting = Card.objects.filter(board__in=staffed, status="in_review", awaits_reviewer=True)
-    found = Q(pk__in=[])
+    found, granted = Q(pk__in=[]), _by_board(agents)
     for board_id, barred in waiting.values_list("board", "barred").distinct():
         board = staffed[board_id]
         dispatched = config.enabled and snapshot.in_config(config, board)
-        if not dispatched or _trouble(config, board, 0, snapshot.reviewers(board, barred, agents), now):
+        if not dispatched or _trouble(config, board, 0, snapshot.reviewers(board, barred, granted[board_id]), now):
             found |= Q(board=board_id, barred=barred)
     return found
 
@@ -60,11 +62,12 @@ def _lanes(config: Config, boards: dict[int, BoardState], agents: list[AgentStat
     offered = {row[1:]: row[0] for row in offers.values_list("card", "board", "card__stage", "card__lane")}
     lanes = [(board.id, stage, lane) for board in boards.values() for stage, lane in board.lanes]
     troubles: dict[tuple[int, int], _Trouble] = {}
-    heads = []
+    heads, granted, by_id = [], _by_board(agents), {agent.id: [agent] for agent in agents}
     for board_id, stage, lane in (*lanes, *offered):
         if len(troubles) >= MOST or (board_id, lane) in troubles:
             continue
-        if trouble := _trouble(config, boards[board_id], lane, agents, now):
+        among = by_id.get(lane // LANE_BASE) or granted[board_id]
+        if trouble := _trouble(config, boards[board_id], lane, among, now):
             troubles[board_id, lane] = trouble
             queued = Q(board=board_id, stage=stage, lane=lane, candidate=True, offered=False)
             which = Q(id=offered[board_id, stage, lane]) if (board_id, stage, lane) in offered else queued
@@ -75,6 +78,14 @@ def _lanes(config: Config, boards: dict[int, BoardState], agents: list[AgentStat
             kind, cause, words, cure = trouble
             detail = words.replace("{cards}", f"'{f'{key} {title}'.strip()}' or cards like it", 1)
             yield Item(kind, f"{kind}:{board_id}:{lane}", detail, boards[board_id].slug, card_id, None, cure, cause)
+
+
+def _by_board(agents: list[AgentState]) -> defaultdict[int, list[AgentState]]:
+    granted = defaultdict(list)
+    for agent in agents:
+        for board_id in agent.boards:
+            granted[board_id].append(agent)
+    return granted
 
 
 def _trouble(config: Config, board: BoardState, lane: int, agents: list[AgentState], now: datetime) -> _Trouble | None:
@@ -88,7 +99,7 @@ def _trouble(config: Config, board: BoardState, lane: int, agents: list[AgentSta
         words = "No agent can take {cards}. Those that may are not among the config's agents."
         return _Trouble("no_agent", "agent_not_in_config", words, "Add one of them to the config's agents.")
     stopped = [agent for agent in takers if agent.unavailable == "paused" and not agent.paused_until]
-    others = [agent for agent in takers if agent not in stopped]
+    others = [agent for agent in takers if agent.unavailable != "paused" or agent.paused_until]
     if not config.enabled or any(_will_come(config, agent, now) for agent in others):
         return None
     if others:

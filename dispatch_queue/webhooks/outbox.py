@@ -120,7 +120,7 @@ def note_failed(message: Message, error: str, retry_after: int = 0) -> None:
     this_try.update(sending=False, due_at=due_at, error=error)
 
 
-def failing(owner_id: int) -> Iterator[Item]:
+def failing(owner_id: int, *_: object) -> Iterator[Item]:
     for hook in sql.rows(_FAILING, owner=owner_id):
         detail = f"{f'The webhook of {hook.name}' if hook.name else 'The notification webhook'} fails. {hook.error}"
         yield Item("webhook_failing", f"webhook_failing:{hook.agent_id or 'notices'}", detail, agent=hook.name)
