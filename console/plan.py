@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from boards.models import CLOSED, UNGATED, Board, Card, Dependency, Order
@@ -44,11 +44,10 @@ def picture(board: Board, gate: int | None) -> Picture:
         by_stage[card.stage].append(card)
     if board.order == Order.PRIORITY:
         return Picture([Step(f"Step {n}", None, [row]) for n, row in enumerate(_rows(cards), 1)], is_partial)
-    if board.order == Order.SEQUENTIAL:
-        return Picture([Step(f"No. {stage}", stage, _rows(some)) for stage, some in by_stage.items()], is_partial)
-    totals = counts(board.owner_id, [board], by="stage")
+    is_waves = board.order == Order.WAVES
+    word, totals = ("Wave", counts(board.owner_id, [board], by="stage")) if is_waves else ("No.", {})
     steps = [
-        Step("Any time" if stage == UNGATED else f"Wave {stage}", stage, _rows(some), totals[stage])
+        Step("Any time" if stage == UNGATED else f"{word} {stage}", stage, _rows(some), totals.get(stage))
         for stage, some in by_stage.items()
     ]
     return Picture(steps, is_partial)
@@ -56,7 +55,9 @@ def picture(board: Board, gate: int | None) -> Picture:
 
 def _cards(board: Board, gate: int | None) -> tuple[list[Card], bool]:
     """In the board's order. Of a large plan, those that are next, after a few that came just before."""
-    cards = Card.objects.filter(board=board).only(*BRIEF, "stage").order_by("stage", "position")
+    # Only waves differ from the order of positions, which has an index.
+    order = ("stage", "position") if board.order == Order.WAVES else ("position",)
+    cards = Card.objects.filter(board=board).only(*BRIEF, "stage").order_by(*order)
     if len(found := list(cards[: MOST_CARDS + 1])) <= MOST_CARDS:
         return found, False
     if gate is None:
@@ -68,6 +69,11 @@ def _cards(board: Board, gate: int | None) -> tuple[list[Card], bool]:
 def _rows(cards: list[Any]) -> list[list[Card]]:
     ids = {card.id for card in cards}
     blockers = {card.id: [one.id for one in card.blockers if one.id in ids] for card in cards}
+    try:
+        TopologicalSorter(blockers).prepare()
+    except CycleError:
+        # Only a cycle of unfinished cards is refused, so each that is left has a finished card in it.
+        blockers |= {card.id: [] for card in cards if card.status in CLOSED}
     depth: dict[str, int] = {}
     for card_id in TopologicalSorter(blockers).static_order():
         depth[card_id] = 1 + max((depth[one] for one in blockers[card_id]), default=-1)

@@ -2,10 +2,20 @@
 
 from typing import NamedTuple
 
-from django.db.models import Q
 from django.urls import reverse
 
 from boards.models import Card, Hold, Outcome
+from core import sql
+
+# No index has this order, so one reading of the column must do.
+_NEIGHBOURS = """
+WITH alike AS (
+    SELECT id, updated_at, (updated_at, id) < (%(at)s, %(id)s::text) AS earlier FROM boards_card
+    WHERE board_id = %(board)s::bigint AND status = %(status)s::text AND id <> %(id)s::text)
+SELECT (SELECT id FROM alike WHERE earlier ORDER BY updated_at DESC, id DESC LIMIT 1) AS previous,
+       (SELECT id FROM alike WHERE NOT earlier ORDER BY updated_at, id LIMIT 1) AS next,
+       count(*) FILTER (WHERE earlier) + 1 AS place, count(*) + 1 AS total FROM alike
+"""
 
 
 class Neighbours(NamedTuple):
@@ -18,11 +28,9 @@ class Neighbours(NamedTuple):
 def neighbours(card: Card) -> Neighbours | None:
     if card.status not in ("in_review", "done"):
         return None
-    alike = Card.objects.filter(board=card.board_id, status=card.status).order_by("updated_at", "id")
-    ids = alike.values_list("id", flat=True)
-    is_earlier = Q(updated_at__lt=card.updated_at) | Q(updated_at=card.updated_at, id__lt=card.id)
-    earlier, later = ids.filter(is_earlier), ids.exclude(is_earlier).exclude(id=card.id)
-    return Neighbours(earlier.last(), later.first(), earlier.count() + 1, alike.count())
+    return sql.typed(Neighbours, _NEIGHBOURS, board=card.board_id, status=card.status, at=card.updated_at, id=card.id)[
+        0
+    ]
 
 
 def after(card: Card) -> str:

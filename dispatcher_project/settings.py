@@ -82,6 +82,8 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.failures.DatabaseDown",
 ]
+# A form sends each ticked agent twice: as it is, and as it was shown.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
 CSRF_FAILURE_VIEW = "console.failures.csrf_failure"
 ROOT_URLCONF = "dispatcher_project.urls"
 TEMPLATES = [

@@ -44,7 +44,8 @@ def name_filter(name: str, model: Any, path: str) -> type[Filter]:
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
             self.own = visible(request, model)
-            return self.own.order_by(known_as).values_list(known_as, "name")[:MOST_CHOICES]
+            rows = self.own.order_by(known_as).values_list(known_as, "name")[:MOST_CHOICES]
+            return [(value, label or value) for value, label in rows]
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
             if not self.value():

@@ -13,7 +13,7 @@ from agents.models import Agent, Record
 from audit.models import Entry
 from boards.models import Board, Card, Comment, Dependency, Kind, Outcome, Run
 from console.admin.base import Screen, column
-from console.admin.filters import choice_filter, name_filter
+from console.admin.filters import Filter, choice_filter, name_filter
 from console.columns import BRIEF
 from console.templatetags import console as show
 from console.views.audit import audit_log
@@ -68,6 +68,18 @@ class RunScreen(OfCards):
         return show.took(run)
 
 
+class ByCard(Filter):
+    """A card's page links here, so it is offered only once it is set."""
+
+    title = parameter_name = column = "card"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [(self.value(), self.value())]
+
+    def has_output(self) -> bool:
+        return bool(self.value())
+
+
 @admin.register(Comment)
 class CommentScreen(OfCards):
     about = "What people and agents have said on cards."
@@ -75,6 +87,7 @@ class CommentScreen(OfCards):
     list_display = ("of_card", "by", "said", "when")
     by = column("By", "author", show.who)
     when = column("When", "created_at", show.ago)
+    list_filter = (ByCard,)
     search_fields = ("body",)
     ordering = ("-id",)
 

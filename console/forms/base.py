@@ -9,11 +9,16 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from unfold import widgets
 
 from agents.tokens import Caller
 from boards import access
 from core.errors import Refusal
+
+_TICK = '<div><label><input type="checkbox" name="{}" value="{}"{}> {}</label></div>'
 
 
 class Switch(forms.BooleanField):
@@ -70,6 +75,14 @@ class Choice(forms.ChoiceField):
 class Ticks(forms.CheckboxSelectMultiple):
     def __init__(self) -> None:
         super().__init__({"class": "ticks"})
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        """Django draws each box with three templates, which takes half a second for a thousand agents."""
+        ticked = set(self.format_value(value) or ())
+        boxes = ((name, one, " checked" * (str(one) in ticked), label) for one, label in self.choices)
+        return format_html(
+            "<div{}>{}</div>", flatatt(self.build_attrs(self.attrs, attrs)), format_html_join("", _TICK, boxes)
+        )
 
 
 class Moment(forms.DateTimeField):

@@ -44,7 +44,7 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         .order_by("-started_at")[:SHOWN]
     )
     latest_change = next((run for run in runs if run.has_diff), None)
-    dependents = list(related.filter(dependencies__blocker=card).exclude(id=card.parent_id or "")[:SHOWN])
+    dependents = list(related.filter(dependencies__blocker=card).exclude(id=card.parent_id or "")[: SHOWN + 1])
     return page(
         request,
         "card",
@@ -66,7 +66,8 @@ def detail(request: HttpRequest, card_id: str) -> TemplateResponse:
         asked_in=reviewing.asked_in(card),
         comments=comments[:SHOWN][::-1],
         has_older_comments=len(comments) > SHOWN,
-        blockers=related.filter(dependents__card=card).exclude(parent=card)[:SHOWN],
+        blockers=related.filter(dependents__card=card).exclude(parent=card)[: SHOWN + 1],
+        most_related=SHOWN,
         parent=related.filter(id=card.parent_id or "-").first(),
         subtasks=subtasks,
         subtasks_done=sum(one.status in CLOSED for one in subtasks),

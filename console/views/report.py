@@ -35,15 +35,16 @@ def morning(request: HttpRequest, slug: str) -> TemplateResponse:
     period = request.GET["period"] if request.GET.get("period") in PERIODS else ""
     last_look = _look(request, board, now)
     since = now - _LENGTHS[period] if period in _LENGTHS else None if period else last_look
-    found = report(caller_of(request), board, since)
-    lists = {name: found[name][:SHOWN] for name in ("in_review", "questions")}
-    lists |= {name: found[name][-SHOWN:] for name in ("landed", "failures")}
-    _add_checks([*lists["landed"], *lists["in_review"]])
-    _add_teamwork([*lists["landed"], *lists["in_review"], *lists["questions"]])
-    lists["in_review"].sort(key=lambda card: card.get("awaits_reviewer", False))
+    found = report(caller_of(request), board, since, SHOWN)
+    _add_checks([*found["landed"], *found["in_review"]])
+    _add_teamwork([*found["landed"], *found["in_review"], *found["questions"]])
+    found["in_review"].sort(key=lambda card: card.get("awaits_reviewer", False))
     costs = found["cost_by_agent"]
+    # The board's own reviews and questions have their lists.
     others = [
-        one for one in found["needs_a_person"] if one["kind"] not in ("review", "question") or one["cause"] == "bus"
+        one
+        for one in found["needs_a_person"]
+        if one["kind"] not in ("review", "question") or one["cause"] == "bus" or one["board"] != board.slug
     ]
     return page(
         request,
@@ -53,7 +54,8 @@ def morning(request: HttpRequest, slug: str) -> TemplateResponse:
         drawn=now.isoformat(),
         period=period,
         periods=PERIODS,
-        report=found | lists,
+        report=found,
+        costliest=sorted(costs, key=lambda one: -(one["cost"] or 0))[:SHOWN],
         progress=columns.counts(board.owner_id, [board])[board.pk],
         needs=[needs.with_cure(caller_of(request), one) for one in others],
         total={name: sum(one[name] or 0 for one in costs) for name in ("cost", "tokens")},
