@@ -167,17 +167,8 @@ class Run:
             row(*await asyncio.to_thread(measure, self.instance))
 
     async def survey(self) -> None:
-        found = []
-        for cards in (1000, max(1000, self.size(100_000))):
-            async with self.stage() as stage:
-                found.append(await survey.seconds_by_call(stage, cards))
-        for call, small in found[0].items():
-            large = found[1][call]
-            row(
-                f"{call}, 1,000 and {cards:,} cards",
-                f"{small * 1000:,.0f} and {large * 1000:,.0f} ms",
-                f"{large / small:.1f} times",
-            )
+        for cells in await asyncio.to_thread(survey.rows, self.size(100)):
+            row(*cells)
 
     async def scaling(self) -> None:
         found = {}
