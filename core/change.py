@@ -78,7 +78,8 @@ FROM jsonb_array_elements(%(entries)s::jsonb) WITH ORDINALITY AS entries(e, n)
 _REPEAT = """
 INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
 SELECT %(owner)s::int, %(now)s::timestamptz + (%(earlier)s::int + n - 1) * interval '1 microsecond',
-       %(actor)s, %(action)s, %(board)s, card, %(changes)s::jsonb
+       %(actor)s, %(action)s, %(board)s, card,
+       coalesce(%(changes)s::jsonb || (%(own)s::jsonb -> card), %(changes)s::jsonb)
 FROM unnest(string_to_array(%(cards)s, ' ')) WITH ORDINALITY AS cards(card, n)
 """
 _ENTRIES_PER_WRITE = 5000
@@ -161,11 +162,14 @@ class Change:
             self._write_entries()
         self._entries.append((actor or self.actor, action, board, card, changes or {}))
 
-    def record_alike(self, card_ids: list[str]) -> None:
-        """Records for each of these cards what was just recorded for another."""
+    def record_alike(self, card_ids: list[str], own: str = "{}") -> None:
+        """Records for each of these cards what was just recorded for another.
+
+        `own` is a JSON object that gives, by id, the changes in which a card differs.
+        """
         actor, action, board, _, changes = self._entries[-1]
         self._write_entries()
-        entry = {"actor": actor, "action": action, "board": board, "changes": sql.as_json(changes)}
+        entry = {"actor": actor, "action": action, "board": board, "changes": sql.as_json(changes), "own": own}
         self._written += sql.execute(
             _REPEAT, owner=self.owner_id, now=self.now, earlier=self._written, cards=" ".join(card_ids), **entry
         )
