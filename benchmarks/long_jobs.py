@@ -1,6 +1,5 @@
-"""What long jobs cost, and how long their owner's own dispatch stalls meanwhile."""
+"""What long jobs cost."""
 
-import asyncio
 import sys
 import time
 from collections.abc import Callable
@@ -12,9 +11,8 @@ from typing import Any
 
 import psutil
 
-from benchmarks.stage import PAUSE, Stage
+from benchmarks.stage import Stage
 from benchmarks.throughput import backlog
-from benchmarks.wire import Wire
 from tests.support.instance import Instance
 
 Job = Callable[[], object]
@@ -66,18 +64,3 @@ def _cpu_seconds(stage: Stage) -> float:
         with suppress(psutil.Error):
             seconds += sum(process.cpu_times()[:4])  # Its own, and that of its children which have ended.
     return seconds
-
-
-async def longest_stall(stage: Stage, worker: Wire, job: Job) -> tuple[float, float]:
-    """The seconds of the slowest card to be made, claimed and completed on the board "beside", and of the job."""
-    began, longest = time.perf_counter(), 0.0
-    running = asyncio.create_task(asyncio.to_thread(job))
-    while not running.done():
-        asked = time.perf_counter()
-        await stage.api.post("cards", board="beside", title="A card", labels=["claimable"])
-        claim = await worker.post("me/next", wait=50)
-        await worker.post(f"cards/{claim['card']['id']}/complete", run=claim["run"])
-        longest = max(longest, time.perf_counter() - asked)
-        await asyncio.sleep(PAUSE)
-    await running
-    return longest, time.perf_counter() - began

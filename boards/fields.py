@@ -40,7 +40,8 @@ def ref_of(label: str) -> str | None:
 
 def refs_of(card: Card) -> list[str]:
     """The ids and keys, in lower case, that the card's labels say it waits for."""
-    return list(dict.fromkeys(filter(None, map(ref_of, card.folded_labels))))
+    refs = [label[len(BLOCKED_ON) :].strip() for label in card.folded_labels if label.startswith(BLOCKED_ON)]
+    return list(dict.fromkeys(filter(None, refs)))
 
 
 def follow_keys(labels: Iterable[str], new_keys: Mapping[str, str], slug: str, *, same_board: bool) -> list[str]:

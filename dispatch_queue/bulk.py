@@ -58,7 +58,7 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
 
 @contextmanager
 def _long_change(caller: Caller, progress: Progress) -> Iterator[Change]:
-    with change(caller.owner_id, caller.actor, long=True, lock_later=True) as current:
+    with change(caller.owner_id, caller.actor, long=True) as current:
         current.progress = progress
         yield current
         progress("Checking", 0, None)
@@ -76,18 +76,19 @@ def _on_cards(current: Change, kind: str, arguments: Arguments, chosen: QuerySet
     if kind == "rerun" and not (arguments.get("cards") or "ids" in arguments):
         # Their questions are over, so an agent would be paid to answer nobody.
         chosen = chosen.exclude(kind=Kind.ANSWER)
-    ids = list(chosen.order_by("created_at").values_list("id", flat=True))
     if kind == "delete":
-        return {"changed": bulk.delete(current, ids)}
+        return {"changed": bulk.delete(current, chosen)}
     verbs: dict[str, bulk.Verb] = {
         "hold": partial(operator_actions.hold, reason=arguments.get("reason", "")),
         "resume": operator_actions.resume,
         "rerun": operator_actions.rerun,
         "edit": partial(_edit, arguments=arguments),
     }
-    by_label = arguments.get("add_labels") or arguments.get("remove_labels")
-    in_groups = not by_label and bulk.OWN_FIELDS.isdisjoint(arguments.get("set", ()))
-    return {"changed": bulk.apply(current, ids, verbs[kind], in_groups=in_groups)}
+    labels = [*arguments.get("add_labels", ()), *arguments.get("remove_labels", ())]
+    # A label that is both removed and added moves to the end, past those that each card has of its own.
+    plain = [label for label in fields.tidy_labels(labels) if fields.ref_of(label) is None]
+    in_groups = len(plain) == len(labels) and bulk.OWN_FIELDS.isdisjoint(arguments.get("set", ()))
+    return {"changed": bulk.apply(current, chosen, verbs[kind], in_groups=in_groups, relabels=bool(labels))}
 
 
 def _new_labels(arguments: Arguments) -> list[str]:

@@ -90,13 +90,13 @@ def _derive_again(change: Change, board: Board, old_rules: list[routing.Rule]) -
 def delete_board(change: Change, board: Board) -> None:
     locking.lock_for(change, board.cards.all())
     running = Run.objects.filter(board=board, ended_at=None).values("card")
-    idle = bulk.delete(change, list(board.cards.exclude(id__in=running).values_list("id", flat=True)), with_board=True)
+    idle = bulk.delete(change, board.cards.exclude(id__in=running), with_board=True)
     Run.objects.filter(owner_id=change.owner_id, board=board).exclude(ended_at=None).update(board=None)
     # The rest reaches beyond the board, to agents and the bus.
     change.lock()
     board_deleting.send(Board, change=change, board=board)
     runs.end_where(change, Q(board=board), "The board was deleted.")
-    rest = bulk.delete(change, list(board.cards.values_list("id", flat=True)), with_board=True)
+    rest = bulk.delete(change, board.cards.all(), with_board=True)
     change.record("board.deleted", {"cards": idle + rest}, board=board.slug)
     Run.objects.filter(owner_id=change.owner_id, board=board).update(board=None)
     dependencies.board_emptied(board)

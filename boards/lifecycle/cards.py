@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from operator import attrgetter
 from os.path import commonprefix
 from typing import Any
 
@@ -13,6 +14,7 @@ from boards import derived, fields
 from boards.importers import deleted
 from boards.lifecycle import dependencies, families, rows, runs, updates
 from boards.lifecycle.deferred_checks import deferred_checks
+from boards.lifecycle.dependencies import IDS
 from boards.models import CLOSED, HANDED_IN, WAITING, Board, Card, Comment, Hold, Order, Run
 from core import sql
 from core.batches import batched
@@ -32,40 +34,40 @@ _COUNTS_RESET: Fields = {
 FRESH_START: Fields = {"hold": "", "hold_reason": "", "attempts": 0, "due_at": None, **_COUNTS_RESET}
 _SET_BY_THE_SERVER = ("kind", "depth", "answer_by")
 _UNAUDITED = frozenset({"source", "due_at", "failed_by", "returns_to", "last_run", "claimed_by_id", *_COUNTS_RESET})
+# What `_finish` may change in an edit that does not name it.
+_WORKED_OUT = ("due_at", *derived.COLUMNS)
+_worked_out = attrgetter(*_WORKED_OUT)
 _PIN_NEEDS_AGENT = "To pin a card, give its assignee."
 _LAST_POSITION = """
 SELECT coalesce((SELECT position FROM boards_card WHERE board_id = %(board)s::bigint
                  ORDER BY position DESC LIMIT 1), 0) AS position
 """
-_DELETE = """
-WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY(%(ids)s::text[])),
-     runs AS (UPDATE boards_run SET card_id = NULL, result = '', answer = '' WHERE card_id = ANY(%(ids)s::text[])
-              RETURNING id),
+_DELETE = f"""
+WITH comments AS (DELETE FROM boards_comment WHERE card_id = ANY({IDS})),
+     runs AS (UPDATE boards_run SET card_id = NULL, result = '', answer = '' WHERE card_id = ANY({IDS}) RETURNING id),
      evidence AS (DELETE FROM boards_evidence WHERE run_id = ANY(ARRAY(SELECT id FROM runs))),
      updates AS (DELETE FROM boards_update WHERE run_id = ANY(ARRAY(SELECT id FROM runs))),
-     orphans AS (UPDATE boards_card SET parent_id = NULL
-                 WHERE parent_id = ANY(%(ids)s::text[]) AND id <> ALL(%(ids)s::text[])),
+     orphans AS (UPDATE boards_card SET parent_id = NULL WHERE parent_id = ANY({IDS}) AND id <> ALL({IDS})),
      logs AS (DELETE FROM boards_logline WHERE run_id = ANY(ARRAY(SELECT id FROM runs)))
-DELETE FROM boards_card WHERE id = ANY(%(ids)s::text[])
+DELETE FROM boards_card WHERE id = ANY({IDS})
+"""
+_NAMES = f"""
+SELECT id, key, title, (SELECT slug FROM boards_board WHERE id = board_id) FROM boards_card WHERE id = ANY({IDS})
 """
 
 
-def create_cards(
-    change: Change, board: Board, cards: Sequence[Card], *, audit_each: bool = True, ages: Sequence[int] = ()
-) -> None:
+def create_cards(change: Change, board: Board, cards: Sequence[Card]) -> None:
     """Stores unsaved cards, in this order of age. One with an assignee is pinned; one with no position goes last.
 
-    Cards of one call may wait for each other in any order. Without `audit_each`, the caller records the batch.
-    Where one change makes several calls, `ages` numbers each card among them all, from the oldest.
+    Cards of one call may wait for each other in any order.
     """
     last_position = sql.row(_LAST_POSITION, board=board.pk).position
-    for card, card_id, number in zip(cards, new_ids("tsk", len(cards)), ages or range(len(cards)), strict=True):
+    for number, (card, card_id) in enumerate(zip(cards, new_ids("tsk", len(cards)), strict=True)):
         if card.position is None:
             card.position = last_position + 1
         last_position = max(last_position, card.position)
         prepare(change, board, card, card_id, number)
-        if audit_each:
-            record_creation(change, board, card)
+        record_creation(change, board, card)
     links = dependencies.resolve(board, cards)
     rows.insert(cards)
     adopters = dependencies.adopt(board, cards)
@@ -83,7 +85,7 @@ def prepare(change: Change, board: Board, card: Card, card_id: str, age: int) ->
     card.created_at = card.updated_at = change.now + timedelta(microseconds=age)
     if card.pinned and card.assignee_id is None:
         raise Invalid(_PIN_NEEDS_AGENT)
-    card.pinned = card.assignee_id is not None
+    card.pinned, card.labels = card.assignee_id is not None, fields.tidy_labels(card.labels)
     _finish(change, card, board)
 
 
@@ -143,23 +145,33 @@ def each(cards: QuerySet[Card]) -> Iterable[Card]:
         yield from Card.objects.filter(id__in=ids).defer("body", "source").order_by("created_at")
 
 
-def delete_cards(change: Change, cards: Iterable[Card], *, with_board: bool = False) -> None:
-    for batch in batched(cards, BATCH):
-        ids = [card.id for card in batch]
-        going = set(ids)
-        running = Run.objects.filter(owner_id=change.owner_id, ended_at=None).values_list("card", flat=True)
-        runs.end_where(change, Q(card__in=going.intersection(running)), "The card was deleted.")
+def running(change: Change) -> set[str]:
+    """The ids of the owner's cards that are offered or claimed."""
+    return set(Run.objects.filter(owner_id=change.owner_id, ended_at=None).values_list("card", flat=True))
+
+
+def delete_cards(change: Change, cards: Iterable[Card]) -> None:
+    delete_by_id(change, [card.id for card in cards])
+
+
+def delete_by_id(change: Change, card_ids: Sequence[str], *, with_board: bool = False) -> None:
+    live = running(change)
+    # Otherwise each batch would unblock the cards of later ones, only for them to be deleted too.
+    for ids in batched(card_ids, BATCH):
         dependencies.forget(ids)
+    # Running cards come last, since a heartbeat has to wait for the change that has ended its run.
+    for number, ids in enumerate(batched(sorted(card_ids, key=live.__contains__), BATCH)):
+        change.progress("Deleting", number * BATCH, len(card_ids))
+        going = set(ids)
+        runs.end_where(change, Q(card__in=going & live), "The card was deleted.")
         dependencies.recount(dependencies.disown(ids, by_id_too=True))
         if not with_board:
             relatives = families.follow_ups(families.related(ids), deleted=True)
             edit_cards(change, [(card, wanted) for card, wanted in relatives if card.id not in going])
             deleted.remember(ids)
-            slugs = dict(Board.objects.filter(id__in={card.board_id for card in batch}).values_list("id", "slug"))
-            for card in batch:
-                changes = {"key": card.key, "title": card.title}
-                change.record("card.deleted", changes, board=slugs[card.board_id], card=card.id)
-        sql.execute(_DELETE, ids=ids)
+            for card in sql.rows(_NAMES, ids=" ".join(ids)):
+                change.record("card.deleted", {"key": card.key, "title": card.title}, board=card.slug, card=card.id)
+        sql.execute(_DELETE, ids=" ".join(ids))
     change.frees_work = True
 
 
@@ -171,7 +183,7 @@ def comment(change: Change, card: Card, body: str) -> Comment:
 
 
 def _finish(change: Change, card: Card, board: Board) -> None:
-    card.key, card.labels = card.key.strip(), fields.tidy_labels(card.labels)
+    card.key = card.key.strip()
     if card.not_before and card.not_before > (card.due_at or change.now):
         card.due_at = card.not_before
     derived.derive(card, board)
@@ -252,7 +264,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
         i for card, wanted in edits if "assignee_id" in wanted for i in (card.assignee_id, wanted["assignee_id"])
     }
     names = dict(Agent.objects.filter(id__in=[one for one in agent_ids if one]).values_list("id", "name"))
-    columns = {"updated_at", "due_at", "labels", "key", *derived.COLUMNS}
+    columns, before = {"updated_at"}, [_worked_out(card) for card, _ in edits]
     relabelled, rekeyed, opened_or_closed, count = [], [], [], 0
     for card, wanted in edits:
         refs, key, stage, closed = fields.refs_of(card), card.folded_key, card.stage, card.status in CLOSED
@@ -273,6 +285,9 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
             card.updated_at = change.now
             change.record(action, _audited(changes, names), board=board.slug, card=card.id)
             count += 1
+    # One column's values at a time, before and after.
+    old, new = zip(*before, strict=True), zip(*(_worked_out(card) for card, _ in edits), strict=True)
+    columns.update(name for name, was, now in zip(_WORKED_OUT, old, new, strict=True) if was != now)
     rows.update([card for card, _ in edits], columns)
 
     relinked = dependencies.disown([card.id for card in rekeyed], by_id_too=False) | dependencies.adopt(board, rekeyed)

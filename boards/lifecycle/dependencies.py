@@ -12,6 +12,9 @@ from core import sql
 #: A row of `Dependency`: card, board, ref, blocker and from_board.
 Link = tuple[str, int, str, str | None, int | None]
 
+#: Card ids, as one text with spaces between. The driver is slow to send a long list, and PostgreSQL to plan for one.
+IDS = "ARRAY(SELECT string_to_table(%(ids)s, ' '))"
+
 # The cards of a board that answer to `ref`; an id wins over a key that looks like one, so it comes first.
 # Only the key's own index can serve the row comparison. With plain equality, a board that is newer than the statistics
 # looks empty, and PostgreSQL would read all of it for each ref.
@@ -32,9 +35,9 @@ WHERE board_id = %(board)s::bigint AND blocker_id IS NULL
   AND ref = ANY(ARRAY(SELECT jsonb_object_keys(%(by_key)s::jsonb)))
 RETURNING card_id
 """
-_DISOWN = """
+_DISOWN = f"""
 UPDATE boards_dependency SET blocker_id = NULL
-WHERE blocker_id = ANY(%(ids)s::text[]) AND (ref <> blocker_id OR %(by_id_too)s) RETURNING card_id
+WHERE blocker_id = ANY({IDS}) AND (ref <> blocker_id OR %(by_id_too)s) RETURNING card_id
 """
 _DEPENDENTS = "SELECT DISTINCT card_id FROM boards_dependency WHERE blocker_id = ANY(%(ids)s::text[])"
 _OPEN_BLOCKERS = f"""(
@@ -176,7 +179,7 @@ def store(links: Sequence[Link]) -> None:
 def forget(card_ids: Collection[str]) -> None:
     """Drops what these cards wait for."""
     if card_ids:
-        sql.execute("DELETE FROM boards_dependency WHERE card_id = ANY(%(ids)s::text[])", ids=list(card_ids))
+        sql.execute(f"DELETE FROM boards_dependency WHERE card_id = ANY({IDS})", ids=" ".join(card_ids))
 
 
 def adopt(board: Board, cards: Sequence[Card]) -> set[str]:
@@ -199,7 +202,8 @@ def _adopt(board: Board, by_key: dict[str, str]) -> set[str]:
 
 def disown(card_ids: Collection[str], *, by_id_too: bool) -> set[str]:
     """Makes refs to these cards' keys unknown again. Returns the cards that waited for them."""
-    return {row.card_id for row in sql.rows(_DISOWN, ids=list(card_ids), by_id_too=by_id_too)} if card_ids else set()
+    found = sql.rows(_DISOWN, ids=" ".join(card_ids), by_id_too=by_id_too) if card_ids else ()
+    return {row.card_id for row in found}
 
 
 def dependents(card_ids: Collection[str]) -> set[str]:

@@ -1,14 +1,17 @@
 from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import migrations, models
 
 # These do the work of two foreign keys, a statement at a time. Row by row, it was a seventh of the time of an import,
-# and a third of that of deleting a board. Locks on the owner or board keep their writers apart.
+# and a third of that of deleting a board. They lock as foreign keys do: whichever of a write and a delete comes second
+# waits for the first to end, and then sees what it did.
 CHECKS = """
 CREATE FUNCTION boards_dependencies_written() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
     IF EXISTS (SELECT FROM (SELECT card_id FROM written UNION SELECT blocker_id FROM written) named(id)
-               WHERE id IS NOT NULL AND (SELECT true FROM boards_card WHERE id = named.id) IS NULL) THEN
+               WHERE id IS NOT NULL AND (SELECT true FROM boards_card WHERE id = named.id FOR KEY SHARE) IS NULL) THEN
         RAISE foreign_key_violation USING MESSAGE = 'A dependency names a card that does not exist.';
     END IF;
     RETURN NULL;
@@ -29,8 +32,15 @@ END $$;
 CREATE TRIGGER deleted AFTER DELETE ON boards_card REFERENCING OLD TABLE AS deleted
     FOR EACH STATEMENT EXECUTE FUNCTION boards_cards_deleted();
 """
-# For dispatch_queue.filters. It leaves out the labels that most cards have, so most writes of a card never touch it.
-# Each search reads the whole pending list, so that is kept short.
+# Django's foreign keys would let a deleted card's id come back before the commit, which takes a second look-up a card.
+RESTRICT = """
+ALTER TABLE {table} DROP CONSTRAINT {name}, ADD CONSTRAINT {name}
+    FOREIGN KEY (card_id) REFERENCES boards_card ON DELETE RESTRICT DEFERRABLE INITIALLY DEFERRED
+"""
+CARD_KEYS = {
+    "boards_comment": "boards_comment_card_id_27f001a1_fk_boards_card_id",
+    "boards_run": "boards_run_card_id_aab5be63_fk_boards_card_id",
+}
 LABELS = """
 CREATE FUNCTION boards_indexed_labels(labels text[]) RETURNS text[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE label text; kept text[];
@@ -42,8 +52,6 @@ BEGIN
     END LOOP;
     RETURN kept;
 END $$;
-CREATE INDEX card_by_label ON boards_card USING gin (boards_indexed_labels(folded_labels))
-    WITH (gin_pending_list_limit = 256) WHERE boards_indexed_labels(folded_labels) IS NOT NULL;
 """
 
 
@@ -60,7 +68,31 @@ class Migration(migrations.Migration):
         card_link("card", models.CASCADE, "dependencies"),
         card_link("blocker", models.SET_NULL, "dependents", null=True),
         migrations.RunSQL([CHECKS], "DROP FUNCTION boards_dependencies_written, boards_cards_deleted CASCADE"),
-        migrations.RunSQL([LABELS], "DROP FUNCTION boards_indexed_labels CASCADE"),
+        migrations.RunSQL([LABELS], "DROP FUNCTION boards_indexed_labels"),
+        *(
+            migrations.RunSQL(RESTRICT.format(table=table, name=name), migrations.RunSQL.noop)
+            for table, name in CARD_KEYS.items()
+        ),
+        migrations.AddField(
+            "card",
+            "indexed_labels",
+            models.GeneratedField(
+                expression=models.Func("folded_labels", function="boards_indexed_labels"),
+                output_field=ArrayField(models.TextField()),
+                db_persist=True,
+                null=True,
+            ),
+        ),
+        migrations.AddIndex(
+            "card",
+            GinIndex(
+                fields=["indexed_labels"],
+                condition=models.Q(indexed_labels__isnull=False),
+                gin_pending_list_limit=256,
+                name="card_by_label",
+            ),
+        ),
+        migrations.RemoveIndex("card", "card_pinned"),
         migrations.AddIndex(
             "card",
             models.Index(

@@ -1,7 +1,8 @@
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
-from django.db.models import Case, F, Q, When
+from django.db.models import Case, F, Func, Q, When
 from django.utils import timezone
 
 from agents.models import Agent
@@ -165,6 +166,13 @@ class Card(models.Model):
         output_field=models.IntegerField(),
         db_persist=True,
     )
+    # Without `claimable` and `blocked-on:` labels, and null if none is left, so most cards stay out of `card_by_label`.
+    indexed_labels = models.GeneratedField(
+        expression=Func("folded_labels", function="boards_indexed_labels"),
+        output_field=ArrayField(models.TextField()),
+        db_persist=True,
+        null=True,
+    )
 
     class Meta:
         constraints = [
@@ -191,8 +199,13 @@ class Card(models.Model):
                 condition=Q(status__in=WAITING) & (Q(claimable=False) | Q(returns_to__isnull=False) | Q(pauses__gt=0)),
                 name="card_stalling",
             ),
-            models.Index(fields=["assignee"], condition=Q(pinned=True), name="card_pinned"),
-            # Lists by assignee. A migration adds `card_by_label` for those by label.
+            # Each search reads the whole pending list, so that is kept short.
+            GinIndex(
+                fields=["indexed_labels"],
+                condition=Q(indexed_labels__isnull=False),
+                gin_pending_list_limit=256,
+                name="card_by_label",
+            ),
             models.Index(
                 fields=["assignee", "created_at"], condition=Q(assignee__isnull=False), name="card_by_assignee"
             ),
@@ -223,7 +236,7 @@ def name_of(key: str, title: str) -> str:
 class Dependency(models.Model):
     """One `blocked-on:` label. `blocker` is empty while no card on `board` answers to `ref`."""
 
-    # Triggers check `card` and `blocker`, many rows at once.
+    # Triggers do the work of foreign keys for `card` and `blocker`, many rows at once.
     card = models.ForeignKey(Card, models.CASCADE, related_name="dependencies", db_index=False, db_constraint=False)
     board = models.ForeignKey(Board, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     ref = models.TextField(db_collation="C")

@@ -1,5 +1,5 @@
 from audit.models import Entry
-from boards.lifecycle import cards
+from boards.lifecycle import cards, rows
 from boards.models import Card
 from bus import lifecycle
 from bus.models import Link, Question
@@ -85,8 +85,10 @@ def test_a_row_is_found_by_its_own_words_and_after_its_card_is_deleted(person, o
 
 def test_cards_of_a_large_import_are_found_by_title_and_have_an_origin(person, owner):
     with change(owner.id, "user:owner") as now:
-        made = [Card(title=f"Translate screen {n}") for n in range(1100)]
-        cards.create_cards(now, owner.user.boards.get(), made, audit_each=False)
+        board, made = owner.user.boards.get(), [Card(title=f"Translate screen {n}", position=n) for n in range(1100)]
+        for n, card in enumerate(made):
+            cards.prepare(now, board, card, f"tsk-{n:014}", n)
+        rows.insert(made)
         now.record("cards.created", {"cards": [card.id for card in made]}, board="main")
     owner.steer("hold", {"id": made[0].id})
     assert "owner held Translate screen 0" in person.open("audit/entry/?q=translate screen").text

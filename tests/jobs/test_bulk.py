@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
-from django.db import IntegrityError, connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from agents.models import Agent
@@ -31,11 +31,14 @@ def fill(owner, chance, agent_id):
             "failed_by": chance.choice([[], [agent_id]]),
             "not_before": chance.choice([None, None, None, later]),
             "priority": chance.choice([0, 3]),
-            "last_run": chance.choice(["", "run-earlier"]),
         }
+        labels = chance.sample(["ui", "role:x", "db"], chance.randrange(3)) + ["claimable"] * (chance.random() < 0.8)
         for _ in range(3):
             waits = [f"blocked-on:K{chance.randrange(len(made))}"] if made and chance.random() < 0.3 else []
-            made.append(Card(key=f"K{len(made)}", title="A card", labels=["claimable", *waits], **state))
+            state["last_run"] = chance.choice(["", *[f"run-{len(made)}"] * 3])
+            at, title = chance.randrange(3), chance.choice(["A card", "A card", "A page"])
+            spelt = [chance.choice([label, label.upper()]) for label in labels]
+            made.append(Card(key=f"K{len(made)}", title=title, labels=[*spelt[:at], *waits, *spelt[at:]], **state))
     with change(owner.id, "user:owner") as current:
         cards.create_cards(current, board, made)
 
@@ -48,7 +51,8 @@ def outcome(owner, now, act):
             current.now = now
             count = act(current)
         entries = Entry.objects.filter(id__gt=before).order_by("card", "action")
-        rows = [list(model.objects.order_by("id").values()) for model in (Card, Run, Dependency)]
+        rows = [list(model.objects.order_by("id").values()) for model in (Card, Run)]
+        rows.append(set(Dependency.objects.values_list("card", "board", "ref", "blocker")))
         found = count, current.actions, list(entries.values("actor", "action", "board", "card", "changes")), rows
         transaction.set_rollback(True)
     return found
@@ -62,7 +66,6 @@ def test_a_verb_does_to_cards_in_groups_exactly_what_it_does_to_each(owner, seed
     fill(owner, chance, agent_id)
     ann.next()
     owner.dispatch()
-    ids = list(Card.objects.values_list("id", flat=True))
     edits = [{"priority": 3}, {"assignee_id": None}, {"assignee_id": agent_id}, {"not_before": None}, {"wave": 2}]
     for verb in (
         partial(operator_actions.hold, reason="Later."),
@@ -74,7 +77,34 @@ def test_a_verb_does_to_cards_in_groups_exactly_what_it_does_to_each(owner, seed
         ),
     ):
         singly = outcome(owner, now, lambda current, verb=verb: verb(current, cards.each(Card.objects.all())))
-        assert outcome(owner, now, partial(bulk.apply, card_ids=ids, verb=verb)) == singly
+        assert outcome(owner, now, partial(bulk.apply, chosen=Card.objects.all(), verb=verb)) == singly
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_are_edited_in_groups_exactly_as_on_each_card(owner, seed, monkeypatch):
+    chance, caller, now = random.Random(seed), Caller(owner.id, "owner"), timezone.now()
+    owner.agent("ann"), owner.agent("bob")
+    owner.post(
+        "boards/main/rebalance", routing=[{"label": "ui", "agents": ["ann"]}, {"title": "page", "agents": ["bob"]}]
+    )
+    fill(owner, chance, Agent.objects.first().pk)
+    monkeypatch.setattr(timezone, "now", lambda: now)
+    for add, remove in [
+        (["New", "DB"], []),
+        ([], ["claimable", " Role:X"]),
+        (["role:y", "claimable"], ["db"]),
+        (["ui"], []),
+        ([], ["ui"]),
+        (["db"], ["DB"]),
+        ([], ["blocked-on:K1", "blocked-on:K2"]),
+        (["blocked-on:none"], []),
+    ]:
+        arguments = {"filter": {"board": "main"}, "add_labels": add, "remove_labels": remove, "set": {"priority": 3}}
+        outcomes = []
+        for smallest in (2, 1000):
+            monkeypatch.setattr(bulk, "_SMALLEST_GROUP", smallest)
+            outcomes.append(outcome(owner, now, lambda _, given=arguments: perform(caller, "edit", given)))
+        assert outcomes[0] == outcomes[1]
 
 
 def test_alike_cards_are_held_without_being_read(owner, monkeypatch):
@@ -92,21 +122,6 @@ def test_deleting_many_cards_frees_what_waited_for_them_and_logs_each(owner):
     assert owner.post("cards/delete", filter={"label": ["old"]}) == {"changed": 2}
     assert {entry["card"] for entry in owner.all("audit", action="card.deleted")} == {card["id"] for card in gone}
     assert "blocked" not in owner.why(left)
-
-
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "DELETE FROM boards_card WHERE key = 'A'",
-        "DELETE FROM boards_card WHERE key = 'B'",
-        "UPDATE boards_dependency SET blocker_id = 'tsk-none'",
-        "INSERT INTO boards_dependency (card_id, board_id, ref) VALUES ('tsk-none', 1, 'a')",
-    ],
-)
-def test_the_database_refuses_a_dependency_without_its_cards(owner, statement):
-    owner.card("A"), owner.card("B", "blocked-on:A")
-    with pytest.raises(IntegrityError):
-        connection.cursor().execute(statement)
 
 
 @pytest.mark.parametrize("rare", [1, 1000])
