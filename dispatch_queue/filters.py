@@ -20,7 +20,7 @@ _RARE = 1000
 _LABELLED = f"""
 WITH labelled AS MATERIALIZED (
     SELECT id, owner_id FROM boards_card
-    WHERE boards_indexed_labels(folded_labels) @> boards_indexed_labels(%(labels)s::text[]))
+    WHERE indexed_labels @> boards_indexed_labels(%(labels)s::text[]))
 SELECT id FROM labelled WHERE owner_id = %(owner)s::int LIMIT {_RARE + 1}
 """
 _QUICK_TO_SORT = 20_000

@@ -50,7 +50,7 @@ class AgentScreen(BulkScreen):
         )
 
     def decorate(self, request: HttpRequest, rows: list[Any]) -> None:
-        states = {one["name"]: one for one in status.of_agents(caller_of(request).owner_id)}
+        states = {one["name"]: one for one in status.of_agents(caller_of(request).owner_id, [one.pk for one in rows])}
         rows[:] = [agent for agent in rows if agent.name in states]
         for agent in rows:
             agent.now = states[agent.name]
