@@ -45,7 +45,8 @@ def attempt(call: Callable[[], T]) -> T | None:
 def _producers() -> Any:
     # Not the app's own pool: its connections wait and retry, as a worker's should.
     options = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "max_retries": 0}
-    return current_app.connection_for_write(transport_options=options).Pool()
+    # A pool with no limit keeps no connection. This one is more than a process has threads.
+    return current_app.connection_for_write(transport_options=options).Pool(limit=200)
 
 
 def send(task: Any, *args: Any, **options: Any) -> None:
