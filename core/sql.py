@@ -1,7 +1,8 @@
 """Hot statements, prepared once per connection. The ORM would cost several times what PostgreSQL does for them."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -17,6 +18,13 @@ _MOST_CURSORS = 200
 _TIMESTAMPS: Any = psycopg.adapters.get_loader(psycopg.postgres.types["timestamptz"].oid, psycopg.pq.Format.TEXT)
 
 
+@lru_cache(_MOST_CURSORS)
+def _numbered(statement: str) -> tuple[bytes, list[str]]:
+    """The statement with $1, $2 and so on, and the name of each. The driver would parse a long one at every call."""
+    names = list(dict.fromkeys(re.findall(r"%\((\w+)\)s", statement)))
+    return (statement % {name: f"${number}" for number, name in enumerate(names, 1)}).encode(), names
+
+
 def _cursor(database: Any, statement: str, row_factory: Any) -> psycopg.Cursor[Any]:
     """A cursor that is kept for one statement does not work out its parameters and columns again.
 
@@ -26,7 +34,7 @@ def _cursor(database: Any, statement: str, row_factory: Any) -> psycopg.Cursor[A
     if statement not in kept:
         if len(kept) >= _MOST_CURSORS:
             kept.clear()
-        kept[statement] = psycopg.Cursor(database.connection, row_factory=row_factory)
+        kept[statement] = psycopg.RawCursor(database.connection, row_factory=cache(row_factory))
         kept[statement].adapters.register_loader("timestamptz", _TIMESTAMPS)
     return kept[statement]
 
@@ -37,8 +45,9 @@ def _run(statement: str, params: dict[str, Any], read: Callable[[Any], Any], row
         database.ensure_connection()
     if database.queries_logged:
         database.queries_log.append({"sql": statement, "time": "0"})
+    text, names = _numbered(statement)
     with database.wrap_database_errors:
-        cursor = _cursor(database, statement, row_factory).execute(statement, params, prepare=True)
+        cursor = _cursor(database, statement, row_factory).execute(text, [params[name] for name in names], prepare=True)
         found = read(cursor)
     if cursor.pgresult:
         cursor.pgresult.clear()
