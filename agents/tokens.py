@@ -2,8 +2,10 @@
 
 import hashlib
 import secrets
+import time
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import Q
@@ -90,19 +92,31 @@ def identify(authorization: str) -> Caller:
     [found] = _look_up([_digest_in(authorization)])
     caller = _admit(found)
     if found.missed_offers:
-        _welcome_back(caller)
+        welcome_back(caller)
     return caller
 
 
-async def identify_soon(authorization: str) -> Caller:
-    """The same from the event loop, where calls that arrive together share one query."""
+async def identify_soon(authorization: str, *, checked_again: bool = False) -> Caller:
+    """The same from the event loop, where calls that arrive together share one query.
+
+    If the token is `checked_again` before anything is read or changed for it, a look-up of the last second will do.
+    """
     if authorization.startswith(_OPERATOR):
         return await threads.api.run(_operator, authorization)
-    found = await _look_ups.join(_digest_in(authorization))
-    caller = _admit(found)
+    wanted, recent = _digest_in(authorization), _found_in(int(time.monotonic()))
+    if checked_again and wanted in recent:
+        return _admit(recent[wanted])
+    found = await _look_ups.join(wanted)
+    caller, recent[wanted] = _admit(found), found
     if found.missed_offers:
-        await threads.api.run(_welcome_back, caller)
+        await threads.api.run(welcome_back, caller)
     return caller
+
+
+@lru_cache(1)
+def _found_in(second: int) -> dict[str, Any]:
+    """The look-ups of that second, by digest."""
+    return {}
 
 
 def _operator(authorization: str) -> Caller:
@@ -138,6 +152,7 @@ def _admit(found: Any) -> Caller:
     return Caller(found.owner_id, found.name, found.agent_id, token_id=found.id)
 
 
-def _welcome_back(agent: Caller) -> None:
+def welcome_back(agent: Caller) -> None:
+    """For an agent that has missed offers, and is now heard from."""
     sql.execute(_RETURNED, agent=agent.agent_id)
     agent_returned.send(Caller, owner_id=agent.owner_id)

@@ -139,13 +139,15 @@ def operation(
     or_nothing: bool = False,
     keyed: bool = False,
     bulk: bool = False,
+    batched: bool = False,
 ) -> Callable[[Callable[..., Any]], Any]:
     """Declares a method's caller, input and answer once, for both the checks and the OpenAPI schema.
 
     The method gets the checked body and query as one dict, then the path's parts. It returns a JSON value, None for
     204, or a response. An `async` method runs on the event loop, and reaches the database only through
-    `core.threads`. `bulk` methods run on the threads for long jobs. A person needs `right`: by default, to view for
-    a GET and to manage for the rest.
+    `core.threads`. `bulk` methods run on the threads for long jobs. A `batched` one does nothing but join a batch of
+    `dispatch_queue.agent_calls`, which checks its token. A person needs `right`: by default, to view for a GET and to
+    manage for the rest.
     """
 
     def decorate(method: Callable[..., Any]) -> Any:
@@ -167,7 +169,7 @@ def operation(
         responses: dict[Any, Any] = {status: answer} if answer else {}
         if or_nothing or not answer:
             responses[204] = None
-        handle.__dict__.update(who=who, right=needed, bulk=bulk, on_event_loop=waits)
+        handle.__dict__.update(who=who, right=needed, bulk=bulk, batched=batched, on_event_loop=waits)
         return extend_schema(
             request=body,
             parameters=[

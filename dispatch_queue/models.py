@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
@@ -80,12 +81,16 @@ class Config(models.Model):
 
     @classmethod
     def of(cls, owner_id: int) -> "Config":
-        found = sql.row(_READ, owner=owner_id)
-        return cls.from_db("default", _COLUMNS, found) if found else cls(owner_id=owner_id)
+        return cls.from_row(owner_id, sql.row(READ_CONFIG, owner=owner_id))
+
+    @classmethod
+    def from_row(cls, owner_id: int, row: Sequence[Any] | None) -> "Config":
+        """`row` is from `READ_CONFIG`. Without one, or with the nulls of an outer join, the defaults apply."""
+        return cls.from_db("default", _COLUMNS, row) if row and row[0] else cls(owner_id=owner_id)
 
 
 _COLUMNS = tuple(field.attname for field in Config._meta.concrete_fields)
-_READ = f"SELECT {sql.quoted(_COLUMNS)} FROM dispatch_queue_config WHERE owner_id = %(owner)s::int"
+READ_CONFIG = f"SELECT {sql.quoted(_COLUMNS)} FROM dispatch_queue_config WHERE owner_id = %(owner)s::int"
 
 
 class Notice(models.Model):

@@ -49,7 +49,7 @@ class Cards(ApiView):
         Oldest first, or with `ready=true` in the order in which they are dispatched."""
         return card_calls.listing(self.caller, given, self.link)
 
-    @operation(Card, body=CardInput, who="any", status=201)
+    @operation(Card, body=CardInput, who="any", status=201, batched=True)
     async def post(self, given: Fields) -> Any:
         """Create a card
         It is dispatched once it has the label `claimable`. An agent needs the grant `project_tasks_manage`."""

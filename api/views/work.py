@@ -24,14 +24,14 @@ from dispatch_queue.agent_calls import claims, long_poll
 
 
 class Next(ApiView):
-    @operation(Claim, body=Asking, query=Waiting, who="agent", or_nothing=True, keyed=True)
+    @operation(Claim, body=Asking, query=Waiting, who="agent", or_nothing=True, keyed=True, batched=True)
     async def post(self, given: Fields) -> Any:
         """Wait for an offer, and claim it"""
         return await long_poll.next_claim(self.caller, key=self.idempotency_key, **given)
 
 
 class Inbox(ApiView):
-    @operation(Offers, query=Waiting, who="agent")
+    @operation(Offers, query=Waiting, who="agent", batched=True)
     async def get(self, given: Fields) -> Any:
         """The agent's offers and claims
         With `wait`, it waits until there is an offer."""
@@ -53,7 +53,7 @@ class Heartbeat(ApiView):
 
 
 class Complete(ApiView):
-    @operation(Completed, body=Completing, who="agent")
+    @operation(Completed, body=Completing, who="agent", batched=True)
     async def post(self, given: Fields, id: str) -> Any:
         """Hand in a result"""
         return await work_calls.complete(self.caller, id, given)

@@ -4,27 +4,33 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
 from typing import Any, Literal
 
 from django.db.models import Q
 
+from agents import tokens
 from agents.tokens import Caller
 from boards import representations
 from boards.lifecycle import completions, retries, runs
-from boards.lifecycle.completions import Completion
+from boards.lifecycle.completions import BoardBusy, Completion
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
 from core.errors import Refusal, TooMany, Unauthorized
 from core.ids import new_id
 from dispatch_queue import budgets, deadlines
 from dispatch_queue.agent_calls import new_cards
-from dispatch_queue.models import Config
+from dispatch_queue.models import READ_CONFIG, Config
 from dispatch_queue.scheduler import passes
 
+# The tokens that are valid, each with the offers that its agent has missed; whether any agent waits; and the config.
+_OPENING = f"""
+SELECT ARRAY(SELECT ARRAY[id, (SELECT missed_offers FROM agents_agent WHERE id = t.agent_id)] FROM agents_token t
+             WHERE id = ANY(%(tokens)s::bigint[]) AND (SELECT is_active FROM auth_user WHERE id = t.owner_id)) AS valid,
+       ({passes.ANYONE_WAITING}) IS NOT NULL AS anyone_waits, config.*
+FROM (SELECT) one LEFT JOIN ({READ_CONFIG}) config ON true
+"""
 _STATE = """
-SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents_token WHERE id = v.token) AS valid,
-       (SELECT count(*) FROM agents_wait WHERE agent_id = v.agent AND until > %(now)s) AS waits,
+SELECT (SELECT count(*) FROM agents_wait WHERE agent_id = v.agent AND until > %(now)s) AS waits,
        ARRAY(SELECT ARRAY[r.id, r.card_id] FROM boards_run r,
                  LATERAL (SELECT rank, created_at FROM boards_card WHERE id = r.card_id LIMIT 1) c
              WHERE r.agent_id = v.agent AND r.ended_at IS NULL AND r.claimed_at IS NULL
@@ -32,10 +38,9 @@ SELECT (SELECT (SELECT is_active FROM auth_user WHERE id = owner_id) FROM agents
              ORDER BY c.rank DESC, c.created_at, r.card_id) AS offers,
        CASE WHEN v.woken THEN (SELECT min(started_at) FROM boards_run
                                WHERE agent_id = v.agent AND ended_at IS NULL AND NOT seen) END AS offered_at,
-       (SELECT true FROM agents_wait WHERE owner_id = %(owner)s::int AND until > %(now)s LIMIT 1) AS anyone_waits,
        earlier.*
-FROM ROWS FROM (json_to_recordset(%(calls)s::json) AS (agent bigint, token bigint, key text, woken bool))
-     WITH ORDINALITY AS v(agent, token, key, woken, number)
+FROM ROWS FROM (json_to_recordset(%(calls)s::json) AS (agent bigint, key text, woken bool))
+     WITH ORDINALITY AS v(agent, key, woken, number)
 LEFT JOIN LATERAL (SELECT id, agent_id, card_id, outcome, reason FROM boards_run
                    WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier
      ON true
@@ -75,6 +80,8 @@ class Call:
     abandons: str = ""
     #: This is the one call that a person makes too.
     creates: new_cards.NewCard | None = None
+    #: It has a batch to itself, which may therefore wait for a long job.
+    alone: bool = False
 
 
 @dataclass
@@ -82,7 +89,7 @@ class Answer:
     refusal: Refusal | None = None
     run_id: str = ""
     claim: representations.Representation | None = None
-    #: The card that was created or completed. None is created beside a long job.
+    #: The card that was created or completed.
     card: representations.Representation | None = None
     offers: list[representations.Representation] = field(default_factory=list)
     claims: list[representations.Representation] = field(default_factory=list)
@@ -107,12 +114,10 @@ class _Batch:
         self.waits: Counter[int] = Counter()
         self.terms: dict[str, tuple[int, str]] = {}
         self.by_key: dict[tuple[int, str], str] = {}
-        #: Whether none of the owner's agents was in a long poll as the batch began.
-        self.nobody_waits = False
-
-    @cached_property
-    def config(self) -> Config:
-        return Config.of(self.change.owner_id)
+        token_ids = [call.agent.token_id for call in self.answers]
+        valid, self.anyone_waits, *config = sql.row(_OPENING, owner=change.owner_id, now=change.now, tokens=token_ids)
+        self.config = Config.from_row(change.owner_id, config)
+        self._check_tokens(dict(valid))
 
     def serve(self) -> list[Answer]:
         self._create_cards()
@@ -123,14 +128,12 @@ class _Batch:
             "The caller had hung up.",
             "withdrawn",
         )
-        asking = self._read_state(
-            [call for call, a in self.answers.items() if (call.wants or call.wait_id or call.creates) and not a.refusal]
-        )
         # The pass for one new card that nobody waits for is left to a worker, as after any other change.
-        if self.nobody_waits and len(self.answers) == 1 and next(iter(self.answers)).creates:
+        if len(self.answers) == 1 and next(iter(self.answers)).creates and not self.anyone_waits:
             return list(self.answers.values())
+        asking = self._read_state([call for call in self._unrefused() if call.wants or call.wait_id])
         unserved = self._hand_over(asking)
-        finished = [call for call, answer in self.answers.items() if call.completion and not answer.refusal]
+        finished = [call for call in self._unrefused() if call.completion]
         if unserved or finished or self.change.frees_work:
             self._take_offers()
             # Those who are leaving must not look like waiting agents to the pass.
@@ -144,53 +147,56 @@ class _Batch:
         staying = self._admit([call for call in unserved if call.stays > 0])
         self._write_waits(over=[call for call in self.answers if call.wait_id and call not in staying], begun=staying)
         # An agent that asks later will find its offer, so it needs no wake.
-        if self.nobody_waits and not self.change.calls_webhooks:
+        if not (self.anyone_waits or self.change.calls_webhooks):
             self.change.offered.clear()
         self._fill_answers([call for call in asking if call.wants == "inbox" and call not in staying])
         return list(self.answers.values())
 
+    def _unrefused(self) -> list[Call]:
+        return [call for call, answer in self.answers.items() if not answer.refusal]
+
+    def _check_tokens(self, missed_offers: dict[int, int | None]) -> None:
+        """A caller was identified before its call waited, and perhaps only from what its token was a moment ago."""
+        for call, answer in self.answers.items():
+            if call.agent.token_id not in missed_offers and not call.agent.is_operator:
+                answer.refusal = Unauthorized()
+            elif missed_offers.get(call.agent.token_id):
+                tokens.welcome_back(call.agent)
+
     def _create_cards(self) -> None:
         """A card that is refused undoes the batch, which the batcher then serves in parts."""
-        creating = {call: call.creates for call in self.answers if call.creates}
-        if creating and not self.change.beside_job:
-            for call, card in zip(creating, new_cards.create(self.change, [*creating.values()]), strict=True):
-                self.answers[call].card = card
+        creating = {}
+        for call in self._unrefused():
+            # Beside a long job a card may have to wait for its board or its key, and others must not wait with it.
+            if call.creates and self.change.beside_job and not call.alone:
+                self.answers[call].refusal = BoardBusy()
+            elif call.creates:
+                creating[call] = call.creates
+        for call, card in zip(creating, new_cards.create(self.change, [*creating.values()]), strict=True):
+            self.answers[call].card = card
 
     def _record_results(self) -> None:
-        if bringing := {call: call.completion for call in self.answers if call.completion}:
+        if bringing := {call: call.completion for call in self._unrefused() if call.completion}:
             for call, refusal in zip(bringing, completions.complete(self.change, [*bringing.values()]), strict=True):
                 self.answers[call].refusal = refusal
             budgets.enforce(self.change, self.config, {one.agent.agent_id for one in bringing.values() if one.cost})
 
     def _read_state(self, calls: list[Call]) -> list[Call]:
-        """Returns those still in want of work, after answering repeats and revoked tokens."""
+        """Returns those still in want of work, after answering repeats."""
         rows = [
-            {
-                "agent": call.agent.agent_id,
-                "token": call.agent.token_id,
-                "key": call.key,
-                "woken": bool(call.wait_id and call.wants),
-            }
+            {"agent": call.agent.agent_id, "key": call.key, "woken": bool(call.wait_id and call.wants)}
             for call in calls
         ]
-        given = {"owner": self.change.owner_id, "now": self.change.now, "busy": list(self.change.busy_boards)}
+        given = {"now": self.change.now, "busy": list(self.change.busy_boards)}
         states = sql.rows(_STATE, calls=sql.as_json(rows), **given) if rows else []
         asking = []
         for call, state in zip(calls, states, strict=True):
-            self.nobody_waits = not state.anyone_waits
-            if call.creates:
-                # The token may have been revoked while the call waited for its batch.
-                if not (state.valid or call.agent.is_operator):
-                    raise Unauthorized
-                continue
             answer, agent_id = self.answers[call], call.agent.agent_id
             if state.offered_at and agent_id not in self.offers:
                 meters.observe("wake_delay", (self.change.now - state.offered_at).total_seconds())
             self.offers[agent_id], self.waits[agent_id] = [tuple(pair) for pair in state.offers], state.waits
             if not call.wants:
                 self.change.frees_work |= bool(state.offers)
-            elif not state.valid:
-                answer.refusal = Unauthorized()
             elif not state.id:
                 asking.append(call)
             elif not state.outcome:
@@ -258,9 +264,7 @@ class _Batch:
             [a.run_id for a in self.answers.values() if a.run_id] + [run.id for run in held],
             self.config.max_cost_per_agent_per_day,
         )
-        wanted = [
-            call.completion.card_id for call, answer in self.answers.items() if call.completion and not answer.refusal
-        ]
+        wanted = [call.completion.card_id for call in self._unrefused() if call.completion]
         wanted += [card_id for call in looking for _, card_id in self.offers[call.agent.agent_id]]
         cards = {card["id"]: card for card in representations.cards(wanted)}
         for call, answer in self.answers.items():

@@ -13,8 +13,7 @@ from boards.lifecycle.completions import BoardBusy, Completion
 from boards.representations import Representation
 from core import threads, wakes
 from core.batcher import Batcher, in_background
-from core.change import DISPATCHER, change
-from dispatch_queue.agent_calls import batch, new_cards
+from dispatch_queue.agent_calls import batch
 from dispatch_queue.agent_calls.batch import Answer, Call
 from dispatch_queue.agent_calls.new_cards import NewCard
 
@@ -52,13 +51,13 @@ async def complete(
 
 
 async def create(card: NewCard) -> Representation:
-    def alone() -> Representation:
-        with change(card.caller.owner_id, DISPATCHER) as current:
-            return new_cards.create(current, [card])[0]
-
-    answer = await asyncio.shield(_submit(Call(card.caller, creates=card)))
-    # Beside a long job the card may have to wait for its board or its key, and a batch must not wait with it.
-    return answer.card or await threads.api.run(alone)
+    call = Call(card.caller, creates=card)
+    if isinstance((answer := await asyncio.shield(_submit(call))).refusal, BoardBusy):
+        [answer] = await threads.api.run(batch.serve, card.caller.owner_id, [replace(call, alone=True)])
+    if answer.refusal:
+        raise answer.refusal
+    assert answer.card
+    return answer.card
 
 
 async def _ask(call: Call, wait: float) -> Answer:

@@ -18,7 +18,7 @@ MOST_OFFERS = 500
 # Agents' calls can bring hundreds of passes a second, and `last_pass` is for people to read.
 _NOTE_PRECISION = timedelta(seconds=1)
 
-_ANYONE_WAITING = "SELECT id FROM agents_wait WHERE owner_id = %(owner)s::int AND until > %(now)s LIMIT 1"
+ANYONE_WAITING = "SELECT id FROM agents_wait WHERE owner_id = %(owner)s::int AND until > %(now)s LIMIT 1"
 _NOTE_PASS = """
 UPDATE dispatch_queue_config SET last_pass_at = %(now)s, last_pass_seconds = %(seconds)s,
     last_pass_assigned = %(assigned)s::int WHERE owner_id = %(owner)s::int
@@ -55,7 +55,7 @@ def dispatch(owner_id: int, *, sweep: bool = False) -> list[Offer]:
 
 def join_if_anyone_waits(change: Change, **_: Any) -> None:
     """With an agent waiting, the pass joins the change: that saves it a trip through Redis and a commit."""
-    if sql.row(_ANYONE_WAITING, owner=change.owner_id, now=change.now):
+    if sql.row(ANYONE_WAITING, owner=change.owner_id, now=change.now):
         run(change, Config.of(change.owner_id), {})
 
 

@@ -45,7 +45,10 @@ async def _answer(scope: Scope, receive: Receive) -> HttpResponseBase:
     name = "get" if scope["method"] == "HEAD" else scope["method"].lower()
     method, view = getattr(view_class, name, None), partial(match.func, **match.kwargs)
     on_event_loop, needs_token = getattr(method, "on_event_loop", False), view_class.authentication_classes
-    caller = await callers.note_token(scope, caller_needed=on_event_loop) if needs_token else None
+    batched = getattr(method, "batched", False)
+    caller = (
+        await callers.note_token(scope, caller_needed=on_event_loop, checked_again=batched) if needs_token else None
+    )
     with await bodies.read(scope, receive, view_class.max_bytes if needs_token else _ANONYMOUS_BYTES) as body:
         if not on_event_loop:
             pool = threads.bulk if getattr(method, "bulk", False) else threads.api

@@ -20,14 +20,14 @@ _MOST_REMEMBERED = 10_000
 _owners: dict[str, int] = {}
 
 
-async def note_token(scope: Scope, *, caller_needed: bool) -> Caller | None:
+async def note_token(scope: Scope, *, caller_needed: bool, checked_again: bool) -> Caller | None:
     """Gives the caller if it had to be looked up, which spares the view from doing so again."""
     authorization, workspace = header(scope, b"authorization"), header(scope, b"dispatcher-workspace")
     key = digest(f"token {authorization}\n{workspace}")
     if key in _owners and not caller_needed:
         threads.serving.set(_owners[key])
         return None
-    caller = await identify_soon(authorization)
+    caller = await identify_soon(authorization, checked_again=checked_again and not workspace)
     if workspace:
         caller = await threads.api.run(workspaces.enter, caller, workspace)
     _serve(key, caller.owner_id)

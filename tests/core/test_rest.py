@@ -9,6 +9,7 @@ from django.db import DatabaseError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from agents import tokens
 from api.models import StoredAnswer
 from audit.models import Entry
 from core.change import change
@@ -115,7 +116,9 @@ def queries(call):
 
 
 @pytest.mark.parametrize("size", [2, 30])
-def test_query_counts_do_not_grow_with_the_data(owner, size):
+def test_query_counts_do_not_grow_with_the_data(owner, size, monkeypatch):
+    # Whether a token's last look-up is reused would depend on this test's speed.
+    monkeypatch.setattr(tokens, "_found_in", lambda second: {})
     agents = [owner.agent(f"a{n}") for n in range(size)]
     cards = [owner.card(f"c{n}") for n in range(size + 5)]
     ada = agents[0]

@@ -6,7 +6,8 @@ import random
 import httpx2
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agents import tokens
@@ -19,11 +20,12 @@ from core.batcher import Batcher
 from core.change import change
 from core.errors import Unauthorized
 from dispatch_queue.agent_calls import batch
+from dispatch_queue.agent_calls.new_cards import NewCard
 from dispatch_queue.models import Config
 from dispatch_queue.scheduler import planning, snapshot
 
 
-def create_together(*calls):
+def create_together(*calls, headers=None):
     # The MCP tools bind their thread pool on import, which must come after the fixtures have replaced it.
     from dispatcher_project.asgi import application
 
@@ -33,8 +35,8 @@ def create_together(*calls):
                 *(
                     http.post(
                         "/api/cards",
-                        json={"board": "main", "title": key, "key": key, "labels": ["claimable", *labels]},
-                        headers={"Authorization": f"Bearer {caller.token}"},
+                        json={"board": "main", "title": "Card", "key": key, "labels": ["claimable", *labels]},
+                        headers={"Authorization": f"Bearer {caller.token}", **(headers or {})},
                     )
                     for caller, key, *labels in calls
                 )
@@ -77,6 +79,24 @@ def test_a_refused_card_does_not_take_others_with_it(owner):
     assert [answer.status_code for answer in answers] == [201, 409, 409, 403, 201]
     assert sorted(card["key"] for card in owner.all("cards")) == ["one", "taken", "two"]
     assert len(owner.all("audit", action="card.created")) == 3
+
+
+def test_a_card_that_is_sent_twice_at_once_with_one_idempotency_key_is_created_once(owner):
+    first, second = create_together((owner, ""), (owner, ""), headers={"Idempotency-Key": "once"})
+    assert (first.status_code, first.json()) == (201, second.json())
+    assert Card.objects.count() == 1
+
+
+def test_many_new_cards_take_the_statements_of_two(owner):
+    caller, counts = tokens.identify(f"Bearer {owner.token}"), []
+    for count in (2, 20):
+        names = [owner.agent(f"a{count}-{n}").name for n in range(count)]
+        given = [{"board": "main", "title": name, "assignee": name, "labels": ['a "b", {c}']} for name in names]
+        with CaptureQueriesContext(connection) as queries:
+            answers = batch.serve(owner.id, [batch.Call(caller, creates=NewCard(caller, one)) for one in given])
+        counts.append(len(queries))
+        assert [{name: answer.card[name] for name in given[0]} for answer in answers] == given
+    assert counts[0] == counts[1]
 
 
 def test_a_token_that_is_revoked_while_its_card_waits_creates_nothing(owner, monkeypatch):
