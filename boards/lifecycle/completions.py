@@ -48,7 +48,7 @@ WHERE id = ANY(ARRAY(SELECT agent_id FROM runs))
 
 
 class BoardBusy(Conflict):
-    """Such a result is handed in again by itself, so that it does not hold up the rest of its batch."""
+    """Such a call is made again later, so that it does not hold up the rest of its batch."""
 
     def __init__(self) -> None:
         super().__init__("busy", "A long job is changing this card's board.")

@@ -41,7 +41,7 @@ SELECT (SELECT count(*) FROM agents_wait WHERE agent_id = v.agent AND until > %(
        earlier.*
 FROM ROWS FROM (json_to_recordset(%(calls)s::json) AS (agent bigint, key text, woken bool))
      WITH ORDINALITY AS v(agent, key, woken, number)
-LEFT JOIN LATERAL (SELECT id, agent_id, card_id, outcome, reason FROM boards_run
+LEFT JOIN LATERAL (SELECT id, agent_id, card_id, board_id, outcome, reason FROM boards_run
                    WHERE idempotency_key = v.key AND idempotency_key <> '' AND agent_id = v.agent LIMIT 1) earlier
      ON true
 ORDER BY v.number
@@ -135,7 +135,10 @@ class _Batch:
         unserved = self._hand_over(asking)
         finished = [call for call in self._unrefused() if call.completion]
         if unserved or finished or self.change.frees_work:
+            # The pass may give an offer that has not been taken or seen to another agent.
             self._take_offers()
+            if shown := [call.agent.agent_id for call in asking if call.wants == "inbox" and call not in unserved]:
+                sql.execute(_MARK_SEEN, agents=shown)
             # Those who are leaving must not look like waiting agents to the pass.
             self._write_waits(over=[call for call in self.answers if call.wait_id and not call.wants])
             present = Counter(call.agent.agent_id for call in unserved)
@@ -201,6 +204,8 @@ class _Batch:
                 asking.append(call)
             elif not state.outcome:
                 answer.run_id = state.id
+            elif state.board_id in self.change.busy_boards:
+                answer.refusal = BoardBusy()
             else:
                 # The caller is repeating a call whose answer it never got, so it never had this claim to lose.
                 retries.refund(self.change, Q(id=state.id))
@@ -274,4 +279,6 @@ class _Batch:
             answer, agent_id = self.answers[call], call.agent.agent_id
             answer.offers = [cards[card_id] for _, card_id in self.offers[agent_id]]
             answer.claims = [claims[run.id] for run in held if run.agent_id == agent_id]
-            self.change.offered.pop(agent_id, None)
+            # This call has seen the offers, but another long poll of the same agent has not.
+            if self.waits[agent_id] <= bool(call.wait_id):
+                self.change.offered.pop(agent_id, None)

@@ -66,7 +66,8 @@ async def _ask(call: Call, wait: float) -> Answer:
     async def look(seconds_left: float) -> Answer:
         nonlocal served
         call.stays = seconds_left
-        answer = await asyncio.shield(served := _submit(call))
+        while isinstance((answer := await asyncio.shield(served := _submit(call))).refusal, BoardBusy):
+            await asyncio.sleep(threads.BUSY_PAUSE)
         if answer.refusal:
             raise answer.refusal
         call.wait_id = answer.wait_id

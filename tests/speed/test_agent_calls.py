@@ -8,6 +8,7 @@ from core import broker, wakes
 from dispatch_queue import tasks
 from dispatch_queue.agent_calls import batch
 from dispatch_queue.agent_calls.new_cards import NewCard
+from dispatch_queue.scheduler import passes
 
 
 @pytest.fixture
@@ -81,3 +82,19 @@ def test_tasks_are_sent_over_one_connection(owner):
         return broker.client().info("stats")["total_connections_received"]
 
     assert connections_so_far() == connections_so_far()
+
+
+def test_an_offer_that_one_call_sees_still_wakes_the_agent_s_other_long_poll(owner, woken_by):
+    ada = caller(owner.agent("ada"))
+    woken_by(batch.Call(ada, "claim", stays=30))
+    assert woken_by(new_card(owner), batch.Call(ada, "inbox")) == [wakes.agent_key(ada.agent_id)]
+
+
+def test_an_offer_that_is_shown_in_an_inbox_does_not_go_to_another_agent_of_the_batch(owner):
+    ada = owner.agent("ada")
+    card = owner.card("one")
+    passes.dispatch(owner.id)
+    bob = owner.agent("bob")
+    inbox, asking = batch.serve(owner.id, [batch.Call(caller(ada), "inbox"), batch.Call(caller(bob), "claim")])
+    assert ([offer["assignee"] for offer in inbox.offers], asking.claim) == (["ada"], None)
+    assert ada.claim(card)["card"]["claimed_by"] == "ada"
