@@ -27,24 +27,6 @@ LEFT JOIN LATERAL (SELECT slug, review, reviewers <> '{}' AS has_reviewers FROM 
                    WHERE id = r.board_id LIMIT 1) b ON true
 WHERE r.id = ANY(%(ids)s::text[])
 """
-_COMPLETE = """
-WITH runs AS (
-    UPDATE boards_run SET ended_at = %(now)s, outcome = 'completed', reason = '',
-        result = %(by_run)s::jsonb -> id ->> 0, cost = (%(by_run)s::jsonb -> id ->> 1)::float,
-        tokens = (%(by_run)s::jsonb -> id ->> 2)::bigint, review = %(by_run)s::jsonb -> id ->> 3
-    WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_run)s::jsonb)))
-    RETURNING card_id, agent_id, cost, %(by_run)s::jsonb -> id ->> 4 AS status
-), cards AS (
-    UPDATE boards_card c SET (status, assignee_id, claimed_by_id) = (
-            SELECT status, agent_id, agent_id FROM runs WHERE card_id = c.id),
-        hold = '', hold_reason = '', due_at = NULL, returns_to = NULL, reservation = '', reserved_until = NULL,
-        updated_at = %(now)s
-    WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
-)
-UPDATE agents_agent a SET idle_since = %(now)s, failed_cards = '{}', trips = 0, tripped_until = NULL,
-    omits_cost = (SELECT bool_and(cost IS NULL) FROM runs WHERE agent_id = a.id)
-WHERE id = ANY(ARRAY(SELECT agent_id FROM runs))
-"""
 
 
 class BoardBusy(Conflict):
@@ -114,7 +96,7 @@ def _accept(change: Change, results: list[tuple[Any, Completion]]) -> None:
             closed.append(run.card_id)
         if one.evidence and one.evidence.get("commit"):
             reports.note_tip(change, run.board_id, one.evidence)
-    sql.execute(_COMPLETE, by_run=sql.as_json(by_run), now=change.now)
+    runs.store_end(change, by_run, "", "completed", by_run)
     dependencies.release(closed)
     reviews.queue(to_review)
     for run, one in results:

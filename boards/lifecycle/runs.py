@@ -1,6 +1,6 @@
 """Offers and claims: how a run starts, goes on, and ends without a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -55,21 +55,30 @@ WITH runs AS (
 SELECT id, card_id, agent_name, kind, waiting_status, (SELECT slug FROM boards_board WHERE id = board_id) AS board
 FROM runs
 """
+# `results` has each completed run's result, cost, tokens, reason for review, and the status that its card gets.
+# Only a result, which may come late, is written to a run that has ended.
 _END = """
 WITH runs AS (
     UPDATE boards_run SET ended_at = %(now)s, reason = %(reason)s,
-        outcome = coalesce(nullif(%(outcome)s, ''), CASE WHEN claimed_at IS NULL THEN 'withdrawn' ELSE 'cancelled' END)
-    WHERE id = ANY(%(ids)s::text[]) AND ended_at IS NULL
-    RETURNING id, board_id, card_id, agent_id, agent_name, kind, outcome, claimed_at IS NOT NULL AS claimed,
-              waiting_status
+        outcome = coalesce(nullif(%(outcome)s, ''), CASE WHEN claimed_at IS NULL THEN 'withdrawn' ELSE 'cancelled' END),
+        result = coalesce(%(results)s::jsonb -> id ->> 0, result), cost = (%(results)s::jsonb -> id ->> 1)::float,
+        tokens = (%(results)s::jsonb -> id ->> 2)::bigint, review = coalesce(%(results)s::jsonb -> id ->> 3, review)
+    WHERE id = ANY(%(ids)s::text[]) AND (ended_at IS NULL OR %(done)s)
+    RETURNING id, board_id, card_id, agent_id, agent_name, kind, outcome, cost, claimed_at IS NOT NULL AS claimed,
+              waiting_status, coalesce(%(results)s::jsonb -> id ->> 4, nullif(waiting_status, '')) AS status
 ), cards AS (
     UPDATE boards_card c SET offered = false, updated_at = %(now)s,
-        claimed_by_id = CASE WHEN awaits_reviewer THEN claimed_by_id END,
-        assignee_id = CASE WHEN pinned OR awaits_reviewer THEN assignee_id END,
-        status = coalesce(nullif((SELECT jsonb_object_agg(card_id, waiting_status) FROM runs) ->> c.id, ''), status)
+        status = coalesce((SELECT jsonb_object_agg(card_id, status) FROM runs) ->> c.id, status),
+        (assignee_id, claimed_by_id, hold, hold_reason, due_at, returns_to, reservation, reserved_until) = (
+            SELECT agent_id, agent_id, '', '', NULL, NULL, '', NULL FROM runs WHERE %(done)s AND card_id = c.id
+            UNION ALL SELECT CASE WHEN pinned OR awaits_reviewer THEN assignee_id END,
+                CASE WHEN awaits_reviewer THEN claimed_by_id END,
+                hold, hold_reason, due_at, returns_to, reservation, reserved_until WHERE NOT %(done)s)
     WHERE id = ANY(ARRAY(SELECT card_id FROM runs))
 ), agents AS (
-    UPDATE agents_agent SET idle_since = %(now)s
+    UPDATE agents_agent a SET idle_since = %(now)s, (failed_cards, trips, tripped_until, omits_cost) = (
+        SELECT '{}', 0, NULL, bool_and(cost IS NULL) FROM runs WHERE agent_id = a.id HAVING %(done)s
+        UNION ALL SELECT failed_cards, trips, tripped_until, omits_cost WHERE NOT %(done)s)
     WHERE %(locked)s AND id = ANY(ARRAY(SELECT agent_id FROM runs WHERE claimed))
 )
 SELECT *, (SELECT slug FROM boards_board WHERE id = board_id) AS board FROM runs
@@ -172,16 +181,20 @@ def wrong_kind(kind: str) -> Conflict:
     return Conflict("wrong_kind", f"This run's kind is {kind}. End it with {endings}, ask, fail or release.")
 
 
-def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", actor: str = "") -> list[Any]:
-    """Ends live runs and puts their cards back to wait. By default offers are `withdrawn` and claims `cancelled`."""
-    if not run_ids:
-        return []
-    ended = sql.rows(_END, ids=list(run_ids), reason=reason, outcome=outcome, now=change.now, locked=change.locks_owner)
+def store_end(change: Change, run_ids: Iterable[str], reason: str, outcome: str, results: Any = None) -> list[Any]:
+    """Writes the end of runs to them, their cards and their agents. The caller audits it."""
+    terms = {"reason": reason, "outcome": outcome, "results": sql.as_json(results), "done": bool(results)}
+    ended = sql.rows(_END, ids=list(run_ids), now=change.now, locked=change.locks_owner, **terms)
     if not change.locks_owner:
         # A long change must not keep the row of an agent that works on other boards.
         idle = Agent.objects.filter(id__in=[run.agent_id for run in ended if run.claimed])
         change.when_locked(partial(idle.update, idle_since=change.now))
-    for run in ended:
+    return ended
+
+
+def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", actor: str = "") -> list[Any]:
+    """Ends live runs and puts their cards back to wait. By default offers are `withdrawn` and claims `cancelled`."""
+    for run in (ended := store_end(change, run_ids, reason, outcome) if run_ids else []):
         changes = {"run": run.id, "agent": run.agent_name, "reason": reason[:1000]}
         if run.outcome in ("failed", "released", "asked", "split"):
             action = f"card.{run.outcome}"
@@ -190,7 +203,7 @@ def end(change: Change, run_ids: Sequence[str], reason: str, outcome: str = "", 
         else:
             action = f"card.{'claim' if run.claimed else 'offer'}_{run.outcome}"
         change.record(action, changes, board=run.board, card=run.card_id, actor=actor)
-    change.frees_work = True
+    change.frees_work |= bool(run_ids)
     return ended
 
 
