@@ -31,7 +31,9 @@ def run(
     """Runs a pass inside a change, and returns its offers by run id. `present` and `only` are as for `plan`."""
     change.settle()
     started = time.perf_counter()
-    busy = change.busy_boards
+    if busy := change.busy_boards:
+        # No pass follows a job that fails, so the poll stays due until its boards are free.
+        Config.objects.filter(owner_id=config.owner_id).exclude(polled_at=None).update(polled_at=None)
     planned = plan(config, change.now, present, MOST_OFFERS, busy=busy, only=only) if config.enabled else Plan()
     runs.end(change, planned.overtaken, "It was not seen, and another agent was waiting.", actor=DISPATCHER)
     run_ids = runs.offer(change, planned.offers, config.offer_seconds) if planned.offers else []
