@@ -15,5 +15,5 @@ def derive(card: Card, board: Board) -> None:
     if card.kind == "answer":
         card.route, card.stage = ANSWER_ROUTE, UNGATED
     else:
-        card.route = routing.route_of(board.routing, card.title, labels)
+        card.route = routing.swapped(routing.rule_for(board.routing, card.title, labels), board.common_rule)
         card.stage = ordering.stage_of(card, board)

@@ -1,7 +1,11 @@
-"""A board's routing rules: the first whose label or title text a card has names the agents that may take it."""
+"""A board's routing rules: the first whose label or title text a card has names the agents that may take it.
+
+A card stores that rule's number as its *route*, except that the board's `common_rule` and 0 swap numbers. New rules
+can so leave the largest group of cards as it is stored.
+"""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from agents.models import Agent
 from core import limits
@@ -11,7 +15,16 @@ Rule = dict[str, Any]
 _SHAPE = 'A routing rule is {"label": TEXT, "agents": [NAME]} or {"title": TEXT, "agents": [NAME]}.'
 
 
-def route_of(rules: Sequence[Rule], title: str, folded_labels: Collection[str]) -> int:
+class Routed(Protocol):
+    """A board, or the scheduler's snapshot of one."""
+
+    @property
+    def routing(self) -> list[Rule]: ...
+    @property
+    def common_rule(self) -> int: ...
+
+
+def rule_for(rules: Sequence[Rule], title: str, folded_labels: Collection[str]) -> int:
     """The number of the first matching rule, from 1; or 0."""
     for number, rule in enumerate(rules, 1):
         if rule["label"].lower() in folded_labels if "label" in rule else rule["title"].lower() in title.lower():
@@ -19,13 +32,19 @@ def route_of(rules: Sequence[Rule], title: str, folded_labels: Collection[str]) 
     return 0
 
 
-def agents_of(rules: Sequence[Rule], route: int) -> list[str] | None:
+def swapped(number: int, common_rule: int) -> int:
+    """The route of a rule's number, or the number of a route's rule."""
+    return 0 if number == common_rule else number or common_rule
+
+
+def agents_of(board: Routed, route: int) -> list[str] | None:
     """The names that a route allows; None allows all."""
-    return rules[route - 1]["agents"] if 0 < route <= len(rules) else None
+    number = swapped(route, board.common_rule)
+    return board.routing[number - 1]["agents"] if 0 < number <= len(board.routing) else None
 
 
-def allows(rules: Sequence[Rule], route: int, agent_name: str) -> bool:
-    names = agents_of(rules, route)
+def allows(board: Routed, route: int, agent_name: str) -> bool:
+    names = agents_of(board, route)
     return names is None or agent_name in names
 
 

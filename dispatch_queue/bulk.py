@@ -50,6 +50,7 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
     chosen = partial(_chosen, caller, arguments)
     if len(few := list(chosen().values_list("id", flat=True)[: locking.FEW + 1])) <= locking.FEW:
         with change(caller.owner_id, caller.actor) as current:
+            workspaces.confirm(caller)
             return _on_cards(current, kind, arguments, chosen().filter(id__in=few))
     with _long_change(caller, progress) as current:
         refs = filter(None, map(fields.ref_of, _new_labels(arguments)))
@@ -60,6 +61,7 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
 def _long_change(caller: Caller, progress: Progress) -> Iterator[Change]:
     with change(caller.owner_id, caller.actor, long=True) as current:
         current.progress = progress
+        current.when_locked(partial(workspaces.confirm, caller))
         yield current
         progress("Checking", 0, None)
 

@@ -1,6 +1,7 @@
 """Boards and grants."""
 
-from functools import cache
+from collections import Counter
+from copy import copy
 from typing import Any
 
 from django.db.models import Q
@@ -48,9 +49,9 @@ def edit_board(change: Change, board: Board, **wanted: Any) -> int:
 
 
 def edit_locked_board(change: Change, board: Board, **wanted: Any) -> int:
-    old_rules = board.routing
-    if wanted.get("routing", old_rules) != old_rules:
-        wanted["routing"] = routing.clean(change.owner_id, wanted["routing"], old_rules)
+    before = copy(board)
+    if wanted.get("routing", board.routing) != board.routing:
+        wanted["routing"] = routing.clean(change.owner_id, wanted["routing"], board.routing)
     if "reviewers" in wanted:
         wanted["reviewers"] = reviews.clean_reviewers(change.owner_id, wanted["reviewers"], board.reviewers)
     if not (changes := apply_fields(board, wanted)):
@@ -62,28 +63,40 @@ def edit_locked_board(change: Change, board: Board, **wanted: Any) -> int:
     if "reviewers" in changes:
         reviews.reviewers_changed(change, board)
     deferred_checks(change, board).whole_board |= "order" in changes
-    return _derive_again(change, board, old_rules) if changes.keys() & _DERIVED_FROM else 0
+    return _derive_again(change, board, before) if changes.keys() & _DERIVED_FROM else 0
 
 
-def _derive_again(change: Change, board: Board, old_rules: list[routing.Rule]) -> int:
-    @cache
-    def moves(old: int, new: int) -> bool:
-        return set(routing.agents_of(old_rules, old) or ()) != set(routing.agents_of(board.routing, new) or ())
-
-    rerouted, done, total = 0, 0, board.cards.count()
+def _derive_again(change: Change, board: Board, before: Board) -> int:
+    # Each card's id, route and stage, and then its new rule and stage.
+    places: list[tuple[str, int, int, int, int]] = []
+    total = board.cards.count()
+    unfinished: Counter[tuple[int, int]] = Counter()
     light = board.cards.filter(kind=Kind.WORK).values_list(*_DERIVING, named=True)
     for batch in batched(light.iterator(cards.BATCH), cards.BATCH):
-        change.progress("Routing", done, total)
-        moved = []
+        change.progress("Routing", len(places), total)
         for card in batch:
-            route = routing.route_of(board.routing, card.title, card.folded_labels)
-            stage = ordering.stage_of(card, board)
-            if (card.route, card.stage) != (route, stage):
-                moved.append((card.id, route, stage))
-            rerouted += card.status not in CLOSED and moves(card.route, route)
-        rows.place(moved)
-        done += len(batch)
-    return rerouted
+            rule = routing.rule_for(board.routing, card.title, card.folded_labels)
+            places.append((card.id, card.route, card.stage, rule, ordering.stage_of(card, board)))
+            unfinished[card.route, rule] += card.status not in CLOSED
+    if board.routing != before.routing:
+        board.common_rule = _common_rule(board, Counter((route, rule) for _, route, _, rule, _ in places))
+        board.save(update_fields=["common_rule"])
+    routes = [routing.swapped(rule, board.common_rule) for rule in range(len(board.routing) + 1)]
+    moved = [(one, routes[rule], stage) for one, *old, rule, stage in places if old != [routes[rule], stage]]
+    for number, batch in enumerate(batched(moved, cards.BATCH)):
+        change.progress("Moving", number * cards.BATCH, len(moved))
+        rows.place(batch)
+    return sum(
+        count
+        for (route, rule), count in unfinished.items()
+        if set(routing.agents_of(before, route) or ()) != set(routing.agents_of(board, routes[rule]) or ())
+    )
+
+
+def _common_rule(board: Board, counts: Counter[tuple[int, int]]) -> int:
+    """The one with which most cards keep their route. `counts` are of cards, by that route and their new rule."""
+    rules = range(len(board.routing) + 1)
+    return max(rules, key=lambda common: sum(counts[routing.swapped(rule, common), rule] for rule in rules))
 
 
 @long_change

@@ -6,6 +6,7 @@ such group, and what it did to that card's row and to the audit log is copied to
 
 from collections.abc import Callable, Iterable
 
+import orjson
 from django.contrib.postgres.aggregates import StringAgg
 from django.db.models import Min, QuerySet
 from django.db.models.base import ModelState
@@ -112,6 +113,8 @@ def read(card_ids: Iterable[str], *, whole: bool = False) -> list[Card]:
     """The cards, oldest first, in a fraction of the ORM's time. Only `whole` ones have their long fields."""
     found = []
     for row in sql.dicts(_READ.format(sql.quoted(_STORED if whole else _LIGHT)), ids=" ".join(card_ids)):
+        if row.get("source"):
+            row["source"] = orjson.loads(row["source"])
         found.append(card := Card.__new__(Card))
         card.__dict__, card._state = row, ModelState()
         card._state.adding, card._state.db = False, "default"

@@ -267,12 +267,13 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     columns, before = {"updated_at"}, [_worked_out(card) for card, _ in edits]
     relabelled, rekeyed, opened_or_closed, count = [], [], [], 0
     for card, wanted in edits:
-        refs, key, stage, closed = fields.refs_of(card), card.folded_key, card.stage, card.status in CLOSED
+        key, stage, closed = card.folded_key, card.stage, card.status in CLOSED
+        refs = fields.refs_of(card) if "labels" in wanted else None
         changes = apply_fields(card, wanted)
         columns.update(changes)
         _finish(change, card, board)
         updates.add_edit(change, card, changes)
-        if fields.refs_of(card) != refs:
+        if refs is not None and fields.refs_of(card) != refs:
             relabelled.append(card)
         if card.folded_key != key:
             rekeyed.append(card)

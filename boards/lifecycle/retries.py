@@ -178,7 +178,7 @@ def _has_a_second_agent(change: Change, rules: Rules, card: Card) -> bool:
     working = Exists(Run.objects.filter(agent=OuterRef("pk"), ended_at=None, claimed_at__isnull=False))
     others = Agent.objects.filter(working | Q(last_seen__gt=change.now - _HEARD_WITHIN), grants__board=card.board)
     return any(
-        routing.allows(card.board.routing, card.route, name) and (rules.agents is None or name in rules.agents)
+        routing.allows(card.board, card.route, name) and (rules.agents is None or name in rules.agents)
         for name in others.exclude(id__in=card.failed_by).values_list("name", flat=True)
     )
 

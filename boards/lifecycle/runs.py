@@ -238,7 +238,7 @@ def withdraw_stale_offers(change: Change, board: Board) -> None:
             for run in work
             if run.candidate
             and progress.admits(run.card_id, run.stage)
-            and routing.allows(board.routing, run.route, run.agent_name)
+            and routing.allows(board, run.route, run.agent_name)
         ]
         # Cards that share a position may all have been offered under the board's earlier order.
         kept = set(good if len(good) <= ordering.most_at_once(board.order) else ())

@@ -92,6 +92,9 @@ class Migration(migrations.Migration):
                 name="card_by_label",
             ),
         ),
+        migrations.AddField(
+            "board", "common_rule", models.PositiveSmallIntegerField(default=0, db_default=0, editable=False)
+        ),
         migrations.RemoveIndex("card", "card_pinned"),
         migrations.AddIndex(
             "card",

@@ -46,6 +46,8 @@ class Board(models.Model):
     )
     # [{"label" or "title": text, "agents": [name]}], in the form that boards.routing checks.
     routing = models.JSONField(default=list, blank=True)
+    # The number of the rule whose cards have the route 0. See boards.routing.
+    common_rule = models.PositiveSmallIntegerField(default=0, db_default=0, editable=False)
     agent_cards_claimable = models.BooleanField(
         default=False, help_text="Agents may make cards claimable. Otherwise only a person can."
     )

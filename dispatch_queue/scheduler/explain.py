@@ -101,15 +101,13 @@ def no_taker(board: BoardState, lane: int, agents: list[AgentState]) -> Reason |
         return None
     pinned, route = divmod(lane, LANE_BASE)
     name = next((agent.name for agent in agents if agent.id == pinned), "")
-    routed = routing.agents_of(board.routing, route)
+    routed, rule = routing.agents_of(board, route), routing.swapped(route, board.common_rule)
     if name and routed and name not in routed:
-        return Reason("routing", f"It is pinned to {name}, but routing rule {route} allows only {listed(routed)}.")
+        return Reason("routing", f"It is pinned to {name}, but routing rule {rule} allows only {listed(routed)}.")
     if name:
         return Reason("no_grant", f"It is pinned to {name}, who has no grant on '{board.slug}'.")
     if routed:
-        return Reason(
-            "no_grant", f"Routing rule {route} allows only {listed(routed)}, with no grant on '{board.slug}'."
-        )
+        return Reason("no_grant", f"Routing rule {rule} allows only {listed(routed)}, with no grant on '{board.slug}'.")
     return Reason("no_grant", f"No agent has a grant on '{board.slug}'.")
 
 

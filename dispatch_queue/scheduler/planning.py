@@ -20,8 +20,6 @@ from dispatch_queue.scheduler.snapshot import AgentState, BoardState
 #: How many agents are read at first. More are read only if they could change the plan.
 SHORTLIST = 32
 _LAST_RANK = -(2**31)
-# The lanes that any agent with a grant may take.
-_OPEN = (0, ANSWER_ROUTE)
 
 _COLUMNS = "id, board_id, lane, rank, created_at, role, failed_by, returns_to, reservation"
 # A reserved card may find no taker, so it must not use up a place that another card could have had. There are few.
@@ -142,8 +140,10 @@ class _Planner:
         if self.unseen or any(card.role or card.failed_by or card.returns_to for card in self.queued):
             return False
         ideal = {a.id for a in self.agents.values() if a.waiting and not a.load and not self.free[a.id].named}
-        open_boards = [b.id for b in self.boards.values() if b.unseen or any(lane in _OPEN for _, lane in b.lanes)]
-        return all(len(ideal & self._takers_of(board_id, 0)) > len(self.queued) for board_id in open_boards)
+        open_boards = [
+            b.id for b in self.boards.values() if b.unseen or any(snapshot.is_open(b, lane) for _, lane in b.lanes)
+        ]
+        return all(len(ideal & self._takers_of(board_id, ANSWER_ROUTE)) > len(self.queued) for board_id in open_boards)
 
     def plan(self) -> Plan:
         queued, unseen = self.queued, self.unseen

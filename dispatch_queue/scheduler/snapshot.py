@@ -21,7 +21,7 @@ CROWDED = 32
 
 # The recursion hops from lane to lane in `card_queue`, so its cost does not depend on how many cards each one has.
 _BOARDS = f"""
-SELECT b.id, b.slug, b."order", b.routing::json, b.review, b.max_running, b.max_in_review, gate,
+SELECT b.id, b.slug, b."order", b.routing::json, b.common_rule, b.review, b.max_running, b.max_in_review, gate,
        live.runs, live.working, live.unseen, b.reviewers,
        CASE WHEN b.reviewers <> '{{}}' THEN (
            SELECT true FROM boards_card WHERE board_id = b.id AND awaits_reviewer AND NOT offered
@@ -95,6 +95,7 @@ class BoardState(NamedTuple):
     slug: str
     order: str
     routing: list[routing.Rule]
+    common_rule: int
     review: bool
     max_running: int | None
     max_in_review: int | None
@@ -198,8 +199,8 @@ def free_agents(
             pin, route = divmod(lane, LANE_BASE)
             if pin:
                 pinned.add(pin)
-            elif route not in (0, ANSWER_ROUTE):
-                routed.update(routing.agents_of(board.routing, route) or ())
+            elif names := routing.agents_of(board, route):
+                routed.update(names)
             else:
                 open_boards.add(board.id)
     limit = most and most + len(pinned) + len(routed)
@@ -243,10 +244,15 @@ def is_answering(lane: int) -> bool:
     return lane % LANE_BASE == ANSWER_ROUTE
 
 
+def is_open(board: BoardState, lane: int) -> bool:
+    """Whether any agent with a grant may take this lane's cards."""
+    return lane < LANE_BASE and not routing.agents_of(board, lane)
+
+
 def takers(board: BoardState, lane: int, among: Iterable[AgentState]) -> list[AgentState]:
     """The agents whose grant, pin and routing let them take this lane's cards."""
     pinned, route = divmod(lane, LANE_BASE)
-    names = routing.agents_of(board.routing, route)
+    names = routing.agents_of(board, route)
     return [a for a in among if pinned in (0, a.id) and board.id in a.boards and (names is None or a.name in names)]
 
 

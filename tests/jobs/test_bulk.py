@@ -11,6 +11,7 @@ from django.utils import timezone
 from agents.models import Agent
 from agents.tokens import Caller
 from audit.models import Entry
+from boards import routing
 from boards.lifecycle import bulk, cards, operator_actions
 from boards.models import Board, Card, Dependency, Hold, Run, Status
 from core.change import change
@@ -105,6 +106,38 @@ def test_labels_are_edited_in_groups_exactly_as_on_each_card(owner, seed, monkey
             monkeypatch.setattr(bulk, "_SMALLEST_GROUP", smallest)
             outcomes.append(outcome(owner, now, lambda _, given=arguments: perform(caller, "edit", given)))
         assert outcomes[0] == outcomes[1]
+
+
+def test_after_any_rebalance_each_card_goes_by_its_first_matching_rule(owner):
+    chance, names = random.Random(1), ["ann", "bob", "cat"]
+    for name in names:
+        owner.agent(name)
+    for _ in range(12):
+        for _ in range(3):
+            owner.card("A card", *chance.sample("abc", chance.randrange(3)), key="")
+        labels = chance.sample([*"abc", "claimable"], chance.randrange(4))
+        rules = [{"label": label, "agents": [chance.choice(names)]} for label in labels]
+        before = agents_by_card()
+        answer = owner.post("boards/main/rebalance", routing=rules)
+        after = agents_by_card()
+        assert after == {
+            card.id: next((rule["agents"] for rule in rules if rule["label"] in card.labels), None)
+            for card in Card.objects.all()
+        }
+        assert answer == {"changed": sum(before[one] != after[one] for one in after)}
+
+
+def agents_by_card():
+    return {card.id: routing.agents_of(card.board, card.route) for card in Card.objects.select_related("board")}
+
+
+def test_a_rebalance_leaves_the_largest_group_of_cards_as_it_is_stored(owner):
+    owner.agent("ann"), owner.agent("bob", max_concurrent=5)
+    few, many = owner.card("Other"), [owner.card(f"Page {n}", "ui") for n in range(2)]
+    owner.post("boards/main/rebalance", routing=[{"label": "ui", "agents": ["bob"]}])
+    assert [card.id for card in Card.objects.exclude(route=0)] == [few["id"]]
+    many.append(owner.card("Page 2", "ui"))
+    assert owner.dispatch() == {"Other": "ann"} | {card["title"]: "bob" for card in many}
 
 
 def test_alike_cards_are_held_without_being_read(owner, monkeypatch):
