@@ -46,8 +46,8 @@ def matching(
 ) -> QuerySet[Card]:
     """Cards with any of the statuses and holds, and all of the labels."""
     cards = access.visible(caller, Card)
-    if board:
-        cards = cards.filter(board=access.find_board(caller, board).pk)
+    if board_id := board and access.find_board(caller, board).pk:
+        cards = cards.filter(board=board_id)
     elif status:
         # The index of statuses starts with the board.
         cards = cards.filter(board__in=list(access.visible(caller, Board).values_list("id", flat=True)))
@@ -63,8 +63,13 @@ def matching(
         cards = cards.filter(folded_key=key.lower())
     if ready is not None:
         config = Config.of(caller.owner_id)
-        is_ready = snapshot.ready(config, snapshot.boards(config))
+        boards = snapshot.some_boards(config, [board_id]) if board_id else snapshot.boards(config)
+        is_ready = snapshot.ready(config, boards)
         cards = cards.filter(is_ready if ready else ~is_ready)
+        lanes = [Q(board=one.id, stage=stage, lane=lane) for one in boards for stage, lane in one.lanes]
+        if ready and len(lanes) == 1:
+            # The queue's index has one lane in the order of dispatch. Several must be sorted together.
+            cards = cards.filter(*lanes)
     if search:
         cards = cards.filter(Q(id=search) | containing(search, "key", "title", "body"))
     return cards
