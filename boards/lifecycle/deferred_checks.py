@@ -46,6 +46,10 @@ FROM (SELECT id FROM below UNION SELECT id FROM above) near,
      LATERAL (SELECT id, stage, status FROM boards_card WHERE id = d.blocker_id LIMIT 1) p
 WHERE c.board_id + 0 = %(board)s::bigint AND c.{_OPEN} AND p.{_OPEN}
 """
+_WAITED_FOR = f"""
+SELECT EXISTS (SELECT FROM boards_card c WHERE id = ANY(%(ids)s::text[]) AND (
+    stage <> {UNGATED} OR (SELECT true FROM boards_dependency WHERE blocker_id = c.id LIMIT 1))) AS found
+"""
 
 
 @dataclass
@@ -77,8 +81,12 @@ class DeferredChecks:
         elif self.suspects:
             ordered = self.board.order != Order.PRIORITY
             _check(self.board, sql.rows(_NEARBY_EDGES, board=self.board.pk, ids=list(self.suspects), ordered=ordered))
-        if self.board.waits_elsewhere and (self.whole_board or self.suspects):
+        if self.board.waits_elsewhere and (self.whole_board or self._any_suspect_is_waited_for()):
             cross_board.check(self.board)
+
+    def _any_suspect_is_waited_for(self) -> bool:
+        """No other card can lie on a cycle. Most new cards are spared the check across boards by this."""
+        return bool(self.suspects) and sql.row(_WAITED_FOR, ids=list(self.suspects)).found
 
 
 def deferred_checks(change: Change, board: Board) -> DeferredChecks:
