@@ -1,13 +1,16 @@
 """How an owner's long jobs stand."""
 
+from shutil import copyfileobj
+from tempfile import TemporaryFile
 from typing import Any
 
+from django.http import FileResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 
 from api import problems
 from api.base import ApiView, operation
-from api.codec import respond
+from api.codec import encode, respond
 from api.serializers import Fields, Problem, Strict
 from boards import access
 from core.jobs import jobs
@@ -37,7 +40,7 @@ class JobView(ApiView):
     def answer_for(self, job: Job) -> Any:
         """The job's result, or at once the job itself for a caller that sent `Prefer: respond-async`."""
         if "respond-async" not in self.request.headers.get("Prefer", ""):
-            return jobs.wait(job)
+            return _with_result(job) if jobs.wait(job).result else jobs.outcome(job)
         answer = respond(jobs.describe(job), 202)
         answer["Location"] = f"/api/jobs/{job.pk}"
         return answer
@@ -51,4 +54,15 @@ class OneJob(ApiView):
         """A long job's progress, and then its outcome
         It is kept for a day."""
         job = access.find(self.caller, Job, id)
-        return jobs.describe(job) | ({"result": jobs.outcome(job)} if job.result else {})
+        state = jobs.describe(job)
+        return _with_result(job, encode(state)[:-1] + b',"result":', b"}") if state["state"] == "done" else state
+
+
+def _with_result(job: Job, before: bytes = b"", after: bytes = b"") -> FileResponse:
+    """Through a file, since a dry run lists all its cards, and those may take hundreds of megabytes to hold."""
+    file = TemporaryFile()  # noqa: SIM115 (the response closes it)
+    file.write(before)
+    copyfileobj(jobs.open_result(job), file)
+    file.write(after)
+    file.seek(0)
+    return FileResponse(file, content_type="application/json")

@@ -47,6 +47,8 @@ class Options:
     restore_deleted: bool = False
     path: str = ""
     map: Sequence[str] = ()
+    #: How many cards a dry run lists, if not all.
+    most_shown: int | None = None
 
 
 HELP = {
@@ -157,6 +159,7 @@ def _import(
     unknown = report_held(plan, held)
     summary.warn_of_unknown_refs(plan, links, prefix, set(known))
     summary.warn_of_cards(board, plan, found, outcomes)
+    shown = summary.preview(board, plan, outcomes, new if is_only_shown else ()) if options.dry_run else []
     return {
         **totals,
         "held": len(held) + dropped,
@@ -169,7 +172,7 @@ def _import(
         "order": order,
         "dry_run": options.dry_run,
         "next_step": summary.next_step(board, dry_run=options.dry_run, claimable=options.claimable),
-        **({"cards": summary.preview(board, plan, outcomes, new if is_only_shown else ())} if options.dry_run else {}),
+        **({"cards": shown[: options.most_shown]} if options.dry_run else {}),
     }
 
 

@@ -54,7 +54,7 @@ def _start(request: HttpRequest) -> HttpResponse:
     said["path"] = said["path"] or getattr(file, "name", "")
     said["map"] = [line.strip() for line in (*said["map"].split("\n"), *request.POST.getlist("meant")) if line.strip()]
     fingerprint = _fingerprint(file, slug, said)
-    options = Options(**said, dry_run=request.POST.get("previewed") != fingerprint)
+    options = Options(**said, dry_run=request.POST.get("previewed") != fingerprint, most_shown=CARDS_SHOWN)
     caller = caller_of(request)
     what = caller.owner_id, caller.actor, slug, file, options
     if job := start_if_large(*what):
@@ -80,14 +80,13 @@ def _progress(request: HttpRequest, job: Job, fingerprint: str) -> HttpResponse:
 
 def _outcome(request: HttpRequest, summary: Summary, fingerprint: str, meanings: list[str]) -> HttpResponse:
     if summary["dry_run"]:
-        shown = summary["cards"][:CARDS_SHOWN]
         return page(
             request,
             "parts/dry_run",
             summary=summary,
             warnings=[_in_page_words(warning) for warning in summary["warnings"]],
-            cards=shown,
-            more=len(summary["cards"]) - len(shown),
+            cards=summary["cards"],
+            more=summary["created"] + summary["updated"] + summary["unchanged"] - len(summary["cards"]),
             fingerprint=fingerprint,
             form=ImportForm(initial={"map": "\n".join(meanings)}),
         )

@@ -1,5 +1,7 @@
 """The caller's side of a job: starting it, and learning how it stands."""
 
+import gzip
+import io
 import os
 import time
 import zlib
@@ -39,8 +41,8 @@ def start(kind: str, owner_id: int, actor: str, arguments: dict[str, Any], file:
     return job
 
 
-def wait(job: Job) -> Any:
-    """Returns the job's result, or raises its refusal. If no worker is there to run it, the caller's process does."""
+def wait(job: Job) -> Job:
+    """Returns the job once it has finished. If no worker is there to run it, the caller's process does."""
     looked_at = time.monotonic()
     while first := running.next_in_line(job.pk):
         time.sleep(_LOOK_SECONDS)
@@ -51,15 +53,21 @@ def wait(job: Job) -> Any:
     job.refresh_from_db()
     # The caller has the outcome now, and a dry run's is large.
     Job.objects.filter(pk=job.pk).delete()
-    return outcome(job)
+    return job
 
 
 def outcome(job: Job) -> Any:
+    """The job's result. Raises its refusal."""
+    return orjson.loads(open_result(job).read())
+
+
+def open_result(job: Job) -> io.BufferedIOBase:
+    """The same as a file of JSON, for a result that would take too much memory to parse."""
     if job.error:
         refusal = Refusal(job.error["code"], job.error["detail"], **job.error["extra"])
         refusal.status = job.error["status"]
         raise refusal
-    return orjson.loads(job.result or b"null")
+    return gzip.GzipFile(fileobj=io.BytesIO(job.result)) if job.result else io.BytesIO(b"null")
 
 
 def describe(job: Job) -> dict[str, Any]:

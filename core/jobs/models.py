@@ -14,7 +14,7 @@ class Job(models.Model):
     #: How many times a process began it and neither finished nor gave it back.
     starts = models.PositiveSmallIntegerField(default=0)
     finished_at = models.DateTimeField(null=True)
-    #: JSON. It may be many megabytes, which PostgreSQL need not parse.
+    #: JSON in gzip, as a dry run's may be many megabytes. Null if the job gives nothing back.
     result = models.BinaryField(null=True)
     #: A refusal: {status, code, detail, extra}.
     error = models.JSONField(null=True)

@@ -1,5 +1,6 @@
 """The worker's side of a job. Its changes and its outcome commit together, so it takes effect once or not at all."""
 
+import gzip
 import logging
 import zlib
 from tempfile import TemporaryFile
@@ -91,7 +92,8 @@ def _outcome(job: Job) -> dict[str, Any]:
             ):
                 file.write(zlib.decompress(data))
             file.seek(0)
-            return {"result": orjson.dumps(import_string(KINDS[job.kind])(job, file, progress))}
+            result = import_string(KINDS[job.kind])(job, file, progress)
+            return {"result": None if result is None else gzip.compress(orjson.dumps(result), 1)}
     except (Refusal, ValidationError) as error:
         refusal = error if isinstance(error, Refusal) else from_validation(error)
         return {"error": {name: getattr(refusal, name) for name in ("status", "code", "detail", "extra")}}

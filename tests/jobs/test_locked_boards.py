@@ -92,7 +92,7 @@ def test_an_owner_s_jobs_run_in_the_order_asked(owner, ann, monkeypatch):
     monkeypatch.setattr(jobs, "_WORKER_SECONDS", 0)
     _, resume = (bulk.start_if_large(Caller(owner.id, "owner"), kind, ALL) for kind in ("hold", "resume"))
     assert not running.run(resume.pk)
-    assert jobs.wait(resume) == {"changed": 3}
+    assert jobs.outcome(jobs.wait(resume)) == {"changed": 3}
 
 
 def test_a_schedule_on_a_locked_board_holds_up_no_other(owner, ann, clock):

@@ -30,6 +30,8 @@ def test_a_large_upload_is_imported_or_refused_like_a_small_one(instance):
     broken = upload(ROWS + "A,One,,B\nB,Two,,A\n")
     assert broken.status_code == 400 and "cycle" in broken.json()["detail"]
     assert api.get("/api/boards/big").status_code == 404
+    tried = api.post("/api/boards/big/import", files={"file": ROWS.encode()}, data={"dry_run": True})
+    assert (tried.headers["content-type"], len(tried.json()["cards"])) == ("application/json", 31)
     assert upload(ROWS).json()["created"] == 31
     assert upload(ROWS.replace(",Task,", ",Other,")).json()["code"] == "different_plan"
 
@@ -56,7 +58,7 @@ def start(desk):
 def test_without_a_worker_the_caller_runs_the_job_and_a_late_message_does_nothing(committing, monkeypatch):
     monkeypatch.setattr(jobs, "_WORKER_SECONDS", 0)
     job = start(committing)
-    assert jobs.wait(job)["created"] == 31
+    assert jobs.outcome(jobs.wait(job))["created"] == 31
     running.run(job.pk)
     assert (len(committing.cards()), Job.objects.count(), FilePart.objects.count()) == (31, 0, 0)
 
@@ -72,7 +74,7 @@ def test_a_job_that_keeps_killing_its_process_stores_nothing_and_is_given_up(com
             running.run(job.pk)
     running.run(job.pk)
     with pytest.raises(Refusal, match="cut off"):
-        jobs.wait(job)
+        jobs.outcome(jobs.wait(job))
     assert not Board.objects.exists()
 
 

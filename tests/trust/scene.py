@@ -7,8 +7,8 @@ import psycopg
 from tests.trust.tools import call_tool, outcome
 
 _FINISHED_JOB = """
-INSERT INTO jobs_job (owner_id, actor, kind, arguments, created_at, starts, finished_at, result)
-SELECT id, 'user:' || username, 'import', '{}', now(), 0, now(), '{}' FROM auth_user WHERE username = %s RETURNING id
+INSERT INTO jobs_job (owner_id, actor, kind, arguments, created_at, starts, finished_at)
+SELECT id, 'user:' || username, 'import', '{}', now(), 0, now() FROM auth_user WHERE username = %s RETURNING id
 """
 
 
