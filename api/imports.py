@@ -13,8 +13,8 @@ from api.serializers import Fields, Problem, Strict
 from api.views.jobs import JobView, may_be_a_job
 from boards import access
 from boards.importers.exporting import EXPORT_FORMATS, as_download
-from boards.importers.importing import BOARD_ORDERS, FORMATS, HELP, Options, import_plan
-from boards.importers.uploads import start_if_large
+from boards.importers.importing import BOARD_ORDERS, FORMATS, HELP, Options
+from boards.importers.uploads import import_here, start_if_large
 from core import limits
 
 
@@ -92,9 +92,9 @@ class Import(JobView):
         a large file is answered with 202 and its job."""
         file = given.pop("file")
         given["path"] = given.get("path") or (file.name if "." in file.name else "")
-        what = self.caller.owner_id, self.caller.actor, slug, file, Options(**given)
+        what = self.caller, slug, file, Options(**given)
         job = start_if_large(*what)
-        return self.answer_for(job) if job else import_plan(*what)
+        return self.answer_for(job) if job else import_here(*what)
 
 
 class Export(ApiView):

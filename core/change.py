@@ -199,7 +199,7 @@ class Change:
 
 
 @contextmanager
-def change(owner_id: int, actor: str, *, long: bool = False, lock_later: bool = False) -> Iterator[Change]:
+def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]:
     """Locks the owner, and commits the block's writes together with their audit entries.
 
     Read what you mean to change inside the block. `is_long` says whether a verb needs `long`; a long change must not

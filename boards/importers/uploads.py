@@ -5,8 +5,11 @@ import io
 from dataclasses import asdict
 from typing import IO, Any
 
+from django.db import transaction
+
 from agents.members import workspaces
-from boards.importers.importing import Options, import_plan
+from agents.tokens import Caller
+from boards.importers.importing import Options, Summary, import_plan
 from boards.importers.reading import folders
 from core.change import Progress
 from core.jobs import jobs
@@ -16,10 +19,17 @@ from core.jobs.models import Job
 LARGE_BYTES = 64 * 1024
 
 
-def start_if_large(owner_id: int, actor: str, slug: str, file: IO[bytes], options: Options) -> Job | None:
+def start_if_large(caller: Caller, slug: str, file: IO[bytes], options: Options) -> Job | None:
     if not jobs.can_hand_over() or max(file.seek(0, io.SEEK_END), folders.unpacked_size(file)) <= LARGE_BYTES:
         return None
-    return jobs.start("import", owner_id, actor, {"board": slug, "options": asdict(options)}, file)
+    return jobs.start("import", caller.owner_id, caller.actor, {"board": slug, "options": asdict(options)}, file)
+
+
+@transaction.atomic
+def import_here(caller: Caller, slug: str, file: IO[bytes], options: Options) -> Summary:
+    summary = import_plan(caller.owner_id, caller.actor, slug, file, options)
+    workspaces.confirm(caller)
+    return summary
 
 
 def run_job(job: Job, file: IO[bytes], progress: Progress) -> Any:

@@ -11,8 +11,8 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from boards.access import Right
-from boards.importers.importing import Options, Summary, import_plan
-from boards.importers.uploads import start_if_large
+from boards.importers.importing import Options, Summary
+from boards.importers.uploads import import_here, start_if_large
 from boards.models import Board
 from console.forms.importing import ImportForm
 from console.owner import REFUSALS, caller_of, cleaned, explain, require, visible, without_queueing
@@ -55,12 +55,11 @@ def _start(request: HttpRequest) -> HttpResponse:
     said["map"] = [line.strip() for line in (*said["map"].split("\n"), *request.POST.getlist("meant")) if line.strip()]
     fingerprint = _fingerprint(file, slug, said)
     options = Options(**said, dry_run=request.POST.get("previewed") != fingerprint, most_shown=CARDS_SHOWN)
-    caller = caller_of(request)
-    what = caller.owner_id, caller.actor, slug, file, options
+    what = caller_of(request), slug, file, options
     if job := start_if_large(*what):
         return _progress(request, job, fingerprint)
     with without_queueing():
-        return _outcome(request, import_plan(*what), fingerprint, said["map"])
+        return _outcome(request, import_here(*what), fingerprint, said["map"])
 
 
 def _follow(request: HttpRequest) -> HttpResponse:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from agents.tokens import Caller
 from boards.importers.importing import Options, import_plan
 from boards.importers.uploads import LARGE_BYTES, start_if_large
 from boards.lifecycle.boards import create_board
@@ -52,7 +53,7 @@ def committing(transactional_db):
 
 
 def start(desk):
-    return start_if_large(desk.owner.pk, "user:planner", "plan", io.BytesIO(ROWS.encode()), Options())
+    return start_if_large(Caller(desk.owner.pk, "planner"), "plan", io.BytesIO(ROWS.encode()), Options())
 
 
 def test_without_a_worker_the_caller_runs_the_job_and_a_late_message_does_nothing(committing, monkeypatch):

@@ -54,7 +54,7 @@ def merge(card: Card, record: Record, before: Snapshot, now: Snapshot, warnings:
     elif edits.get("status") == "backlog":
         edits |= {"hold": card.hold, "hold_reason": card.hold_reason}  # a tracker's backlog is not a hold
 
-    if (labels := _merge_labels(card.labels, before.labels, now.labels)) != card.labels:
+    if before.labels != now.labels and (labels := _merge_labels(card.labels, before.labels, now.labels)) != card.labels:
         edits["labels"] = labels
     if kept:
         message = f"{record.where}: {card.ref} keeps the {' and '.join(kept)} that it has here."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from django.db.models import F
@@ -16,7 +17,7 @@ from boards.importers.merging.snapshot import Snapshot, digest
 from boards.importers.merging.three_way import hold_reason, merge, snapshot_of
 from boards.importers.records import Plan, Record, quoted
 from boards.importers.writing.new_cards import NewCards, naming_the_line
-from boards.lifecycle import cards
+from boards.lifecycle import bulk, cards
 from boards.models import Board, Card
 from core.batches import batched
 from core.change import Change
@@ -137,7 +138,7 @@ class Writer:
     def _update(self, card_ids: list[str]) -> list[int]:
         """Returns the records whose cards changed."""
         edits, changed, records = [], [], []
-        for card in Card.objects.filter(id__in=card_ids).order_by("position"):
+        for card in sorted(bulk.read(card_ids, whole=True), key=attrgetter("position")):
             at, snapshot = self._news[card.id]
             records.append(self.plan.records[at])
             before = Snapshot(**card.source[self._kind]) if card.source and self._kind in card.source else None
@@ -173,7 +174,7 @@ class Writer:
         ids = {card_id for fit in self.placings.values() for card_id in fit.moves}
         ids.difference_update(match.id for match in self.matches if match)
         for batch in batched(ids, cards.BATCH):
-            others = Card.objects.filter(id__in=batch).defer("body")
+            others = bulk.read(batch, whole=True)
             cards.edit_cards(self.change, ((card, _shifted(card, self._moves(card.id))) for card in others))
 
 
