@@ -12,6 +12,7 @@ from boards.models import Board, Card, Run
 from core.change import OwnerBusy, change
 from core.errors import Conflict
 from core.jobs import jobs, running
+from dispatch_queue import deadlines
 from tests.jobs.pausing import add, paused
 from tests.jobs.test_locked_boards import ALL, JOBS, action, ann
 
@@ -149,6 +150,14 @@ def test_a_lease_on_a_locked_board_outlasts_the_job(owner, ann, clock, fails):
     uptime.note()
     owner.dispatch()
     assert (Run.objects.get(id=claim["run"]).state, card("A").attempts) == ("claimed", 0)
+
+
+def test_a_pass_is_due_after_a_job_that_fails(owner, ann, clock):
+    owner.dispatch()
+    assert deadlines.owners_due(clock.now()) == []
+    with pytest.raises(Conflict, match="cycle"), paused(owner, action("edit", ALL | {"add_labels": ["blocked-on:A"]})):
+        assert owner.dispatch() == {}
+    assert deadlines.owners_due(clock.now()) == [owner.id]
 
 
 def test_a_job_that_ends_a_claim_leaves_its_agent_free(owner, ann):
