@@ -198,7 +198,7 @@ def bob():
 )
 def test_long_changes_lock_only_the_boards_that_they_concern(owner, ann, job):
     owner.agent("bob", [])
-    owner.post("cards/edit", **ALL, set={"assignee": "bob"})
+    action("edit", ALL | {"set": {"assignee": "bob"}})(owner, lambda *_: None)
     owner.board("third")
     owner.card("X", "blocked-on:awaited#A", board="third")
     with paused(owner, job):
