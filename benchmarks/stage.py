@@ -40,24 +40,20 @@ class Stage:
     async def enable(self) -> None:
         await self.api.call("PATCH", "/api/dispatcher/config", {"enabled": True})
 
-    async def agent(self, name: str, boards: Iterable[str], api: Wire | None = None) -> Wire:
-        api = api or self.api
-        token = (await api.post("agents", name=name))["token"]
-        for board in boards:
-            await api.post("grants", agent=name, board=board)
-        return await self.connect(token)
+    async def agent(self, name: str, boards: Iterable[str]) -> Wire:
+        return await self.connect(await _add_agent(self.api, name, boards))
 
     async def agents(self, count: int, board: str) -> list[Wire]:
         """Made over several connections, so that both web processes work on it."""
 
-        async def make(numbers: range) -> list[Wire]:
+        async def add(numbers: range) -> list[str]:
             api = await self.connect(self.owner.token)
-            return [await self.agent(f"agent-{n}", [board], api) for n in numbers]
+            return [await _add_agent(api, f"agent-{n}", [board]) for n in numbers]
 
-        made = await asyncio.gather(*(make(range(n, count, 4)) for n in range(4)))
-        # By now the server may have closed the idle one.
+        tokens = await asyncio.gather(*(add(range(n, count, 4)) for n in range(4)))
+        # Adding thousands takes longer than the server keeps an idle connection, so these are opened only now.
         self.api = await self.connect(self.owner.token)
-        return [agent for some in made for agent in some]
+        return [await self.connect(token) for some in tokens for token in some]
 
     def load(self, board: str, cards: Iterable[dict[str, Any]], **options: Any) -> Any:
         file = b"\n".join(map(orjson.dumps, cards))
@@ -84,6 +80,13 @@ class Stage:
             entries = Counter(entry["card"] for entry in await self.rows(f"audit?action={action}"))
             if len(done) != count or entries != cards:
                 raise AssertionError(f"{len(done)} of {count} cards are done, or one has no single {action} entry.")
+
+
+async def _add_agent(api: Wire, name: str, boards: Iterable[str]) -> str:
+    token = (await api.post("agents", name=name))["token"]
+    for board in boards:
+        await api.post("grants", agent=name, board=board)
+    return token
 
 
 def percentile(values: list[float], share: int) -> float:
