@@ -1,13 +1,15 @@
-"""The fixed sets of threads on which a web process does its database work. Waiting happens outside them."""
+"""The bounded sets of threads on which a web process does its database work. Waiting happens outside them."""
 
 import asyncio
 import threading
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from heapq import heappop, heappush
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import psycopg
@@ -18,6 +20,7 @@ from core.change import OwnerBusy, may_wait
 T = TypeVar("T")
 _Job = tuple[Future[Any], Callable[[], Any]]
 BUSY_PAUSE = 0.1
+IDLE_SECONDS = 5
 # PostgreSQL reports these to its client unasked.
 _READ_ONLY_SIGNS = (b"in_hot_standby", b"default_transaction_read_only")
 
@@ -26,11 +29,17 @@ serving: ContextVar[int | None] = ContextVar("serving", default=None)
 
 
 class Pool:
-    """Owners take turns, and the last free thread goes only to one who has none. So no owner can hold up the rest."""
+    """Owners take turns. Once `shared` threads are busy, the rest go only to owners who have none.
 
-    def __init__(self, name: str, size: int, *, waits_for_owner: bool = False) -> None:
-        # A stack, so that the same few threads do most of the work: each one's plans take 4 MB in PostgreSQL.
-        self._idle = [ThreadPoolExecutor(1, name, lambda: may_wait.set(waits_for_owner)) for _ in range(size)]
+    So a slow owner holds up no other, and it takes several to fill the pool. A thread starts when it is first needed.
+    """
+
+    def __init__(self, name: str, size: int, *, shared: int = 1, kept: int = 0, waits_for_owner: bool = False) -> None:
+        self._name, self._size, self._shared, self._kept = name, size, shared, kept
+        self._waits_for_owner = waits_for_owner
+        self._inboxes: list[SimpleQueue[tuple[int | None, _Job]]] = []
+        # A heap of thread numbers, so that the same few do most of the work: each one's plans take 8 MB in PostgreSQL.
+        self._idle = list(range(size))
         self._lock = threading.Lock()
         self._running: Counter[int | None] = Counter()
         self._queued: dict[int | None, deque[_Job]] = {}
@@ -48,28 +57,35 @@ class Pool:
             except OwnerBusy:
                 await asyncio.sleep(BUSY_PAUSE)
 
-    async def start(self) -> None:
-        """Starts every thread with its connection, so that load changes neither number."""
-
-        def connect() -> None:
-            with suppress(DatabaseError):
-                connections["default"].ensure_connection()
-
-        await asyncio.gather(*(asyncio.wrap_future(thread.submit(connect)) for thread in list(self._idle)))
-
     def _start_queued(self) -> None:
         while self._queued and self._idle:
             owner = min(self._queued, key=self._running.__getitem__)
-            if len(self._idle) == 1 and self._running[owner]:
+            if self._running[owner] and self._size - len(self._idle) >= self._shared:
                 return
+            if self._idle[0] == len(self._inboxes):
+                self._add_thread()
             jobs = self._queued.pop(owner)
             self._running[owner] += 1
-            thread = self._idle.pop()
-            thread.submit(self._do, thread, owner, *jobs.popleft())
+            self._inboxes[heappop(self._idle)].put((owner, jobs.popleft()))
             if jobs:
                 self._queued[owner] = jobs  # This puts the owner last among those with as many threads.
 
-    def _do(self, thread: ThreadPoolExecutor, owner: int | None, outcome: Future[Any], work: Callable[[], Any]) -> None:
+    def _add_thread(self) -> None:
+        inbox: SimpleQueue[tuple[int | None, _Job]] = SimpleQueue()
+        threading.Thread(target=self._serve, args=(len(self._inboxes), inbox), name=self._name, daemon=True).start()
+        self._inboxes.append(inbox)
+
+    def _serve(self, number: int, inbox: SimpleQueue[tuple[int | None, _Job]]) -> None:
+        """All but the first `kept` threads close their connection once a burst is over."""
+        may_wait.set(self._waits_for_owner)
+        while True:
+            try:
+                self._do(number, *inbox.get(timeout=None if number < self._kept else IDLE_SECONDS))
+            except Empty:
+                _disconnect()
+
+    def _do(self, number: int, owner: int | None, job: _Job) -> None:
+        outcome, work = job
         try:
             if outcome.set_running_or_notify_cancel():
                 outcome.set_result(work())
@@ -77,7 +93,7 @@ class Pool:
             outcome.set_exception(error)
         finally:
             with self._lock:
-                self._idle.append(thread)
+                heappush(self._idle, number)
                 self._running[owner] -= 1
                 if not self._running[owner]:
                     del self._running[owner]
@@ -97,14 +113,20 @@ def with_live_connection(work: Callable[..., T], *args: Any) -> T:
             raw.consume_input()
             raw.consume_input()
         if raw.status != psycopg.pq.ConnStatus.OK or b"on" in map(raw.parameter_status, _READ_ONLY_SIGNS):
-            with suppress(DatabaseError, InterfaceError):
-                database.close()
+            _disconnect()
     return work(*args)
 
 
-#: Short API calls and MCP tools.
-api = Pool("api", 4)
+def _disconnect() -> None:
+    with suppress(DatabaseError, InterfaceError):
+        connections["default"].close()
+
+
+#: Batches of calls for work, results and new cards. No other call holds them up.
+batches = Pool("batches", 4, kept=1)
+#: Other API calls, and MCP tools.
+api = Pool("api", 6, shared=2, kept=1)
 #: Browser pages.
-pages = Pool("pages", 3, waits_for_owner=True)
+pages = Pool("pages", 4, shared=2, waits_for_owner=True)
 #: Imports and bulk edits.
 bulk = Pool("bulk", 2)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 
 import django
 
@@ -21,8 +20,8 @@ from dispatcher_project.front import asgi_handler  # noqa: E402
 #: Apps that take over every path whose first part is their key.
 MOUNTS: dict[str, AsgiApp] = {"mcp": tools.endpoint, "bus": endpoint.serve}
 
-# Loaded now, so that processes forked from this one share the views, and no first request waits for them.
-get_resolver().url_patterns  # noqa: B018
+# Loaded now, so that forked processes share the views and compiled routes, and no first request waits for them.
+get_resolver().reverse_dict  # noqa: B018
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,10 +34,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _lifespan(receive: Receive, send: Send) -> None:
     await receive()
-    # A thread that holds an owner's lock needs the interpreter back after every statement.
-    sys.setswitchinterval(0.0005)
     background = [asyncio.create_task(wakes.listener.run()), asyncio.create_task(uptime.keep_noting())]
-    await threads.api.start()
     meters.start_sending()
     await send({"type": "lifespan.startup.complete"})
     await receive()

@@ -19,7 +19,7 @@ from dispatch_queue.agent_calls.new_cards import NewCard
 
 logger = logging.getLogger(__name__)
 _batches: Batcher[Call, Answer] = Batcher(
-    lambda owner_id, calls: threads.api.run(batch.serve, owner_id, calls, wakes.listener.deaf),
+    lambda owner_id, calls: threads.batches.run(batch.serve, owner_id, calls, wakes.listener.deaf),
     # A crowd that has only come to wait must not delay those who were woken or bring results.
     urgent=lambda call: call.wait_id or call.completion or call.creates,
 )
