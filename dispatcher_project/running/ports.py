@@ -1,6 +1,5 @@
 import argparse
 import errno
-import os
 import socket
 
 from dispatcher_project.errors import OperatorError
@@ -23,7 +22,8 @@ def listen(host: str, port: int, option: str) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise OperatorError(f"Port {port} is already in use. Choose another with {option}.") from None
-        raise OperatorError(f"Cannot listen on {host} port {port}: {os.strerror(error.errno or 0)}.") from None
+        cause = str(error.strerror).partition(" (while")[0]
+        raise OperatorError(f"Cannot listen on {host} port {port}: {cause}.") from None
 
 
 def address(listener: socket.socket) -> str:
