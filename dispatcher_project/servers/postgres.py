@@ -23,6 +23,14 @@ SETTINGS = {
     "max_connections": "300",
     # The system's own cache holds the rest, and gives it back when memory is short.
     "shared_buffers": "32MB",
+    # A long job leaves its writing to the background processes, which have another core.
+    "wal_buffers": "4MB",
+    "wal_writer_delay": "10ms",
+    "bgwriter_delay": "10ms",
+    "bgwriter_lru_maxpages": "1000",
+    "bgwriter_lru_multiplier": "4",
+    # Only serializable transactions take these locks, and we run none.
+    "max_pred_locks_per_transaction": "10",
     # Compiling a query takes longer than any of ours runs.
     "jit": "off",
     "random_page_cost": "1.1",
