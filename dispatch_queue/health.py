@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from celery.signals import before_task_publish, task_failure
 from django.db import Error
 
 from core import broker, sql
@@ -16,17 +15,11 @@ _FAILED_TICK = "failed-tick"
 _WRITABLE = "SELECT current_setting('transaction_read_only') = 'off' AS writable"
 
 
-def note_alive(part: str) -> None:
-    broker.attempt(lambda: broker.client().set(_key(part), 1, ex=_ALIVE_SECONDS))
+def note_alive(*parts: str) -> None:
+    broker.attempt(lambda: [broker.client().set(_key(part), 1, ex=_ALIVE_SECONDS) for part in parts])
 
 
-@before_task_publish.connect(sender=TICK)
-def _note_beat(**_: Any) -> None:
-    note_alive("beat")
-
-
-@task_failure.connect
-def _note_failed_tick(sender: Any, **_: Any) -> None:
+def note_failed_task(sender: Any, **_: Any) -> None:
     if sender.name == TICK:
         broker.attempt(lambda: broker.client().set(_key(_FAILED_TICK), 1, ex=RENEW_SECONDS))
 

@@ -18,13 +18,15 @@ app.add_defaults(
         "broker_transport_options": {"ack_emulation": False, **broker_options(settings.REDIS_URL)},
         "broker_connection_max_retries": None,
         "task_ignore_result": True,
+        "result_expires": None,  # Otherwise beat sends a daily task to clear results that are never stored.
+        # No task is acknowledged late, so this cancels none. Without it, Celery warns at each lost connection.
+        "worker_cancel_long_running_tasks_on_connection_loss": True,
         "task_publish_retry": False,
         "task_default_queue": "dispatch",
         "task_routes": {
             "dispatch_queue.tasks.wake": {"queue": "wake"},
-            "dispatch_queue.tasks.tidy": {"queue": "webhooks"},
+            "dispatch_queue.tasks.tidy": {"queue": "jobs"},
             "dispatch_queue.webhooks.*": {"queue": "webhooks"},
-            "core.jobs.tasks.sweep_jobs": {"queue": "webhooks"},
             "core.jobs.tasks.run_job": {"queue": "jobs"},
         },
         # A line a second would bury everything else in Flower.

@@ -9,20 +9,27 @@ import psutil
 
 PR_SET_PDEATHSIG = 1
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+_libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 
 def end_with_parent(by: signal.Signals) -> None:
     """Have the kernel signal this process when its parent dies. Only Linux can; elsewhere the next `up` does it."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(by))
+    if _libc:
+        _libc.prctl(PR_SET_PDEATHSIG, int(by))
 
 
 def keep_memory_compact() -> None:
     """Glibc gives each thread a heap of its own, and keeps ever larger freed blocks. Neither speeds up Python."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+    if mallopt := getattr(_libc, "mallopt", None):
         mallopt(M_ARENA_MAX, 1)
         mallopt(M_MMAP_THRESHOLD, 512 * 1024)
         mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024)
+
+
+def return_free_memory() -> None:
+    """By itself, glibc gives back only the end of its heap. One block in use there keeps all that a burst took."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)
 
 
 def living(pid: int) -> psutil.Process | None:

@@ -1,5 +1,12 @@
-"""Every place where a lower app calls a higher one. Within a layer, and downwards, code calls directly."""
+"""Every signal's receivers: where a lower app calls a higher one, and where Celery calls us.
 
+Within a layer, and downwards, code calls directly.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from celery import signals as celery
 from django.contrib.auth.models import User
 from django.db.models.signals import post_save
 
@@ -11,7 +18,7 @@ from bus.lifecycle import cards as bus_cards
 from bus.lifecycle import questions
 from console import throttle
 from core import change
-from dispatch_queue import attention, deadlines, retention, tasks
+from dispatch_queue import attention, deadlines, health, retention, tasks
 from dispatch_queue.scheduler import passes
 from dispatch_queue.webhooks import hosts, outbox
 
@@ -39,3 +46,19 @@ def connect() -> None:
     retention.trimming.connect(idempotency.trim)
     retention.trimming.connect(upkeep.trim_questions)
     retention.trimming.connect(throttle.trim)
+
+    celery.before_task_publish.connect(lambda **_: health.note_alive("beat"), sender=health.TICK, weak=False)
+    celery.task_failure.connect(health.note_failed_task)
+    # With a receiver here, Celery leaves our logging as it is.
+    celery.setup_logging.connect(lambda **_: None, weak=False)
+
+
+def connect_heartbeat(kinds: Sequence[str], pulse: Path | None) -> None:
+    """For a worker's process. The file is touched whenever a heartbeat gets through to Redis."""
+    celery.heartbeat_sent.connect(lambda **_: health.note_alive(*kinds), weak=False)
+    if pulse:
+        celery.heartbeat_sent.connect(lambda **_: pulse.touch(), weak=False)
+
+
+def connect_beat_pulse(pulse: Path) -> None:
+    celery.after_task_publish.connect(lambda **_: pulse.touch(), weak=False)

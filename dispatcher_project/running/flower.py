@@ -17,7 +17,7 @@ from tornado.web import authenticated
 from dispatcher_project.celery import app
 
 USERNAME = "admin"
-# Each task takes about 25 KB, most of it in the index for searching.
+# Each task takes about 10 KB.
 _TASKS_KEPT = 500
 _EVENTS_QUEUED = 500
 

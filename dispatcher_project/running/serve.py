@@ -61,10 +61,7 @@ def _children(chosen: argparse.Namespace) -> list[Child]:
         return parts.web(listen(chosen.host, chosen.port, "--port"), chosen.web_processes)
     if chosen.part == "flower":
         return parts.flower(listen(chosen.host, chosen.port, "--port"), os.environ["DISPATCHER_FLOWER_PASSWORD"])
-    if chosen.pulse:
-        from dispatcher_project.running.workers import keep_pulse
-
-        keep_pulse(chosen.pulse, of_beat=chosen.part == "beat")
     if chosen.part == "beat":
-        return parts.beat()
-    return parts.workers(*_KINDS.get(chosen.only, []))
+        return parts.beat(chosen.pulse)
+    kinds = _KINDS[chosen.only] if chosen.only else [*_KINDS["dispatch"], *_KINDS["webhooks"]]
+    return [parts.worker(kind, pulse=chosen.pulse) for kind in kinds]

@@ -3,12 +3,14 @@
 import argparse
 import os
 import secrets
+import signal
+import sys
 from dataclasses import replace
 from multiprocessing import current_process
 
 import django
 
-from dispatcher_project import demo
+from dispatcher_project import cli, demo
 from dispatcher_project.database import explaining_absence
 from dispatcher_project.home import Home
 from dispatcher_project.running import options, parts
@@ -70,15 +72,16 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     # The servers start while Python imports.
     django.setup()
     flower_password = os.environ.get("DISPATCHER_FLOWER_PASSWORD") or home.secret("flower_password")
-    workers = [replace(each, grace_seconds=_WORKER_GRACE_SECONDS) for each in parts.workers()]
-    children = [*workers, *parts.beat(), *parts.web(web, chosen.web_processes)]
+    # Each process costs 15 MB. Deliveries and beat block nothing, so they share the process of the passes.
+    workers = [parts.worker("worker", "webhooks", with_beat=True), parts.worker("jobs")]
+    children = [replace(each, grace_seconds=_WORKER_GRACE_SECONDS) for each in workers]
+    children += parts.web(web, chosen.web_processes)
     dashboard = parts.flower(flower, flower_password)
     supervisor.wait_for(lambda: all(each.answers() for each in servers))
 
-    from dispatcher_project.data.upgrading import upgrade
     from dispatcher_project.running import welcome
 
-    upgrade(home)
+    _migrate(supervisor)
     admin_token = welcome.make_first_admin(home, flower_password)
     supervisor.start(children)
     supervisor.wait_for(welcome.Readiness(address(web)))
@@ -87,6 +90,18 @@ def _run(chosen: argparse.Namespace, note: Note, supervisor: Supervisor) -> None
     if chosen.demo:
         supervisor.start(parts.demo(address(web), admin_token))
     supervisor.run()
+
+
+def _migrate(supervisor: Supervisor) -> None:
+    """In a process of its own, or the 30 MB that migrations take would stay with every part."""
+    child = parts.forked("migrate", lambda: sys.exit(cli.run(["serve", "migrate"])))
+    child.process = process = child.spawn()
+    try:
+        supervisor.wait_for(lambda: not child.alive)
+    finally:
+        child.send(signal.SIGKILL)
+    if process.poll():
+        sys.exit(1)  # It has said why.
 
 
 def _settle_environment(note: Note, url: str, flower_url: str) -> list[Server]:

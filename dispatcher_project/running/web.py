@@ -1,16 +1,16 @@
 import asyncio
-import ctypes
-import itertools
 import resource
 import socket
 import sys
 from contextlib import suppress
 
 import uvicorn
+import uvloop
 
 from core import wakes
 from dispatcher_project.asgi import application
 from dispatcher_project.front.connections import LimitedConnection
+from dispatcher_project.processes import return_free_memory
 from dispatcher_project.running.ports import BACKLOG
 
 # Longer than proxies and clients keep an idle connection, so that we never close one as they reuse it.
@@ -18,17 +18,13 @@ KEEP_ALIVE_SECONDS = 125
 OPEN_FILES = 65536
 #: The kernel drops a client that takes none of its answer for this long.
 UNREAD_SECONDS = 60
-_TICKS_PER_TRIM = 10
 
 
 class Server(uvicorn.Server):
     async def main_loop(self) -> None:
         # Uvicorn's own loop wakes ten times a second. A tick that is numbered 0 also renews the Date header.
-        for tick in itertools.count():
-            if await self.on_tick(0):
-                return
-            if tick % _TICKS_PER_TRIM == 0:
-                _return_free_memory()
+        while not await self.on_tick(0):
+            return_free_memory()
             await asyncio.sleep(0.5)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -42,7 +38,6 @@ def run(listener: socket.socket) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
     config = uvicorn.Config(
         application,
-        loop="uvloop",
         http=LimitedConnection,
         ws="none",
         lifespan="on",
@@ -53,13 +48,7 @@ def run(listener: socket.socket) -> None:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=3,
     )
-    Server(config).run([listener])
-
-
-def _return_free_memory() -> None:
-    """By itself, glibc gives back only the end of its heap. One block in use there keeps all that a burst took."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    uvloop.run(Server(config).serve([listener]))
 
 
 def _allow_many_connections() -> None:

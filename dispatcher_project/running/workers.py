@@ -3,35 +3,30 @@
 import logging
 import os
 import socket
+import threading
 import warnings
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from celery import platforms, signals
+from celery import platforms
 from celery.apps.beat import Beat
 from celery.apps.worker import Worker
-from celery.beat import ScheduleEntry, Scheduler, SchedulingError
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.beat import ScheduleEntry, Scheduler, SchedulingError, Service
+from celery.exceptions import SecurityWarning
 from kombu import Connection
 
 from dispatch_queue import health
+from dispatcher_project import signals
 from dispatcher_project.celery import app
 
-POOLS = {
-    # Passes and wakes are short and want no hand-over between processes. More workers are the way to more of them.
-    "worker": {"queues": ["dispatch", "wake"], "pool_cls": "solo", "concurrency": 1, "prefetch_multiplier": 16},
-    # Threads, so that tidying up never holds back a delivery.
-    "webhooks": {"queues": ["webhooks"], "pool_cls": "threads", "concurrency": 4, "prefetch_multiplier": 256},
-    # A process for each job, and none while idle, so that the memory of a large import goes back to the system.
-    "jobs": {
-        "queues": ["jobs"],
-        "pool_cls": "prefork",
-        "autoscale": (2, 0),
-        "prefetch_multiplier": 1,
-        "max_tasks_per_child": 1,
-    },
-}
+#: The Celery queues of each kind of worker. One process can be several kinds.
+QUEUES = {"worker": ["dispatch", "wake"], "webhooks": ["webhooks"], "jobs": ["jobs"]}
+# Short tasks want no hand-over between processes. More workers are the way to more of them.
+_SHORT_TASKS = {"pool_cls": "solo", "concurrency": 1, "prefetch_multiplier": 16}
+# A process for each job, and none while idle, so that the memory of a large import goes back to the system.
+_LONG_JOBS = {"pool_cls": "prefork", "autoscale": (2, 0), "prefetch_multiplier": 1, "max_tasks_per_child": 1}
 
 logger = logging.getLogger(__name__)
 
@@ -65,46 +60,51 @@ class StatelessScheduler(Scheduler):
 
 
 app.amqp.Connection = PersistentConnection
-app.loader.import_default_modules()
 # Celery would do the following in each child. Done here, the memory that it takes is shared.
+app.loader.init_worker()
 app.finalize()
-app.amqp.router  # noqa: B018
+app.amqp.router, app.backend, app.control, app.events  # noqa: B018
 app.connection_for_read().get_transport_cls()
 for _module in (
-    "celery.worker.consumer",
-    "celery.worker.components",
-    "celery.worker.autoscale",
-    "celery.concurrency.prefork",
+    *("concurrency.prefork", "concurrency.solo"),
+    *("worker.autoscale", "worker.components", "worker.consumer.delayed_delivery", "worker.strategy"),
 ):
-    import_module(_module)
+    import_module(f"celery.{_module}")
+app.log.setup()
 # The supervisor has named each process, and Celery would rename it.
 platforms.set_process_title = lambda *_, **__: None
-# With a receiver here, Celery leaves our logging as it is.
-signals.setup_logging.connect(lambda **_: None, weak=False)
 warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, which is the operator's choice.
-warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # About acks_late, which we do not use.
 
 
-def run_worker(name: str) -> None:
+def run_worker(kinds: Sequence[str], pulse: Path | None, with_beat: bool) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its shutdown notice there, and not to the log.
-    signals.heartbeat_sent.connect(lambda **_: health.note_alive(name), weak=False)
-    Worker(
+    signals.connect_heartbeat(kinds, pulse)
+    worker = Worker(
         app=app,
-        hostname=f"{name}-{os.getppid()}@{socket.gethostname()}",
+        hostname=f"{kinds[0]}-{os.getppid()}@{socket.gethostname()}",
+        queues=[queue for kind in kinds for queue in QUEUES[kind]],
         quiet=True,
         redirect_stdouts=False,
         without_mingle=True,
         without_gossip=True,
         heartbeat_interval=health.RENEW_SECONDS,
-        **POOLS[name],
-    ).start()
+        **(_LONG_JOBS if "jobs" in kinds else _SHORT_TASKS),
+    )
+    if with_beat:
+        threading.Thread(target=_beat_or_exit, name="beat", daemon=True).start()
+    worker.start()
 
 
-def run_beat() -> None:
+def run_beat(pulse: Path | None) -> None:
+    if pulse:
+        signals.connect_beat_pulse(pulse)
     Beat(app=app, scheduler=StatelessScheduler, quiet=True, redirect_stdouts=False, socket_timeout=5).run()
 
 
-def keep_pulse(file: Path, of_beat: bool) -> None:
-    """Touches the file whenever beat or a worker gets a message through to Redis."""
-    sign = signals.after_task_publish if of_beat else signals.heartbeat_sent
-    sign.connect(lambda **_: file.touch(), weak=False)
+def _beat_or_exit() -> None:
+    """Only the end of its process makes the supervisor start it again."""
+    try:
+        Service(app, scheduler_cls=StatelessScheduler).start()
+    except Exception:
+        logger.exception("beat failed")
+    os._exit(1)

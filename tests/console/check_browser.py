@@ -142,8 +142,8 @@ def test_a_second_login_tab_and_parts_that_are_down(browser, own_instance):
         # `up` would start them again at once.
         own_instance.process.send_signal(signal.SIGSTOP)
         try:
-            os.kill(own_instance.pids["beat"], signal.SIGKILL)
-            expect(tabs[0].locator(".health li:not(.up)")).to_have_text(["Beat is down"])
+            os.kill(own_instance.pids["jobs"], signal.SIGKILL)
+            expect(tabs[0].locator(".health li:not(.up)")).to_have_text(["Jobs is down"])
             os.kill(own_instance.pids["postgres"], signal.SIGINT)
             expect(tabs[0].locator("#offline")).to_contain_text("The database is down")
             expect(tabs[0].locator(".health")).to_have_css("filter", "grayscale(1)")

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import httpx2
 import pytest
+import redis
 import yaml
 
 from dispatcher_project.processes import end_with_parent
@@ -61,9 +62,9 @@ class Deployment(Instance):
 
 @pytest.fixture
 def deployment(tmp_path, tmp_path_factory, new_database):
-    redis = Redis(tmp_path, tmp_path_factory.mktemp("r"))
-    with redis.running():
-        yield Deployment(tmp_path, new_database(), f"{redis.url}?db=3")
+    server = Redis(tmp_path, tmp_path_factory.mktemp("r"))
+    with server.running():
+        yield Deployment(tmp_path, new_database(), f"{server.url}?db=3")
 
 
 def test_the_compose_services_work_together_behind_a_tls_proxy(deployment):
@@ -93,6 +94,14 @@ def test_the_compose_services_work_together_behind_a_tls_proxy(deployment):
         assert "Secure" in page.headers["Set-Cookie"]
         assert page.headers["Strict-Transport-Security"]
         deployment.run("check", "--deploy", "--fail-level", "WARNING")
+
+        beat = processes[list(copies).index("beat")]
+        beat.terminate()
+        beat.wait()
+        with redis.from_url(deployment.servers["REDIS_URL"]) as client:
+            client.delete("dispatcher:alive:beat")  # Or it would have to run out first.
+        checks = dict.fromkeys(("database", "broker", "worker", "webhooks", "jobs"), True) | {"beat": False}
+        wait_until(lambda: browser.get("/readyz").json()["checks"] == checks, every=0.3)
     assert [process.returncode for process in processes] == [0] * len(processes)
     assert not any(value in deployment.log for value in deployment.variables.values())
 

@@ -11,8 +11,10 @@ import httpx2
 import psutil
 import pytest
 
+from dispatcher_project.errors import OperatorError
 from dispatcher_project.home import Home
 from dispatcher_project.processes import living
+from dispatcher_project.running.ports import listen
 from tests.ops.helpers import add_card, ask, new_agent, refusal
 from tests.support.instance import Instance, free_port, wait_until
 
@@ -52,7 +54,7 @@ def test_flower_needs_the_printed_login_and_sees_every_worker(up):
     assert ":".join(up.flower_login) in up.output
     with httpx2.Client(trust_env=False, timeout=30) as client:
         assert client.get(url).status_code == client.get(url, auth=("admin", "admin")).status_code == 401
-        wait_until(lambda: len(client.get(url, auth=up.flower_login).json()) == 3)
+        wait_until(lambda: len(client.get(url, auth=up.flower_login).json()) == 2)
 
 
 def test_secrets_and_sockets_are_this_users_alone(up):
@@ -83,7 +85,16 @@ def test_a_busy_port_is_named_with_its_option(tmp_path, busy, free):
     assert f"Port {port} is already in use. Choose another with {busy}." in line
 
 
-@pytest.mark.parametrize("names", [("postgres", "redis"), ("web-1", "worker", "webhooks", "beat", "flower")])
+def test_a_host_that_is_not_known_is_refused_with_the_reason(monkeypatch):
+    def bind(*_):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket.socket, "bind", bind)
+    with pytest.raises(OperatorError, match=r"Cannot listen on typo port 80: Name or service not known\.$"):
+        listen("typo", 80, "--port")
+
+
+@pytest.mark.parametrize("names", [("postgres", "redis"), ("web-1", "worker", "jobs", "flower")])
 def test_dead_children_are_restarted(up, names):
     before = up.pids
     for name in names:

@@ -136,7 +136,7 @@ class Instance:
 
     @property
     def pids(self):
-        """By name: postgres, redis, web-1, web-2, worker, webhooks, jobs, beat, flower."""
+        """By name: postgres, redis, web-1, web-2, worker, jobs, flower."""
         return {name: pid for name, (pid, _) in self._note["processes"].items()}
 
     @property

@@ -57,7 +57,7 @@ def _edit_next_door(shared, seconds):
 
 
 STRIKES = {
-    **{f"kill {name}": partial(_kill, name) for name in ("web-1", "web-2", "worker", "beat", "redis", "postgres")},
+    **{f"kill {name}": partial(_kill, name) for name in ("web-1", "web-2", "worker", "redis", "postgres")},
     "flush redis": lambda shared, seconds: breaking.flush_redis(shared.instance),
     "freeze redis": partial(_for_a_while, breaking.frozen, "redis"),
     "drop replies": _drop_replies,
