@@ -78,7 +78,7 @@ class Draft:
         """The command is about to run. Should the harness be killed, the note lets the next one save its work."""
         self._open, self._handed_over, self._since = True, self.work, self._since or time.time()
         self.worktree.note(run=self.run, base=self.base, since=self._since, card=card)
-        self._ignored = ignored_files.listed(self.worktree) if self.project.checks.command else None
+        self._ignored = ignored_files.listed(self.worktree, at_rest=True) if self.project.checks.command else None
 
     def close(self) -> None:
         """Takes in what the command has left."""

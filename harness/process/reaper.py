@@ -9,10 +9,12 @@ It answers on the socket with lines: `started PID` or `error ERRNO`, and then `e
 
 import os
 import select
-import signal
 import site
 import sys
 import time
+
+# `signal` only wraps this in enums, and importing those is a third of this script's cost, which every command pays.
+import _signal as signal  # isort: skip
 
 # How long a command has between SIGTERM and SIGKILL.
 GRACE_SECONDS = 3

@@ -49,6 +49,7 @@ def seed_packages(worktree: Worktree) -> None:
 
 def ignore_untracked(worktree: Worktree) -> None:
     """What `copy` and `setup` made is no card's work, so this worktree ignores it even if the project does not."""
+    worktree.untracked = ["."]
     made = worktree.git.names(*_UNTRACKED)
     if len(made) > _MOST_NAMED:
         made = worktree.git.names(*_UNTRACKED, "--directory", "--no-empty-directory")
@@ -62,13 +63,17 @@ def ignore_untracked(worktree: Worktree) -> None:
     worktree.note(ignores=ignores)
 
 
-def listed(worktree: Worktree) -> list[str]:
-    """A folder that is ignored as a whole is one name, which ends in a slash."""
-    return [
-        os.path.join(git.folder, name).removeprefix(f"{worktree.top}/")
-        for git in submodules.checkouts(worktree.git, worktree.repo.top)
-        for name in git.names(*_UNTRACKED, "--ignored", "--directory")
-    ]
+def listed(worktree: Worktree, at_rest: bool = False) -> list[str]:
+    """A folder that is ignored as a whole is one name, which ends in a slash.
+
+    `at_rest` says that nothing has run since the worktree was placed or its snapshot taken, which spares a search.
+    """
+    ignored = ("--literal-pathspecs", *_UNTRACKED, "--ignored", "--directory", "--")
+    within = worktree.untracked if at_rest else ["."]
+    names = worktree.git.names(*ignored, *within) if within else []
+    for git in submodules.checkouts(worktree.git, worktree.repo.top):
+        names += [f"{git.folder.relative_to(worktree.top)}/{name}" for name in git.names(*ignored)]
+    return names
 
 
 def note_made(worktree: Worktree, before: list[str]) -> None:
@@ -77,7 +82,7 @@ def note_made(worktree: Worktree, before: list[str]) -> None:
     above = {folder for path in old for folder in path.parents}
     made = [
         name
-        for name in listed(worktree)
+        for name in listed(worktree, at_rest=True)
         if not (_INSTALLED.search(name) or (path := PurePosixPath(name)) in above or old & {path, *path.parents})
     ]
     if made:
@@ -92,7 +97,7 @@ def set_aside(worktree: Worktree) -> list[str]:
     aside.mkdir()
     moved: list[str] = []
     # Some may be in the commit by now, so git is asked again.
-    for name in listed(worktree):
+    for name in listed(worktree, at_rest=True):
         path = PurePosixPath(name)
         if made & {path, *path.parents} and os.path.lexists(worktree.top / name):
             (worktree.top / name).rename(aside / str(len(moved)))

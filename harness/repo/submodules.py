@@ -51,11 +51,10 @@ def in_index(git: Git, *paths: str) -> dict[str, str]:
 
 
 def checkouts(git: Git, original: Path) -> Iterator[Git]:
-    """The checkout itself, and the submodules in it at any depth."""
-    yield git
+    """Those that are present, at any depth."""
     for one in listed(git, original):
         if one.is_present:
-            yield from checkouts(one.git, one.original)
+            yield from (one.git, *checkouts(one.git, one.original))
 
 
 def check_out(git: Git, original: Path) -> None:

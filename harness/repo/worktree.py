@@ -16,6 +16,8 @@ from harness.repo.snapshots import Snapshot
 
 # Git has no switch for this. But `git stash` alone reads this setting, and quotes a bad value as it refuses to run.
 _NO_STASH = "[stash]\n\tshowStat = Dispatcher turns git stash off here, as worktrees share the stash. Commit instead.\n"
+# Git tries each path that it is given on each file, so with more than this a plain search is quicker.
+_MOST_PATHS = 100
 
 
 class Worktree:
@@ -26,6 +28,9 @@ class Worktree:
         self.notes = state.read(slot / "notes")
         # The tree that the files are known to be, from a snapshot until the next `place`. Nothing runs in between.
         self._staged: str | None = None
+        # Where the files are that the index lacks, as of the last `place` or `snapshot`. One search of the whole tree
+        # serves both cleaning and listing ignored files.
+        self.untracked = ["."]
 
     def note(self, **notes: Any) -> None:
         self.notes |= notes
@@ -76,7 +81,9 @@ class Worktree:
             self.set_head(commit)
         else:
             self.git("checkout", "-q", "-f", "--detach", commit)
-        self.git("clean", "-ffdq")
+            self._find_untracked()
+        if self.untracked:
+            self.git("--literal-pathspecs", "clean", "-ffdq", "--", *self.untracked)
         submodules.check_out(self.git, self.repo.top)
         if head:
             self.set_head(head)
@@ -91,6 +98,7 @@ class Worktree:
         self._mend()
         tree, head = taking.tree(self.git, self.repo.top, base.tree), self._head() or base.commit
         self._staged = tree
+        self._find_untracked()
         if head != base.commit:
             # The command may have gone to another branch, which lacks the board's work. A merge keeps both.
             work = self.repo.commit(tree, [head], taking.message)
@@ -102,6 +110,10 @@ class Worktree:
                 self.repo.set_ref(f"{SAVED}{taking.run}-branch-{number + 1}", commit)
             self._head_log.unlink(missing_ok=True)
         return base if tree == base.tree else self.repo.commit(tree, [base.commit], taking.message)
+
+    def _find_untracked(self) -> None:
+        found = self.git.names("ls-files", "-z", "--others", "--directory")
+        self.untracked = found if len(found) <= _MOST_PATHS else ["."]
 
     def _head(self, detached: bool = False) -> str | None:
         written = (self._git_dir / "HEAD").read_text().strip()
