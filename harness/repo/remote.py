@@ -1,5 +1,7 @@
 """The remote through which several machines share a board's branch. Nothing is ever forced."""
 
+from functools import cached_property
+
 from harness.errors import HarnessError, Obstacle
 from harness.repo import gitlinks
 from harness.repo.git import NETWORK_SECONDS, Git, GitError
@@ -37,11 +39,17 @@ class Remote:
         """Git's complaint, or None if the remote took it. The pre-push hook runs, in `git`'s folder: LFS needs it."""
         self._publish_submodules(commit)
         hooks = ("-c", f"core.hooksPath={self.repo.hooks}")
-        arguments = ("push", "-q", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--", self.name)
+        arguments = ("push", "-q", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--", self._target)
         # Without our locks, which an SSH connection that stays open would inherit.
         runner = Git(git.folder if git else self.repo.top, hooks)
         done = runner.run(*arguments, f"{commit}:{ref}", allow=None, timeout=NETWORK_SECONDS)
         return f"Could not push to {self.name}: {done.stderr}" if done.returncode else None
+
+    @cached_property
+    def _target(self) -> str:
+        """A relative path would mean another place in a worktree."""
+        url = self.repo.git.run("remote", "get-url", "--push", "--", self.name, allow=None).stdout.strip()
+        return str(self.repo.top / url) if url.startswith(".") else self.name
 
     def _publish_submodules(self, commit: str) -> None:
         """Nobody could check the commit out unless each submodule's origin had the commit that it names."""
@@ -62,6 +70,11 @@ class Remote:
             # It may be a new one upstream, where the user need have no right to push.
             self.repo.fetch(self.name, *(f"+refs/{kind}/*:{self._copies}{kind}/*" for kind in ("heads", "tags")))
         if not self._has(commit):
+            if (self.repo.common / "lfs/objects").is_dir() and not self.repo.has_hook("pre-push"):
+                # A clone gets the hook that uploads large files only once it has checked one out.
+                uploaded = self.repo.git.run("lfs", "push", self.name, commit, allow=None, timeout=NETWORK_SECONDS)
+                if uploaded.returncode:
+                    raise Unpublishable(f"{cannot} {uploaded.stderr}")
             # A branch would not do, since the superproject's push may yet lose to another machine's.
             complaint = self.push(commit, ref := gitlinks.KEPT + commit)
             if self.fetch(ref) != commit:

@@ -84,6 +84,8 @@ def _from_users_clone(git: Git, one: Submodule, clone: Repository) -> None:
     # Given here, these settings leave the config that all worktrees share as it is.
     section = f"submodule.{one.name}"
     settings = {f"{section}.url": str(clone.top), f"{section}.active": "true", "protocol.file.allow": "always"}
+    # Large files are not in the commits, so they go straight to where the user's clone keeps its own.
+    settings["lfs.storage"] = str(clone.common / (clone.git.ask("config", "lfs.storage") or "lfs"))
     env = {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -91,6 +93,7 @@ def _from_users_clone(git: Git, one: Submodule, clone: Repository) -> None:
         if one.is_present:
             one.git("fetch", "-q", "--no-recurse-submodules", "--update-shallow", str(clone.top), one.commit, env=env)
         git(*_UPDATE, "--no-fetch", "--", one.path, env=env)
+    one.git("config", "lfs.storage", settings["lfs.storage"])
     # A command that fetches in the submodule means its real origin.
     if origin := clone.git.ask("config", "remote.origin.url"):
         one.git("config", "--", "remote.origin.url", origin)

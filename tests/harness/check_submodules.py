@@ -24,7 +24,7 @@ def lib(board):
 
 def share(board):
     git(board.folder, "clone", "-q", "--bare", board.repo, "shared.git")
-    board.git("remote", "add", "origin", board.folder / "shared.git")
+    board.git("remote", "add", "origin", "../shared.git")
 
 
 def fresh_clone(board, name="fresh", branch=None):
