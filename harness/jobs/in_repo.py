@@ -18,7 +18,6 @@ from harness.repo.branch import CARD_TRAILER, RUN_TRAILER
 from harness.repo.checks import run_commit_hooks
 from harness.repo.git import GitError
 from harness.repo.landing import Change, Conflict, Landed, Lander
-from harness.repo.pool import killed_ref
 from harness.repo.remote import Unpublishable
 from harness.repo.repository import Commit, Merge
 from harness.repo.snapshots import Snapshot
@@ -69,7 +68,7 @@ class RepoWork:
     async def _start(self) -> Ending | None:
         """Readies the worktree. Gives an ending if the command is not to run."""
         project, draft, context = self.project, self.draft, self.claim.context
-        await self._name_killed_work()
+        await killed.name_work(self.claim, project)
         if commit := await to_thread(self._landed_before, draft.base.commit):
             return await self._complete(Landed(commit, None, earlier=True), "")
         missing = await to_thread(prerequisites.missing, project, draft.base, context["results"])
@@ -85,15 +84,6 @@ class RepoWork:
             if not any(asked["question"] == question for asked in context["questions"]):
                 return Ending("ask", question)
         return None
-
-    async def _name_killed_work(self) -> None:
-        """Taking a worktree has saved that by now, so the claim may be older than the comment that names it."""
-        await killed.report_work(self.claim.agent, self.card["board"], self.project)
-        comments = self.claim.context["comments"]
-        for run in history.unreported_runs(self.claim.context["notes"]):
-            saved = await to_thread(self.project.repo.resolve, killed_ref(run))
-            if saved and not any(comment["body"] == killed.notice(run) for comment in comments):
-                comments.append({"author": f"agent:{self.claim.agent.name}", "body": killed.notice(run)})
 
     async def _work(self) -> Ending:
         draft, repairs = self.draft, Counter[bool]()

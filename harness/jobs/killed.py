@@ -70,12 +70,22 @@ async def report_work(agent: Agent, board: str, project: Project) -> None:
                 landing = await to_thread(project.branch.landing_of, card["id"], project.branch.ref)
                 if not (landing and landing.run == path.name):
                     with suppress(Refused):
-                        body = {"body": notice(path.name)}
+                        body = {"body": _notice(path.name)}
                         await agent.server.call("POST", f"/api/cards/{card['id']}/comments", body, key=path.name)
                 path.unlink(missing_ok=True)
 
 
-def notice(run: str) -> str:
+async def name_work(claim: Claim, project: Project) -> None:
+    """Puts the comment in the prompt too. Taking a worktree is what saves the work, so the claim may be older."""
+    await report_work(claim.agent, claim.card["board"], project)
+    comments = claim.context["comments"]
+    for run in history.unreported_runs(claim.context["notes"]):
+        saved = await to_thread(project.repo.resolve, killed_ref(run))
+        if saved and not any(comment["body"] == _notice(run) for comment in comments):
+            comments.append({"author": f"agent:{claim.agent.name}", "body": _notice(run)})
+
+
+def _notice(run: str) -> str:
     return (
         f"The harness of an earlier run was killed. `git show {killed_ref(run)}` has what it had written, which may "
         "stop in the middle of a file. Later runs start without it, and may take what is of use."
