@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness import prompt
 from harness.errors import HarnessError
 from harness.project import Project
-from harness.repo import gitlinks, ignored_files
+from harness.repo import gitlinks, ignored_files, stray_branches
 from harness.repo.repository import SAVED, Commit
 from harness.repo.snapshots import Snapshot
 from harness.repo.worktree import Worktree
@@ -77,7 +77,8 @@ class Draft:
     def open(self, card: dict[str, str] | None = None) -> None:
         """The command is about to run. Should the harness be killed, the note lets the next one save its work."""
         self._open, self._handed_over, self._since = True, self.work, self._since or time.time()
-        self.worktree.note(run=self.run, base=self.base, since=self._since, card=card)
+        branches = stray_branches.logged(self.repo)
+        self.worktree.note(run=self.run, base=self.base, since=self._since, card=card, branches=branches)
         self._ignored = ignored_files.listed(self.worktree, at_rest=True) if self.project.checks.command else None
 
     def close(self) -> None:

@@ -8,7 +8,13 @@ from harness.repo.repository import Repository
 _SWITCH = re.compile(r"checkout: moving from \S+ to (\S+)")
 
 
-def restore(repo: Repository, head_log: Path) -> list[str]:
+def logged(repo: Repository) -> list[str]:
+    """The branches that have a reflog. Its times are whole seconds, too coarse to say which came before a command."""
+    logs = repo.common / "logs"
+    return [path.relative_to(logs).as_posix() for path in (logs / "refs/heads").rglob("*") if path.is_file()]
+
+
+def restore(repo: Repository, head_log: Path, earlier: list[str]) -> list[str]:
     """Moves back each branch that the worktree committed on, and deletes those it made. Returns the commits undone."""
     entries = _entries(head_log)
     visits: dict[str, list[str]] = {}
@@ -23,7 +29,7 @@ def restore(repo: Repository, head_log: Path) -> list[str]:
             continue
         history = _entries(repo.common / "logs" / ref)
         made_here = history and history[0][3].startswith("branch: Created") and history[0][2] >= entries[0][2]
-        if made_here and _made_by_switching(history[0], entries, ref):
+        if made_here and ref not in earlier and _made_by_switching(history[0], entries, ref):
             repo.git.run("update-ref", "-d", ref, commits[-1], allow=None)
         elif commits[0] != commits[-1]:
             repo.set_ref(ref, commits[0], commits[-1])

@@ -157,7 +157,9 @@ def test_whatever_the_command_does_with_git_becomes_one_commit(board):
         "locks": 'touch l "$(git rev-parse --git-dir)/index.lock"',
     }
     cards = [board.task(key, "set -e; " + script) for key, script in scripts.items()]
-    board.harness()
+    # To the reflogs, the command switches to `old` in the very second in which the user made it.
+    born = board.git("log", "-g", "--date=raw", "--format=%gd", "old").partition("{")[2].rstrip("}")
+    board.harness(env={"GIT_COMMITTER_DATE": born})
     board.until_done(*cards)
     assert board.files() == {"newer", "c1", "c2", "f", "s", "b", "app/n", "lib/n", "u", "l"}
     assert board.git("rev-list", "--count", f"main..{board.branch}") == str(len(scripts))
