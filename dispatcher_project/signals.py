@@ -60,5 +60,12 @@ def connect_heartbeat(kinds: Sequence[str], pulse: Path | None) -> None:
         celery.heartbeat_sent.connect(lambda **_: pulse.touch(), weak=False)
 
 
+def connect_pool_upkeep() -> None:
+    """Celery often misses that a job's process has ended, and the next job then waits five seconds for a new one."""
+    celery.worker_ready.connect(
+        lambda sender, **_: sender.timer.call_repeatedly(0.2, sender.pool.maintain_pool), weak=False
+    )
+
+
 def connect_beat_pulse(pulse: Path) -> None:
     celery.after_task_publish.connect(lambda **_: pulse.touch(), weak=False)

@@ -79,6 +79,8 @@ warnings.filterwarnings("ignore", category=SecurityWarning)  # About root, which
 def run_worker(kinds: Sequence[str], pulse: Path | None, with_beat: bool) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery prints its shutdown notice there, and not to the log.
     signals.connect_heartbeat(kinds, pulse)
+    if "jobs" in kinds:
+        signals.connect_pool_upkeep()
     worker = Worker(
         app=app,
         hostname=f"{kinds[0]}-{os.getppid()}@{socket.gethostname()}",
