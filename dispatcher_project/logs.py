@@ -61,6 +61,8 @@ def logging_settings(form: str, level: str) -> dict[str, Any]:
             "django.request": {"level": "ERROR"},
             # It warns whenever a worker takes over a second to describe itself, as one that is starting does.
             "flower.inspector": {"level": "ERROR"},
+            # It warns as it puts back a message, such as a tick, that came while a worker was stopping.
+            "kombu.transport.virtual.base": {"level": "ERROR"},
             "tornado.access": {"level": "ERROR"},
         },
     }
