@@ -109,9 +109,8 @@ def start(stack: ExitStack, instance: Instance) -> tuple[psycopg.Connection[Any]
         database.execute("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
         database.execute("CREATE EXTENSION IF NOT EXISTS pg_stat_statements")
     instance.restart()
-    for name in ("worker", "webhooks"):
-        (worker := psutil.Process(instance.pids[name])).suspend()
-        stack.callback(worker.resume)
+    (worker := psutil.Process(instance.pids["worker"])).suspend()
+    stack.callback(worker.resume)
     command = [*instance.program, "shell", "--no-imports", "--command", _TASKS]
     shell = subprocess.Popen(command, env=instance.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     return stack.enter_context(psycopg.connect(instance.database_url, autocommit=True)), stack.enter_context(shell)
