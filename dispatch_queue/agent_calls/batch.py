@@ -2,23 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 from django.db.models import Q
 
 from agents import tokens
-from agents.tokens import Caller
 from boards import representations
 from boards.lifecycle import completions, retries, runs
-from boards.lifecycle.completions import BoardBusy, Completion
+from boards.lifecycle.completions import BoardBusy
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
-from core.errors import Refusal, TooMany, Unauthorized
+from core.errors import TooMany, Unauthorized
 from core.ids import new_id
 from dispatch_queue import budgets, deadlines
 from dispatch_queue.agent_calls import new_cards
+from dispatch_queue.agent_calls.calls import Answer, Call
 from dispatch_queue.models import READ_CONFIG, Config
 from dispatch_queue.scheduler import passes
 
@@ -61,39 +60,6 @@ WHERE agent_id = ANY(%(agents)s::bigint[]) AND ended_at IS NULL AND claimed_at I
 """
 # A wait's row outlasts the wait a little, so that its last look still counts as waiting.
 _WAIT_SLACK = 1.0
-
-
-@dataclass(eq=False)
-class Call:
-    """One call. A long poll is the same call made again, at each wake and when its time is up."""
-
-    agent: Caller
-    wants: Literal["claim", "inbox", ""] = ""
-    completion: Completion | None = None
-    lease_seconds: int | None = None
-    key: str = ""
-    #: How much longer it will wait if there is nothing for it.
-    stays: float = 0
-    #: Set while it has a row among the waits.
-    wait_id: str = ""
-    #: A claim made for a caller who had already hung up.
-    abandons: str = ""
-    #: This is the one call that a person makes too.
-    creates: new_cards.NewCard | None = None
-    #: It has a batch to itself, which may therefore wait for a long job.
-    alone: bool = False
-
-
-@dataclass
-class Answer:
-    refusal: Refusal | None = None
-    run_id: str = ""
-    claim: representations.Representation | None = None
-    #: The card that was created or completed.
-    card: representations.Representation | None = None
-    offers: list[representations.Representation] = field(default_factory=list)
-    claims: list[representations.Representation] = field(default_factory=list)
-    wait_id: str = ""
 
 
 def serve(owner_id: int, calls: Iterable[Call], sweep: bool = False) -> list[Answer]:

@@ -14,7 +14,7 @@ from boards.representations import Representation
 from core import threads, wakes
 from core.batcher import Batcher, in_background
 from dispatch_queue.agent_calls import batch
-from dispatch_queue.agent_calls.batch import Answer, Call
+from dispatch_queue.agent_calls.calls import Answer, Call
 from dispatch_queue.agent_calls.new_cards import NewCard
 
 logger = logging.getLogger(__name__)
