@@ -25,7 +25,6 @@ SETTINGS = {
     "shared_buffers": "32MB",
     # A long job leaves its writing to the background processes, which have another core.
     "wal_buffers": "4MB",
-    "wal_writer_delay": "10ms",
     "bgwriter_delay": "10ms",
     "bgwriter_lru_maxpages": "1000",
     "bgwriter_lru_multiplier": "4",
@@ -40,6 +39,8 @@ SETTINGS = {
     "log_min_messages": "fatal",
     "log_checkpoints": "off",
 }
+# This also serves long jobs. It goes in postgresql.conf, where ALTER SYSTEM can override it, as the fault trial does.
+_WAL_WRITER_DELAY = "\nwal_writer_delay = 10ms\n"
 
 
 class Postgres(Server):
@@ -62,6 +63,9 @@ class Postgres(Server):
         keep_socket_folder(self.sockets)
         if not self.data.exists():
             self._initialise()
+        if _WAL_WRITER_DELAY not in (self.data / "postgresql.conf").read_text():
+            with (self.data / "postgresql.conf").open("a") as file:
+                file.write(_WAL_WRITER_DELAY)
         binaries = programs.postgres(major=int((self.data / "PG_VERSION").read_text()))
         with _unprivileged(self.data, self.sockets / "postgres") as ((data, sockets), options):
             settings = [f"--{name}={value}" for name, value in SETTINGS.items()]
