@@ -45,8 +45,11 @@ _STATE = f"""ROW(
 # All labels but the `blocked-on:` ones.
 _STATE_AND_LABELS = f"{_STATE} || ROW(indexed_labels, 'claimable' = ANY(folded_labels))::text"
 _ROW = f"SELECT labels, folded_labels, {sql.quoted(_COMPARED)} FROM boards_card WHERE id = %(id)s"
+# Where an update names none of an index's columns, PostgreSQL searches each full page for versions that it can drop.
+# This change's own cannot go yet, and the search takes a tenth of the time. So the owner and the board are named too.
 _COPY = f"""
-UPDATE boards_card SET ({{columns}}) = (SELECT {{columns}} FROM boards_card WHERE id = %(first)s) {{labels}}
+UPDATE boards_card SET owner_id = owner_id, board_id = board_id,
+    ({{columns}}) = (SELECT {{columns}} FROM boards_card WHERE id = %(first)s) {{labels}}
 WHERE id = ANY({IDS})
 """
 _RELABELLED = """(
