@@ -54,6 +54,10 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
             return _on_cards(current, kind, arguments, chosen().filter(id__in=few))
     with _long_change(caller, progress) as current:
         refs = filter(None, map(fields.ref_of, _new_labels(arguments)))
+        # This spares reading every card to learn its board.
+        if slug := arguments.get("filter", {}).get("board"):
+            locking.lock_boards(current, [access.find_board(caller, slug).pk], refs)
+            return _on_cards(current, kind, arguments, chosen())
         return _on_cards(current, kind, arguments, locking.lock_for(current, chosen(), refs))
 
 

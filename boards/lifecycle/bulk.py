@@ -1,7 +1,7 @@
 """Applies a verb to very many cards.
 
 No rule is stated here. Cards that differ only in their names and places fare alike, so the verb runs on one of each
-such group, and what it did to that card's row and to the audit log is copied to the rest in two statements.
+such group, and what it did to that card's row and to the audit log is copied to the rest in SQL.
 """
 
 from collections.abc import Callable, Iterable
