@@ -9,7 +9,6 @@ from typing import IO
 
 from django.db import transaction
 
-from boards import fields
 from boards.importers import summary
 from boards.importers.meanings import Meanings
 from boards.importers.merging import matching
@@ -18,20 +17,21 @@ from boards.importers.models import DeletedTask, ImportChoices
 from boards.importers.reading.formats import FORMATS as FORMATS
 from boards.importers.reading.formats import read_plan
 from boards.importers.reading.holds import hold_doubtful, report_held
-from boards.importers.reading.links import Links, link
+from boards.importers.reading.links import link
 from boards.importers.reading.ordering import BOARD_ORDERS as BOARD_ORDERS
 from boards.importers.reading.ordering import lay_out
-from boards.importers.records import BadPlan, Plan, Record, one_line, quoted
+from boards.importers.records import Plan, one_line, quoted
 from boards.importers.summary import Summary as Summary
 from boards.importers.writing import memory
 from boards.importers.writing.dropped import hold_dropped
 from boards.importers.writing.new_cards import BATCH, NewCards
 from boards.importers.writing.renumbering import renumber
+from boards.importers.writing.storable import make_storable, take_other_boards_refs
 from boards.importers.writing.unlocked import BoardChanged, LateLock
 from boards.importers.writing.writer import Writer
 from boards.lifecycle.deferred_checks import DeferredChecks, deferred_checks
 from boards.models import CLOSED, Board, Order
-from core import limits, sql
+from core import sql
 from core.change import Change, Progress, change
 from core.errors import Invalid
 
@@ -110,8 +110,8 @@ def _import(
     choices = ImportChoices.objects.filter(board__owner=current.owner_id, board__slug=slug).first() or ImportChoices()
     plan = read_plan(file, options.format, Meanings(choices.meanings, options.map))
     links, prefix = link(plan), options.prefix.strip()
-    elsewhere = _take_other_boards_refs(current.owner_id, links)
-    _make_storable(plan, links, elsewhere, options)
+    elsewhere = take_other_boards_refs(current.owner_id, links)
+    make_storable(plan, links, elsewhere, prefix, claimable=options.claimable)
     doubtful = hold_doubtful(plan)
     name = matching.name_of(plan, prefix)
     path = memory.add_path(plan, choices, name, one_line(options.path))
@@ -134,8 +134,8 @@ def _import(
     new = writer.new_cards()
     edits = writer.edits_cards or bool(found.dropped) or lock.changes_order
     # Where only `link` and `lay_out` have tied and placed the new cards, those can make no cycle.
-    may_cycle = links.outside or (board.order != Order.PRIORITY and (plan.laid_out or any(found.matches)))
-    suspects = set(new.ids if may_cycle else ())
+    may_clash = board.order != Order.PRIORITY and (plan.laid_out or any(found.matches))
+    suspects = set(new.ids if outside or elsewhere or may_clash else ())
     is_only_shown = options.dry_run and not (edits or suspects or new.are_awaited())
     if not is_only_shown and (edits or new.ids):
         _write(lock, writer, new, suspects, edits=edits)
@@ -200,50 +200,6 @@ def _counting(progress: Progress, total: int) -> Callable[[int], None]:
         progress("Writing", done, total)
 
     return advance
-
-
-def _take_other_boards_refs(owner_id: int, links: Links) -> dict[int, list[str]]:
-    """Takes the refs of the form BOARD#KEY out of `links.outside`. They get no prefix, and no warning."""
-    slugs = {slug.lower() for slug in Board.objects.filter(owner_id=owner_id).values_list("slug", flat=True)}
-    taken = {}
-    for at, refs in links.outside.items():
-        if found := [ref for ref in refs if "#" in ref and ref.partition("#")[0].lower() in slugs]:
-            taken[at], links.outside[at] = found, [ref for ref in refs if ref not in found]
-    return taken
-
-
-def _make_storable(plan: Plan, links: Links, elsewhere: dict[int, list[str]], options: Options) -> None:
-    """Turns each record's key, title and labels into those of its card."""
-    prefix, records = options.prefix.strip(), plan.records
-    stripped = 0
-    for record in records:
-        record.key = prefix + record.key
-        if "\0" in record.key or "\0" in record.title:
-            raise BadPlan(f"{record.where}: the id or title has a NUL character.")
-        record.hold_reason = record.hold_reason.replace("\0", "")
-        _fit_title(record)
-    for at, record in enumerate(records):
-        labels = record.labels + [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]
-        labels += [fields.BLOCKED_ON + prefix + ref for ref in links.outside.get(at, ())]
-        if at in elsewhere:
-            labels += [fields.BLOCKED_ON + ref for ref in elsewhere[at]]
-        if fields.CLAIMABLE.isdisjoint(map(str.lower, record.labels)):
-            labels += ["claimable"] if options.claimable else []
-        elif not options.claimable:
-            labels = [label for label in labels if label.lower() not in fields.CLAIMABLE]
-            stripped += 1
-        record.labels, record.waits_for = fields.tidy_labels(labels), ()
-    if stripped:
-        message = f"The file marks {stripped:,} of its cards claimable, which counts only with --claimable."
-        plan.warnings.add("claimable labels", message)
-
-
-def _fit_title(record: Record) -> None:
-    record.title = title = one_line(record.title)
-    if len(title) > limits.TITLE:
-        cut = title[: limits.TITLE - 1]
-        record.title = (cut.rpartition(" ")[0] if " " in cut[-80:] else cut) + "…"
-        record.body = f"{title}\n\n{record.body}".rstrip()
 
 
 def _renumber(current: Change, board: Board, plan: Plan, found: Comparison) -> None:

@@ -79,14 +79,13 @@ class LateLock:
         self._hold()
         slugs = {self.board.slug, *Board.objects.filter(id__in=self._named).values_list("slug", flat=True)}
         touched, edited = set[str](), set[str]()
-        for action, card_id, changes in self._meanwhile.filter(board__in=slugs).values_list(
-            "action", "card", "changes"
-        ):
+        entries = self._meanwhile.filter(board__in=slugs).exclude(card="")
+        for action, card_id, changes in entries.values_list("action", "card", "changes"):
             if action == "card.created":
                 self.added.add(card_id)
-            elif card_id in self.rests_on or (card_id and changes.keys() & _RELIED_ON):
+            elif card_id in self.rests_on or changes.keys() & _RELIED_ON:
                 raise BoardChanged
-            elif card_id:
+            else:
                 (edited if action in ("card.edited", "card.rerun") else touched).add(card_id)
         after = deferred_checks(self._change, self.board)
         after.recount |= dependencies.dependents(touched | edited)
