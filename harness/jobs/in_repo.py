@@ -25,12 +25,6 @@ from harness.shell import Verdict
 
 log = logging.getLogger(__name__)
 
-_NEVER_PASSED = (
-    "The check fails without this card's work too, and no card has made it fail. If it lacks something on this "
-    "machine, or your own commits break it, mend that. If the project is meant to fail it for now, label this card "
-    "`tests-first`: it and later cards then land marked as failing. Then answer, and the card goes on."
-)
-
 
 class _Corrected(Exception):
     """A person's update came during the check, in time to reach the client."""
@@ -196,9 +190,8 @@ class RepoWork:
         if await to_thread(checks.has_passed, tip):
             cause = "The check now fails on a commit that passed it, so something that it needs here is broken."
             return blocked(f"{cause} {verdict.complaint(500)}", self.worker.options.quota_pause)
-        if await to_thread(self.project.branch.is_marked, tip.commit):
-            return Ending("release", "Another card has just left the check failing, so this one can land after all.")
-        return Ending("ask", f"{_NEVER_PASSED}\n\n{verdict.complaint(evidence.OUTPUT_IN_REASON)}")
+        checks.remember(tip, verdict)
+        return Ending("release", "The branch has just come to fail the check, so this card can land after all.")
 
     def _put_away(self, ending: Ending | None) -> None:
         verb = ending.verb if ending else "release"

@@ -94,9 +94,10 @@ class Checks:
         return verdict
 
     async def excuses(self, worktree: Worktree, tip: Commit, shell: Shell) -> bool:
-        """Whether a change may land on the tip although it fails. A tip without the mark may fail for the machine."""
-        marked = await to_thread(self._branch.is_marked, self._branch.ref)
-        return marked and not (await self.on_tip(worktree, tip, shell, FAILURE_BELIEVED_SECONDS)).passed
+        """Whether a change may land on the tip although it fails. A tip that had passed fails only for the machine."""
+        if await to_thread(self.has_passed, tip):
+            return False
+        return not (await self.on_tip(worktree, tip, shell, FAILURE_BELIEVED_SECONDS)).passed
 
     def has_passed(self, tip: Commit) -> bool:
         """Here, or on the machine that landed it."""

@@ -51,24 +51,10 @@ def test_a_check_that_the_machine_breaks_costs_no_attempt_and_lets_nothing_land(
     assert board.get(f"cards/{card}")["attempts"] == 0 and board.runs(card)[-1]["evidence"]["check"]["passed"]
 
 
-def test_a_check_that_never_passed_lets_nothing_land_until_a_person_has_looked(board):
-    board.harness("--check", 'ls "$OUT/database" && ! ls bad')
-    card = board.task("card", "touch card")
-    assert board.ended_run(card)["state"] == "asked" and board.landed() == []
-    assert "fails without this card's work too" in board.get(f"cards/{card}")["hold_reason"]
-    board.mark("database")
-    board.post(f"cards/{card}/answer", answer="It is up.")
-    board.until_done(card)
-    assert board.get(f"cards/{card}")["attempts"] == 0 and "Check: failed" not in board.git("log", board.branch)
-
-
-def test_a_project_that_fails_its_check_goes_on_once_a_person_allows_that(board):
+def test_while_the_users_own_commit_fails_the_check_cards_land_marked(board):
     commit(board.repo, {"bad": ""})
     cards = [board.task("one", "touch one"), board.task("two", "touch two", "blocked-on:one")]
     board.harness("--check", "! ls bad")
-    assert board.ended_run(cards[0])["state"] == "asked"
-    board.patch(f"cards/{cards[0]}", labels=["claimable", "tests-first"])
-    board.post(f"cards/{cards[0]}/answer", answer="Go on.")
     board.until_done(*cards)
     commit(board.repo, {"users": ""})
     board.until_done(board.task("mend", "rm bad users"))
