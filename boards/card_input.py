@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models.functions import Lower
 
 from agents.tokens import Caller
-from boards import access, fields
+from boards import access, terms
 from boards.models import Board, Card
 from core.errors import Forbidden, Invalid
 
@@ -37,7 +37,7 @@ def _by_column(given: Fields, agent_ids: Mapping[str | None, int | None]) -> Fie
 def _refuse_waits_beyond_grants(agent: Caller, labels: Collection[str], present: Collection[str]) -> None:
     """Through `why`, such a label would tell an agent how a card stands that it may not see."""
     added = {label.strip().lower() for label in labels}.difference(present)
-    slugs = {ref.partition("#")[0] for ref in map(fields.ref_of, added) if ref and "#" in ref}
+    slugs = {ref.partition("#")[0] for ref in map(terms.ref_of, added) if ref and "#" in ref}
     boards = Board.objects.filter(owner_id=agent.owner_id).alias(folded=Lower("slug"))
     if boards.filter(folded__in=slugs).exclude(grants__agent=agent.agent_id).exists():
         raise Forbidden("To make a card wait for one on another board, an agent needs a grant there.")

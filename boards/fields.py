@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from boards.models import Card, Hold, Status
+from boards.terms import BLOCKED_ON, ref_of
 from core import limits
 from core.errors import Invalid
 
-BLOCKED_ON = "blocked-on:"
 CLAIMABLE = frozenset({"claimable", "fleet:claimable"})
 PRIORITY_WORDS = {"urgent": 4, "high": 3, "medium": 2, "low": 1, "none": 0}
 
@@ -24,18 +24,13 @@ def read_priority(value: object) -> int:
         ) from None
 
 
-def tidy_labels(labels: Iterable[str]) -> list[str]:
+def clean_labels(labels: Iterable[str]) -> list[str]:
     """Trimmed, without blanks, and each only in its first spelling."""
     first: dict[str, str] = {}
     for label in labels:
         if label := label.strip():
             first.setdefault(label.lower(), label)
     return list(first.values())
-
-
-def ref_of(label: str) -> str | None:
-    """The id or key, as it was written, that a `blocked-on:` label names. None for any other label."""
-    return label[len(BLOCKED_ON) :].strip() if label[: len(BLOCKED_ON)].lower() == BLOCKED_ON else None
 
 
 def refs_of(card: Card) -> list[str]:

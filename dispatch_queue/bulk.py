@@ -12,7 +12,7 @@ from django.db.models.expressions import RawSQL
 from agents.members import workspaces
 from agents.models import Agent
 from agents.tokens import Caller
-from boards import access, fields
+from boards import access, fields, terms
 from boards.lifecycle import boards, bulk, cards, locking, operator_actions
 from boards.models import Card, Kind
 from core.change import Change, Progress, change
@@ -53,7 +53,7 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
             workspaces.confirm(caller)
             return _on_cards(current, kind, arguments, chosen().filter(id__in=few))
     with _long_change(caller, progress) as current:
-        refs = filter(None, map(fields.ref_of, _new_labels(arguments)))
+        refs = filter(None, map(terms.ref_of, _new_labels(arguments)))
         # This spares reading every card to learn its board.
         if slug := arguments.get("filter", {}).get("board"):
             locking.lock_boards(current, [access.find_board(caller, slug).pk], refs)
@@ -92,7 +92,7 @@ def _on_cards(current: Change, kind: str, arguments: Arguments, chosen: QuerySet
     }
     labels = [*arguments.get("add_labels", ()), *arguments.get("remove_labels", ())]
     # A label that is both removed and added moves to the end, past those that each card has of its own.
-    plain = [label for label in fields.tidy_labels(labels) if fields.ref_of(label) is None]
+    plain = [label for label in fields.clean_labels(labels) if terms.ref_of(label) is None]
     in_groups = len(plain) == len(labels) and bulk.OWN_FIELDS.isdisjoint(arguments.get("set", ()))
     return {"changed": bulk.apply(current, chosen, verbs[kind], in_groups=in_groups, relabels=bool(labels))}
 

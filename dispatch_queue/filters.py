@@ -7,7 +7,7 @@ from django.db.models import Case, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 
 from agents.tokens import Caller
-from boards import access, fields
+from boards import access, terms
 from boards.models import Board, Card
 from boards.searching import containing
 from core import sql
@@ -97,7 +97,7 @@ def _are_few(caller: Caller, status: Sequence[str], slug: str | None) -> bool:
 def _labelled(cards: QuerySet[Card], owner_id: int, labels: list[str]) -> QuerySet[Card]:
     """Rare labels are looked up in their index. For common ones, reading cards in order fills a page sooner."""
     cards = cards.filter(folded_labels__contains=labels)
-    if all(label == "claimable" or label.startswith(fields.BLOCKED_ON) for label in labels):
+    if all(label == "claimable" or label.startswith(terms.BLOCKED_ON) for label in labels):
         return cards
     ids = [row.id for row in sql.rows(_LABELLED, labels=labels, owner=owner_id)]
     return cards.filter(id__in=ids) if len(ids) <= _RARE else cards

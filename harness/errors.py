@@ -2,7 +2,7 @@ class HarnessError(Exception):
     """Something a person must put right. The message says what."""
 
 
-class Obstacle(HarnessError):
+class Blocked(HarnessError):
     """Not the card's fault, and it may pass: the remote is away, or somebody has the branch checked out."""
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.errors import Obstacle
+from harness.errors import Blocked
 
 PATIENCE_SECONDS = 20
 
@@ -22,12 +22,12 @@ def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """For short steps. A holder that is frozen becomes an obstacle, rather than a wait without end."""
+    """For short steps. A holder that is frozen leads to an error, rather than a wait without end."""
     with path.open("a") as file:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not try_lock(file.fileno()):
             if time.monotonic() > deadline:
-                raise Obstacle(f"Another harness has held {path} for over {PATIENCE_SECONDS} s. Is it suspended?")
+                raise Blocked(f"Another harness has held {path} for over {PATIENCE_SECONDS} s. Is it suspended?")
             time.sleep(0.002)
         yield
 

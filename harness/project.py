@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from harness.errors import HarnessError, Obstacle
+from harness.errors import Blocked, HarnessError
 from harness.repo import backlog_tasks, plan_boxes
 from harness.repo.branch import Branch
 from harness.repo.checks import Checks
@@ -129,7 +129,7 @@ class Project:
 
     async def prepare(self, worktree: Worktree, tip: Commit, shell: Shell) -> None:
         if failure := await self.checks.prepare(worktree, tip.commit, shell):
-            raise Obstacle(f"The worktree could not be set up: {failure.complaint(2000)}")
+            raise Blocked(f"The worktree could not be set up: {failure.complaint(2000)}")
         await self.checks.adopt(worktree, tip, shell)
 
     def ticked(self, tree: str, key: str | None, title: str) -> str:

@@ -11,7 +11,7 @@ import orjson
 from django.db import connection, transaction
 from django.http import FileResponse
 
-from boards import fields
+from boards import terms
 from boards.importers.merging.three_way import NO_REASON
 from boards.importers.reading.columns import OWN as COLUMNS
 from boards.importers.reading.tables import defuse
@@ -62,10 +62,10 @@ def _cards(board: Board) -> Iterator[dict[str, Any]]:
     )
     for row in rows.iterator(chunk_size=2000):
         card: dict[str, Any] = dict(row)
-        refs = [ref for label in row["labels"] if (ref := fields.ref_of(label))]
+        refs = [ref for label in row["labels"] if (ref := terms.ref_of(label))]
         yield card | {
             "key": row["key"] or row["id"],
-            "labels": [label for label in row["labels"] if fields.ref_of(label) is None],
+            "labels": [label for label in row["labels"] if terms.ref_of(label) is None],
             "blocked_on": [keys.get(ref.lower(), ref) for ref in refs],
             "assignee": row["assignee__name"] if row["pinned"] else None,
             "hold": row["hold"] or None,

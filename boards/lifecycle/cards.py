@@ -85,7 +85,7 @@ def prepare(change: Change, board: Board, card: Card, card_id: str, age: int) ->
     card.created_at = card.updated_at = change.now + timedelta(microseconds=age)
     if card.pinned and card.assignee_id is None:
         raise Invalid(_PIN_NEEDS_AGENT)
-    card.pinned, card.labels = card.assignee_id is not None, fields.tidy_labels(card.labels)
+    card.pinned, card.labels = card.assignee_id is not None, fields.clean_labels(card.labels)
     _finish(change, card, board)
 
 
@@ -194,7 +194,7 @@ def _with_consequences(card: Card, wanted: Fields) -> Fields:
     """The fields that really change, and those that must change with them."""
     wanted, implied = dict(wanted), Fields()
     if "labels" in wanted:
-        wanted["labels"] = fields.tidy_labels(wanted["labels"])
+        wanted["labels"] = fields.clean_labels(wanted["labels"])
     if "assignee_id" in wanted:
         wanted["pinned"] = wanted["assignee_id"] is not None
         if wanted["pinned"]:

@@ -53,7 +53,7 @@ def edit_alike(
     add_labels: Iterable[str] = (),
     remove_labels: Iterable[str] = (),
 ) -> int:
-    added, removed = list(add_labels), {label.lower() for label in fields.tidy_labels(remove_labels)}
+    added, removed = list(add_labels), {label.lower() for label in fields.clean_labels(remove_labels)}
 
     def labels(card: Card) -> list[str]:
         return [label for label in wanted.get("labels", card.labels) if label.lower() not in removed] + added
@@ -86,7 +86,7 @@ def reject(change: Change, card: Card, reason: str, author_wait: timedelta = AUT
     scores.count_outcomes("rejected", [(author, card.role)])
     sent_back: Fields = {"status": "todo", "returns_to": author}
     agent = Agent.objects.filter(id=author or 0, grants__board=card.board_id).first()
-    if agent and not (card.pinned or agent.is_paused(change.now) or agent.silent or agent.tripped_until):
+    if agent and not (card.pinned or agent.is_away(change.now)):
         sent_back |= {"reservation": Reservation.AUTHOR, "reserved_until": change.now + author_wait}
     edit_cards(change, [(card, sent_back)], "card.rejected")
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from itertools import pairwise
 
-from boards import fields
+from boards import fields, terms
 from boards.lifecycle import cards, runs
 from boards.lifecycle.cross_board import cycle_refusal
 from boards.lifecycle.reports import Report
@@ -34,14 +34,14 @@ def split(change: Change, report: Report, subtasks: Sequence[Subtask]) -> None:
     _refuse_past_the_limits(parent, len(subtasks))
     board, keys = parent.board, _keys(parent, report.run_id, subtasks)
     waits = _waits(parent, subtasks, keys)
-    inherited = [x for x in parent.labels if fields.ref_of(x) is None and x.lower() not in fields.CLAIMABLE]
+    inherited = [x for x in parent.labels if terms.ref_of(x) is None and x.lower() not in fields.CLAIMABLE]
     inherited += ["claimable"] * board.agent_cards_claimable
     made = [
         Card(
             key=key,
             title=subtask.title,
             body=subtask.body,
-            labels=[*inherited, *(fields.BLOCKED_ON + ref for ref in waits[key])],
+            labels=[*inherited, *(terms.BLOCKED_ON + ref for ref in waits[key])],
             parent=parent,
             depth=parent.depth + 1,
             **{name: getattr(parent, name) for name in ("priority", "position", "wave", "assignee_id")},
@@ -49,7 +49,7 @@ def split(change: Change, report: Report, subtasks: Sequence[Subtask]) -> None:
         for key, subtask in zip(keys, subtasks, strict=True)
     ]
     cards.create_for_agents(change, board, made, age_of=parent)
-    labels = [*parent.labels, *(fields.BLOCKED_ON + key for key in keys)]
+    labels = [*parent.labels, *(terms.BLOCKED_ON + key for key in keys)]
     cards.edit_cards(
         change, [(parent, {"labels": labels, "subtasks": parent.subtasks + len(made), "returns_to": None})]
     )

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from agents.models import Agent
 from boards.models.board import Board
-from boards.models.readiness import CANDIDATE, WAITING
+from boards.models.readiness import CANDIDATE
+from boards.terms import CLOSED, WAITING
 from core import limits
 
 
@@ -47,9 +48,6 @@ class Reservation(models.TextChoices):
     LAST = "last", "Agents in failed_by only when they have nothing else to do"
 
 
-CLOSED = ("done", "cancelled")
-#: No agent has anything more to do on these.
-HANDED_IN = (*CLOSED, "in_review")
 #: `CLOSED`, for SQL.
 CLOSED_SQL = str(CLOSED)
 #: The stage of a card that its board's order does not gate.

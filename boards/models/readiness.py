@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q
 
-WAITING = ("backlog", "open", "todo", "ready")
+from boards.terms import WAITING
 
 
 class Rule(NamedTuple):

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from unfold import widgets
 
 from agents.models import Agent
-from boards import fields
+from boards import fields, terms
 from boards.models import Card, Status
 from console.forms.base import Choice, Line, Moment, OwnedForm, Switch, Text, Words
 from console.templatetags.console import plain_labels
@@ -24,7 +24,7 @@ class Priority(Line):
 
 
 def _refs(labels: list[str]) -> list[str]:
-    return list(filter(None, map(fields.ref_of, labels)))
+    return list(filter(None, map(terms.ref_of, labels)))
 
 
 class CardForm(OwnedForm):
@@ -72,7 +72,7 @@ class CardForm(OwnedForm):
             wanted["labels"] = [
                 *wanted.pop("tags", plain_labels(card.labels)),
                 *((marks or ["claimable"]) if wanted.pop("start", bool(marks)) else ()),
-                *(fields.BLOCKED_ON + ref for ref in wanted.pop("waits_for", _refs(card.labels))),
+                *(terms.BLOCKED_ON + ref for ref in wanted.pop("waits_for", _refs(card.labels))),
             ]
         if "pinned_to" in wanted:
             wanted["assignee_id"] = getattr(wanted.pop("pinned_to"), "pk", None)

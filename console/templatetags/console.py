@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from boards import fields
+from boards import fields, terms
 from boards.eligibility import Reason, listed
 from boards.models import Board, Card
 from console import activity, markdown, needs, verbatim
@@ -182,7 +182,7 @@ def priority(value: int) -> str:
 @register.filter
 def plain_labels(labels: list[str]) -> list[str]:
     """Without those that have a place of their own on the page."""
-    return [x for x in labels if x.lower() not in fields.CLAIMABLE and fields.ref_of(x) is None]
+    return [x for x in labels if x.lower() not in fields.CLAIMABLE and terms.ref_of(x) is None]
 
 
 @register.filter

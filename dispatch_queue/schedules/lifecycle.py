@@ -104,7 +104,7 @@ def _advance(schedule: Schedule, now: datetime) -> None:
 
 
 def _template(schedule: Schedule) -> dict[str, Any]:
-    labels = fields.tidy_labels([*schedule.labels, "claimable"])
+    labels = fields.clean_labels([*schedule.labels, "claimable"])
     return {"title": schedule.title, "body": schedule.body, "labels": labels, "priority": schedule.priority}
 
 
@@ -112,7 +112,7 @@ def _cleaned(values: dict[str, Any], now: datetime) -> dict[str, Any]:
     readers: dict[str, Any] = {
         "cron": lambda text: cron.read_expression(text, now),
         "timezone": cron.read_zone,
-        "labels": fields.tidy_labels,
+        "labels": fields.clean_labels,
     }
     return {name: readers[name](value) if name in readers else value for name, value in values.items()}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from boards.terms import BLOCKED_ON
 from dispatcher_project.commands.base import (
     NAME,
     board_option,
@@ -43,7 +44,7 @@ def add(board: str, body: str, label: tuple[str, ...], after: tuple[str, ...], d
         # The server lets a ref that names nothing pass, so a slip would start the card too early.
         other_board, _, key = ref.rpartition("#")
         find_card(api, key if other_board else ref, other_board or board)
-    labels = ["claimable"] * (not draft) + [*label, *(f"blocked-on:{ref}" for ref in after)]
+    labels = ["claimable"] * (not draft) + [*label, *(BLOCKED_ON + ref for ref in after)]
     card = api.post("cards", board=board, body=text_or_input(body), labels=labels, **given(**fields))
     emit(card, f"Added {ref_of(card)} to {card['board']}: {card['title']}")
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 import orjson
 
+from boards import terms
 from dispatcher_project.commands.base import board_option, command, connect, together
 from dispatcher_project.commands.client import Client, Json, given, route
 from dispatcher_project.commands.output import emit, say, some, table, wants_json
@@ -79,7 +80,7 @@ def _show_cards(cards: list[Json]) -> None:
 
 def _title(card: Json) -> str:
     title = card["title"] if len(card["title"]) <= 70 else card["title"][:69] + "…"
-    refs = [label.partition(":")[2] for label in card["labels"] if label.lower().startswith("blocked-on:")]
+    refs = list(filter(None, map(terms.ref_of, card["labels"])))
     notes = {"after": some(refs, 5), "for": card["assignee"], "held:": card["hold"]}
     return title + "".join(f"  [{word} {value}]" for word, value in notes.items() if value)
 

@@ -4,11 +4,11 @@ import time
 
 import click
 
+from boards.terms import CLOSED, WAITING
 from dispatcher_project.commands.base import command, ref_of, with_card
 from dispatcher_project.commands.cards import agent_of, show_list, state_of
 from dispatcher_project.commands.client import Client, Json, Unreachable, route
 from dispatcher_project.commands.output import emit, heading, moment, money, paragraph, say, table, wants_json
-from dispatcher_project.commands.status import FINISHED, WAITING
 
 _CHECK_LINES = 20
 _WAIT_SECONDS = 20
@@ -38,7 +38,7 @@ def _show(card: Json, parent: Json | None, in_full: bool) -> None:
     if card["body"]:
         say()
         paragraph(card["body"])
-    if card["status"] not in FINISHED:
+    if card["status"] not in CLOSED:
         heading("Why it waits")
         for reason in card["reasons"] or [{"detail": "Nothing holds it back: it is ready."}]:
             paragraph(reason["detail"])

@@ -5,12 +5,11 @@ import time
 
 import click
 
+from boards.terms import CLOSED, WAITING
 from dispatcher_project.commands.base import command, connect
 from dispatcher_project.commands.client import Json, Unreachable
 from dispatcher_project.commands.output import age, emit, heading, moment, money, say, some, table, wants_json
 
-WAITING = ("backlog", "open", "todo", "ready")
-FINISHED = ("done", "cancelled")
 _WATCH_SECONDS = 1
 
 
@@ -62,7 +61,7 @@ def show_needs(items: list[Json]) -> None:
 
 
 def unfinished(board: Json) -> int:
-    return sum(count for status, count in board["cards"].items() if status not in FINISHED)
+    return sum(count for status, count in board["cards"].items() if status not in CLOSED)
 
 
 def _board(board: Json) -> list[object]:

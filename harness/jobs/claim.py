@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from harness.errors import HarnessError, Obstacle, Stopped
+from harness.errors import Blocked, HarnessError, Stopped
 from harness.jobs.agent import Agent
 from harness.jobs.endings import Pause, after
 from harness.server import Json, Refused
@@ -22,9 +22,9 @@ T = TypeVar("T")
 LONGEST_HEARTBEAT_GAP_SECONDS = 5
 # How long an interrupted harness goes on trying to report.
 PARTING_SECONDS = 5
-# An obstacle is put to a person once it has lasted the first of these, and the card is given back after the second.
-OBSTACLE_NOTICE_SECONDS, OBSTACLE_SECONDS = 3, 300
-OBSTACLE_PAUSE_SECONDS = 60
+# A person is told once a step has been blocked for the first of these, and the card is given back after the second.
+BLOCKED_NOTICE_SECONDS, BLOCKED_SECONDS = 3, 300
+BLOCKED_PAUSE_SECONDS = 60
 
 
 class Claim:
@@ -73,19 +73,19 @@ class Claim:
         raise Stopped
 
     async def patiently(self, step: Callable[[], Awaitable[T]], mask: Callable[[str], str]) -> T:
-        """Tries the step until no obstacle is in its way. Meanwhile the agent is paused, and a person is told why."""
+        """Tries the step until it is no longer blocked. Meanwhile the agent is paused, and a person is told why."""
         since, gap, paused = None, 0.25, False
         while True:
             try:
                 outcome = await step()
-            except Obstacle as obstacle:
+            except Blocked as error:
                 if since is None:
                     since = time.monotonic()
-                    log.warning("%s waits. %s", self.name, obstacle)
-                if time.monotonic() - since > OBSTACLE_SECONDS:
+                    log.warning("%s waits. %s", self.name, error)
+                if time.monotonic() - since > BLOCKED_SECONDS:
                     raise
-                if time.monotonic() - since > OBSTACLE_NOTICE_SECONDS:
-                    paused = await self.pause(Pause(after(OBSTACLE_PAUSE_SECONDS), mask(str(obstacle)), blocked=True))
+                if time.monotonic() - since > BLOCKED_NOTICE_SECONDS:
+                    paused = await self.pause(Pause(after(BLOCKED_PAUSE_SECONDS), mask(str(error)), blocked=True))
                 if await unless(asyncio.sleep(gap, True), self.stop) is None:
                     raise Stopped from None
                 gap = min(gap * 1.5, 15)

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from harness import briefs
-from harness.errors import HarnessError, Obstacle, Stopped
+from harness.errors import Blocked, HarnessError, Stopped
 from harness.folders import Place
 from harness.jobs.agent import Agent
-from harness.jobs.claim import OBSTACLE_PAUSE_SECONDS, Claim
+from harness.jobs.claim import BLOCKED_PAUSE_SECONDS, Claim
 from harness.jobs.endings import VERBS, Ending, blocked
 from harness.jobs.in_folder import work_in_folder
 from harness.jobs.in_repo import RepoWork
@@ -57,8 +57,8 @@ class Job:
             return Ending("release", "The harness was stopped.")
         except UnreadableWork as error:
             return Ending("fail", f"The command left something that git cannot commit.\n\n{error}")
-        except Obstacle as error:
-            return blocked(str(error), OBSTACLE_PAUSE_SECONDS)
+        except Blocked as error:
+            return blocked(str(error), BLOCKED_PAUSE_SECONDS)
         except GitError as error:
             return blocked(str(error), self.options.quota_pause)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from harness import state
-from harness.errors import HarnessError, Obstacle
+from harness.errors import Blocked, HarnessError
 from harness.repo import gitlinks
 from harness.repo.git import Git
 from harness.repo.remote import Remote
@@ -50,7 +50,7 @@ class Branch:
             elif self.repo.contains(theirs, tip.commit):
                 self.repo.set_ref(self.ref, theirs, tip.commit)
             else:
-                raise Obstacle(
+                raise Blocked(
                     f"The branch {self.name} and the remote's each have commits that the other lacks. "
                     f"Merge them, or delete the one in {self.repo.top}."
                 )
@@ -62,7 +62,7 @@ class Branch:
         if found[0] != self.ref:
             return None
         if where := found[3] or self._being_rebased():
-            raise Obstacle(
+            raise Blocked(
                 f"The branch {self.name} is checked out in {where}, so no card can land on it. "
                 "Run `git switch --detach` there, or switch to another branch."
             )
@@ -121,7 +121,7 @@ class Branch:
             return True
         theirs = self.remote.fetch(self.ref)
         if theirs == expected:
-            raise Obstacle(complaint)
+            raise Blocked(complaint)
         # The push may have arrived although its answer did not.
         return theirs is not None and self.repo.contains(theirs, commit)
 

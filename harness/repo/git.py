@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import HarnessError, Obstacle
+from harness.errors import Blocked, HarnessError
 
 # Inside a git hook or alias, these point at the user's own checkout and index.
 REPOSITORY_VARIABLES = frozenset(
@@ -82,7 +82,7 @@ class Git:
                 pass_fds=self.holds,
             )
         except subprocess.TimeoutExpired:
-            raise Obstacle(f"`git {name}` took over {timeout} s.") from None
+            raise Blocked(f"`git {name}` took over {timeout} s.") from None
         except OSError as error:
             raise GitError(f"Could not run git in {self.folder}: {error}") from None
         # Text mode would turn a file's CRLF into LF.

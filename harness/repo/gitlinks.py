@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import Obstacle
+from harness.errors import Blocked
 from harness.repo.git import Git
 from harness.repo.repository import Merge, Repository
 
@@ -21,7 +21,7 @@ class Link(NamedTuple):
     def obtain(self) -> None:
         """The commit may be new upstream, or have landed on another machine."""
         if not self.clone.resolve(self.commit) and (complaint := self.keep("origin")):
-            raise Obstacle(f"The submodule {self.clone.top} lacks the commit {self.commit[:12]}: {complaint}")
+            raise Blocked(f"The submodule {self.clone.top} lacks the commit {self.commit[:12]}: {complaint}")
 
     def keep(self, source: str) -> str | None:
         """Git's complaint, if it could not fetch the commit."""

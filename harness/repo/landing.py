@@ -62,7 +62,7 @@ class _Seat(NamedTuple):
 
 
 class Lander:
-    """After an `Obstacle`, `land` can be called again, and does not check the same tree twice."""
+    """After `Blocked`, `land` can be called again, and does not check the same tree twice."""
 
     def __init__(self, branch: Branch, checks: Checks, worktree: Worktree, shell: Shell, change: Change) -> None:
         self.branch, self.checks, self.worktree, self.shell, self.change = branch, checks, worktree, shell, change

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from harness.errors import HarnessError, Obstacle
+from harness.errors import Blocked, HarnessError
 from harness.repo import gitlinks
 from harness.repo.git import NETWORK_SECONDS, Git, GitError
 from harness.repo.repository import Repository
@@ -32,7 +32,7 @@ class Remote:
         if complaint := self.repo.fetch(self.name, f"+{ref}:{copy}"):
             if "couldn't find remote ref" in complaint:
                 return None
-            raise Obstacle(f"Could not fetch from {self.name} in {self.repo.top}: {complaint}")
+            raise Blocked(f"Could not fetch from {self.name} in {self.repo.top}: {complaint}")
         return self.repo.resolve(copy)
 
     def push(self, commit: str, ref: str, git: Git | None = None) -> str | None:

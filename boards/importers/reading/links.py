@@ -5,12 +5,12 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
-from boards.fields import ref_of
 from boards.importers.meanings import fold
 from boards.importers.reading.graphs import cycle_in, knots, reverse
 from boards.importers.reading.ordering import topological
 from boards.importers.records import BadPlan, Plan, Record, slug
 from boards.models import CLOSED
+from boards.terms import ref_of
 from core import limits
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from boards import fields
+from boards import fields, terms
 from boards.importers.records import BadPlan, Record
 from boards.lifecycle import cards, dependencies, rows
 from boards.models import Board, Card
@@ -32,7 +32,7 @@ class NewCards:
         unsaved = {record.key.lower(): (one, record.status) for record, one in zip(records, self.ids, strict=True)}
         self.keys = unsaved.keys()
         labels = {label for record in records for label in record.labels}
-        refs = set(filter(None, map(fields.ref_of, map(str.lower, labels))))
+        refs = set(filter(None, map(terms.ref_of, map(str.lower, labels))))
         self._targets = dependencies.find_targets(board, refs, unsaved)
         self._links: list[dependencies.Link] = []
 

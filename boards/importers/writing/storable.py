@@ -1,6 +1,6 @@
 """Puts a plan's records in the terms of cards."""
 
-from boards import fields
+from boards import fields, terms
 from boards.importers.reading.links import Links
 from boards.importers.records import BadPlan, Plan, Record, one_line
 from boards.models import Board
@@ -28,16 +28,16 @@ def make_storable(plan: Plan, links: Links, elsewhere: dict[int, list[str]], pre
         record.hold_reason = record.hold_reason.replace("\0", "")
         _fit_title(record)
     for at, record in enumerate(records):
-        labels = record.labels + [fields.BLOCKED_ON + records[target].key for target in links.waits[at]]
-        labels += [fields.BLOCKED_ON + prefix + ref for ref in links.outside.get(at, ())]
+        labels = record.labels + [terms.BLOCKED_ON + records[target].key for target in links.waits[at]]
+        labels += [terms.BLOCKED_ON + prefix + ref for ref in links.outside.get(at, ())]
         if at in elsewhere:
-            labels += [fields.BLOCKED_ON + ref for ref in elsewhere[at]]
+            labels += [terms.BLOCKED_ON + ref for ref in elsewhere[at]]
         if fields.CLAIMABLE.isdisjoint(map(str.lower, record.labels)):
             labels += ["claimable"] if claimable else []
         elif not claimable:
             labels = [label for label in labels if label.lower() not in fields.CLAIMABLE]
             stripped += 1
-        record.labels, record.waits_for = fields.tidy_labels(labels), ()
+        record.labels, record.waits_for = fields.clean_labels(labels), ()
     if stripped:
         message = f"The file marks {stripped:,} of its cards claimable, which counts only with --claimable."
         plan.warnings.add("claimable labels", message)

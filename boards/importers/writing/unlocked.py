@@ -13,7 +13,7 @@ from django.db import IntegrityError
 from django.db.models import Max
 
 from audit.models import Entry
-from boards import fields
+from boards import terms
 from boards.importers.records import Plan
 from boards.importers.writing.private_copy import switch_to_copy
 from boards.lifecycle import cross_board, dependencies, locking
@@ -37,7 +37,7 @@ class LateLock:
     def __init__(self, change: Change, slug: str, plan: Plan, *, dry_run: bool, at_once: bool) -> None:
         self._change, self.dry_run, self._is_held = change, dry_run, False
         self._is_large = len(plan.records) > locking.FEW
-        self._refs = {fields.ref_of(one) or "" for record in plan.records for one in record.labels if "#" in one}
+        self._refs = {terms.ref_of(one) or "" for record in plan.records for one in record.labels if "#" in one}
         #: The cards whose status the import relies on, and those that others have added.
         self.rests_on, self.added = set[str](), set[str]()
         entries = Entry.objects.filter(owner_id=change.owner_id)

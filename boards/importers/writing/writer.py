@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import F
 
 from agents.models import Agent
-from boards import fields
+from boards import fields, terms
 from boards.importers.merging import placing
 from boards.importers.merging.comparing import Comparison
 from boards.importers.merging.matching import kind_of
@@ -164,7 +164,7 @@ class Writer:
         if not any(ref.startswith("tsk-") for ref in fields.refs_of(card)):
             return snapshot
         keys = dict(card.dependencies.filter(ref=F("blocker")).values_list("blocker__folded_key", "ref"))
-        ids = {fields.BLOCKED_ON + key: fields.BLOCKED_ON + ref for key, ref in keys.items()}
+        ids = {terms.BLOCKED_ON + key: terms.BLOCKED_ON + ref for key, ref in keys.items()}
         return snapshot._replace(labels=[ids.get(label.lower(), label) for label in snapshot.labels])
 
     def _moves(self, card_id: str) -> dict[str, Any]:

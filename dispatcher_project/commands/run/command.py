@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from boards.terms import WAITING
 from dispatcher_project.commands.base import board_option, command, identity, ref_of
 from dispatcher_project.commands.client import Client, Json, given, route
 from dispatcher_project.commands.output import emit, heading, paragraph, say, some
@@ -24,7 +25,6 @@ from dispatcher_project.commands.run.display import Display
 from dispatcher_project.commands.run.following import follow
 from dispatcher_project.commands.run.instance import serving
 from dispatcher_project.commands.run.plan_files import uncommitted_plan_files
-from dispatcher_project.commands.status import WAITING
 from harness.project import Project
 from harness.repo.gitlinks import links
 from harness.repo.repository import Repository

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from heapq import nlargest
 from itertools import islice
 
+from boards.terms import WAITING
 from dispatcher_project.commands.client import Client, Json, Unreachable, route
 from dispatcher_project.commands.run.agents import Harnesses
 from dispatcher_project.commands.run.display import Display
-from dispatcher_project.commands.status import WAITING, unfinished
+from dispatcher_project.commands.status import unfinished
 from dispatcher_project.errors import OperatorError
 from harness.clients.errors import kind_of_error
 
