@@ -35,8 +35,7 @@ def clean_labels(labels: Iterable[str]) -> list[str]:
 
 def refs_of(card: Card) -> list[str]:
     """The ids and keys, in lower case, that the card's labels say it waits for."""
-    refs = [label[len(BLOCKED_ON) :].strip() for label in card.folded_labels if label.startswith(BLOCKED_ON)]
-    return list(dict.fromkeys(filter(None, refs)))
+    return list(dict.fromkeys(filter(None, map(ref_of, card.folded_labels))))
 
 
 def follow_keys(labels: Iterable[str], new_keys: Mapping[str, str], slug: str, *, same_board: bool) -> list[str]:
