@@ -1,7 +1,6 @@
 """Turns a function and REST's serializers into one of the agents' tools."""
 
 from collections.abc import Callable
-from functools import partial
 from inspect import iscoroutinefunction
 from typing import Any
 
@@ -41,10 +40,11 @@ def tool(*kinds: type[Strict], read_only: bool = False, waits: bool = False) -> 
 
     def register(call: Callable[..., Any]) -> None:
         kind = type(call.__name__, kinds, {})
-        start: Any = call if iscoroutinefunction(call) else partial(threads.api.run, call)
+        is_async = iscoroutinefunction(call)
 
         async def run(agent: Caller, arguments: Json) -> Json:
-            return await start(agent, read(kind, arguments))
+            given = read(kind, arguments)
+            return await (call(agent, given) if is_async else threads.api.run(call, agent, given))
 
         description = " ".join((call.__doc__ or "").split())
         TOOLS.append(Tool(call.__name__, description, run, *described(kind, _MEANINGS), read_only, waits))

@@ -156,6 +156,8 @@ class Clock:
 
 @pytest.fixture
 def in_process(db, monkeypatch):
+    # Loaded first, as in a web process, so that no test's result depends on which test happened to load the app.
+    import dispatcher_project.asgi  # noqa: F401
     from core import threads
 
     async def run_here(pool, work, *args):
