@@ -24,7 +24,7 @@ def up(tmp_path_factory):
     closed = tmp_path_factory.mktemp("up")
     closed.chmod(0o700)
     # The path is too long for a socket, and PostgreSQL's account cannot enter it.
-    instance = Instance(closed / ("it's a löng näme " * 8), env={"CELERY_BROKER_URL": "memory://"})
+    instance = Instance(closed / ("it's a löng näme " * 8), env={"CELERY_BROKER_URL": "memory://"}, from_nothing=True)
     (instance.folder / "harness.py").write_text("raise SystemExit('The working directory is not ours to import.')")
     with instance:
         yield instance

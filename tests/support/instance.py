@@ -28,6 +28,7 @@ import pytest
 
 from dispatcher_project.home import Home
 from dispatcher_project.processes import end_with_parent
+from tests.support import migrated
 from tests.support.waiting import wait_until
 
 __all__ = ["Instance", "Owner", "free_port", "wait_until"]
@@ -58,7 +59,12 @@ def clean_environment():
 
 
 class Instance:
-    def __init__(self, folder, *arguments, web_processes=1, env=None, program=DISPATCHER):
+    #: Under pytest, a folder that all its processes share.
+    shared = None
+
+    def __init__(self, folder, *arguments, web_processes=1, env=None, program=DISPATCHER, from_nothing=False):
+        """Unless it starts `from_nothing`, a plain instance begins with a copy of an empty database."""
+        self._gets_copy = not (from_nothing or arguments or {"DATABASE_URL", "DISPATCHER_HOME"} & {*(env or ())})
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.home = self.folder / "home"
@@ -83,6 +89,8 @@ class Instance:
             client.close()
 
     def start(self):
+        if self.shared and self._gets_copy and self.program == DISPATCHER and not self.home.exists():
+            migrated.copy_into(self.home, self.shared, [*DISPATCHER, "serve", "migrate"], clean_environment())
         starts = self.output.count("Dispatcher is ready")
         with (self.folder / "stdout").open("ab") as output, (self.folder / "stderr").open("ab") as log:
             self.process = subprocess.Popen(
@@ -236,6 +244,12 @@ class SharedInstance(Instance):
     def _add_owner(self, name, admin):
         print(json.dumps([name, admin]), file=self._registrar.stdin, flush=True)
         return json.loads(self._registrar.stdout.readline())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_folder(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    Instance.shared = own if worker_id == "master" else own.parent
 
 
 @pytest.fixture(scope="session")
