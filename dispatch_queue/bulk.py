@@ -6,14 +6,14 @@ from datetime import datetime
 from functools import partial
 from typing import IO, Any
 
+from django.db import IntegrityError
 from django.db.models import QuerySet
-from django.db.models.expressions import RawSQL
 
 from agents.members import workspaces
 from agents.models import Agent
 from agents.tokens import Caller
 from boards import access, fields, terms
-from boards.lifecycle import boards, bulk, cards, locking, operator_actions
+from boards.lifecycle import boards, bulk, cards, dependencies, locking, operator_actions
 from boards.models import Card, Kind
 from core.change import Change, Progress, change
 from core.errors import Conflict
@@ -26,7 +26,7 @@ Arguments = dict[str, Any]
 
 
 def start_if_large(caller: Caller, kind: str, arguments: Arguments) -> Job | None:
-    if jobs.can_hand_over() and _chosen(caller, arguments)[locking.FEW :].exists():
+    if jobs.can_hand_over() and locking.are_many(_chosen(caller, arguments)):
         return jobs.start(kind, caller.owner_id, caller.actor, arguments)
     return None
 
@@ -52,13 +52,33 @@ def perform(caller: Caller, kind: str, arguments: Arguments, progress: Progress 
         with change(caller.owner_id, caller.actor) as current:
             workspaces.confirm(caller)
             return _on_cards(current, kind, arguments, chosen().filter(id__in=few))
+    try:
+        return _on_many_cards(caller, kind, arguments, progress, lock_at_once=False)
+    except (locking.BoardChanged, IntegrityError):  # The second means that a new blocker was deleted meanwhile.
+        return _on_many_cards(caller, kind, arguments, progress, lock_at_once=True)
+
+
+def _on_many_cards(
+    caller: Caller, kind: str, arguments: Arguments, progress: Progress, *, lock_at_once: bool
+) -> dict[str, int]:
     with _long_change(caller, progress) as current:
-        refs = filter(None, map(terms.ref_of, _new_labels(arguments)))
+        refs = {ref.lower() for ref in map(terms.ref_of, _new_labels(arguments)) if ref}
         # This spares reading every card to learn its board.
-        if slug := arguments.get("filter", {}).get("board"):
-            locking.lock_boards(current, [access.find_board(caller, slug).pk], refs)
-            return _on_cards(current, kind, arguments, chosen())
-        return _on_cards(current, kind, arguments, locking.lock_for(current, chosen(), refs))
+        slug = arguments.get("filter", {}).get("board")
+        board_ids = {access.find_board(caller, slug).pk} if slug else locking.boards_of(_chosen(caller, arguments))
+        # Linking boards writes to their own rows, which results write to as well.
+        if lock_at_once or any("#" in ref for ref in refs):
+            locking.lock_boards(current, board_ids, refs)
+            return _on_cards(current, kind, arguments, _chosen(caller, arguments).filter(board__in=board_ids))
+        named = dependencies.cards_named(board_ids, refs)
+
+        def take() -> None:
+            locking.lock_boards(current, board_ids)
+            if dependencies.cards_named(board_ids, refs) != named:
+                raise locking.BoardChanged
+
+        chosen = _chosen(caller, arguments).filter(board__in=board_ids)
+        return _on_cards(current, kind, arguments, chosen, bulk.LateLock(board_ids, take))
 
 
 @contextmanager
@@ -74,16 +94,18 @@ def _chosen(caller: Caller, arguments: Arguments) -> QuerySet[Card]:
     if "board" in arguments:
         return filters.matching(caller, board=arguments["board"])
     if "ids" in arguments:
-        return filters.matching(caller).filter(id__in=RawSQL("SELECT unnest(%s::text[])", [arguments["ids"]]))
+        return filters.matching(caller).filter(bulk.among(arguments["ids"]))
     return filters.chosen(caller, arguments.get("cards", ()), **arguments.get("filter", {}))
 
 
-def _on_cards(current: Change, kind: str, arguments: Arguments, chosen: QuerySet[Card]) -> dict[str, int]:
+def _on_cards(
+    current: Change, kind: str, arguments: Arguments, chosen: QuerySet[Card], lock: bulk.LateLock | None = None
+) -> dict[str, int]:
     if kind == "rerun" and not (arguments.get("cards") or "ids" in arguments):
         # Their questions are over, so an agent would be paid to answer nobody.
         chosen = chosen.exclude(kind=Kind.ANSWER)
     if kind == "delete":
-        return {"changed": bulk.delete(current, chosen)}
+        return {"changed": bulk.delete(current, chosen, lock)}
     verbs: dict[str, bulk.Verb] = {
         "hold": partial(operator_actions.hold, reason=arguments.get("reason", "")),
         "resume": operator_actions.resume,
@@ -94,7 +116,7 @@ def _on_cards(current: Change, kind: str, arguments: Arguments, chosen: QuerySet
     # A label that is both removed and added moves to the end, past those that each card has of its own.
     plain = [label for label in fields.clean_labels(labels) if terms.ref_of(label) is None]
     in_groups = len(plain) == len(labels) and bulk.OWN_FIELDS.isdisjoint(arguments.get("set", ()))
-    return {"changed": bulk.apply(current, chosen, verbs[kind], in_groups=in_groups, relabels=bool(labels))}
+    return {"changed": bulk.apply(current, chosen, verbs[kind], lock, in_groups=in_groups, relabels=bool(labels))}
 
 
 def _new_labels(arguments: Arguments) -> list[str]:

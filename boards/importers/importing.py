@@ -23,13 +23,14 @@ from boards.importers.reading.ordering import lay_out
 from boards.importers.records import Plan, one_line, quoted
 from boards.importers.summary import Summary as Summary
 from boards.importers.writing import memory
-from boards.importers.writing.dropped import hold_dropped
+from boards.importers.writing.dropped import Dropped
 from boards.importers.writing.new_cards import BATCH, NewCards
 from boards.importers.writing.renumbering import renumber
 from boards.importers.writing.storable import make_storable, take_other_boards_refs
-from boards.importers.writing.unlocked import BoardChanged, LateLock
+from boards.importers.writing.unlocked import LateLock
 from boards.importers.writing.writer import Writer
 from boards.lifecycle.deferred_checks import DeferredChecks, deferred_checks
+from boards.lifecycle.locking import BoardChanged
 from boards.models import CLOSED, Board, Order
 from core import sql
 from core.change import Change, Progress, change
@@ -132,19 +133,20 @@ def _import(
 
     writer = Writer(current, board, plan, name, order, found, _counting(progress, len(plan.records)))
     new = writer.new_cards()
-    edits = writer.edits_cards or bool(found.dropped) or lock.changes_order
+    edits = bool(writer.to_edit or found.dropped) or lock.changes_order
     # Where only `link` and `lay_out` have tied and placed the new cards, those can make no cycle.
     may_clash = board.order != Order.PRIORITY and (plan.laid_out or any(found.matches))
     suspects = set(new.ids if outside or elsewhere or may_clash else ())
     is_only_shown = options.dry_run and not (edits or suspects or new.are_awaited())
+    dropped = Dropped(current, plan, found.dropped)
     if not is_only_shown and (edits or new.ids):
-        _write(lock, writer, new, suspects, edits=edits)
+        _write(lock, writer, new, dropped, suspects, edits=edits)
     outcomes = writer.outcomes
     for at, match in enumerate(found.matches if found.new_keys else ()):
         outcomes[at] = "updated" if match and match.id in found.new_keys else outcomes[at]
     counts = Counter(outcomes)
     totals = {outcome: counts[outcome] for outcome in ("created", "updated", "unchanged")}
-    dropped = hold_dropped(current, plan, found.dropped)
+    dropped.warn()
 
     progress("Checking", 0, None)
     current.settle()
@@ -162,7 +164,7 @@ def _import(
     shown = summary.preview(board, plan, outcomes, new if is_only_shown else ()) if options.dry_run else []
     return {
         **totals,
-        "held": len(held) + dropped,
+        "held": len(held) + len(dropped.held),
         "dependencies": links.stated + len(known) + sum(map(len, elsewhere.values())),
         "warnings": plan.warnings.lines(),
         "unknown": unknown,
@@ -176,11 +178,14 @@ def _import(
     }
 
 
-def _write(lock: LateLock, writer: Writer, new: NewCards, suspects: set[str], *, edits: bool) -> None:
+def _write(lock: LateLock, writer: Writer, new: NewCards, dropped: Dropped, suspects: set[str], *, edits: bool) -> None:
     if lock.dry_run:
         lock.take()
+    idle = lock.take_idle(writer.to_edit | dropped.to_hold)
     with lock.racing():
         new.store()
+        writer.edit(idle)
+    dropped.hold(idle)
     if edits:
         deferred_checks(writer.change, writer.board).suspects |= suspects
     else:
@@ -188,7 +193,9 @@ def _write(lock: LateLock, writer: Writer, new: NewCards, suspects: set[str], *,
         DeferredChecks(writer.change, writer.board, suspects=suspects).refuse_cycles()
     lock.take()
     lock.link()
-    writer.edit(lock.added.difference(new.ids))
+    writer.keep_behind(lock.added.difference(new.ids))
+    writer.edit(writer.to_edit - idle)
+    dropped.hold(dropped.to_hold - idle)
 
 
 def _counting(progress: Progress, total: int) -> Callable[[int], None]:

@@ -1,6 +1,5 @@
 """Boards and grants."""
 
-from collections import Counter
 from copy import copy
 from typing import Any
 
@@ -8,16 +7,14 @@ from django.db.models import Q
 from django.dispatch import Signal
 
 from agents.models import Agent
-from boards import ordering, routing
-from boards.lifecycle import bulk, cards, dependencies, locking, reviews, rows, runs
+from boards import routing
+from boards.lifecycle import bulk, dependencies, locking, rerouting, reviews, runs
 from boards.lifecycle.deferred_checks import deferred_checks
-from boards.models import CLOSED, Board, Grant, Kind, Run, Scope
-from core.batches import batched
+from boards.models import Board, Grant, Run, Scope
 from core.change import Change, apply_fields, long_change, long_change_if
 from core.errors import Conflict
 
 _DERIVED_FROM = {"order", "routing"}
-_DERIVING = ("id", "status", "title", "folded_labels", "position", "wave", "route", "stage")
 
 #: Sent with `change` and `board`, for apps above this one to let go of it.
 board_deleting = Signal()
@@ -44,11 +41,16 @@ def ensure_board(change: Change, slug: str) -> Board:
 @long_change_if(lambda wanted: wanted.keys() & _DERIVED_FROM)
 def edit_board(change: Change, board: Board, **wanted: Any) -> int:
     """Returns how many unfinished cards went to other agents."""
-    locking.lock_for(change, board.cards.all())
-    return edit_locked_board(change, board, **wanted)
+    if not (change.locks_owner or change.locked_boards or locking.are_many(board.cards.all())):
+        change.lock()
+    return _edit(change, board, wanted, is_locked=change.locks_owner)
 
 
 def edit_locked_board(change: Change, board: Board, **wanted: Any) -> int:
+    return _edit(change, board, wanted, is_locked=True)
+
+
+def _edit(change: Change, board: Board, wanted: dict[str, Any], *, is_locked: bool) -> int:
     before = copy(board)
     if wanted.get("routing", board.routing) != board.routing:
         wanted["routing"] = routing.clean(change.owner_id, wanted["routing"], board.routing)
@@ -57,46 +59,18 @@ def edit_locked_board(change: Change, board: Board, **wanted: Any) -> int:
     if not (changes := apply_fields(board, wanted)):
         return 0
     board.clean_fields(exclude=["owner"])
+    moved = 0
+    if changes.keys() & _DERIVED_FROM:
+        moved = rerouting.derive_again(change, board, before, is_locked=is_locked)
+    elif not is_locked:
+        locking.lock_boards(change, [board.pk])
     board.save(update_fields=changes)
     change.record("board.edited", changes, board=board.slug)
     change.frees_work = True
     if "reviewers" in changes:
         reviews.reviewers_changed(change, board)
     deferred_checks(change, board).whole_board |= "order" in changes
-    return _derive_again(change, board, before) if changes.keys() & _DERIVED_FROM else 0
-
-
-def _derive_again(change: Change, board: Board, before: Board) -> int:
-    # Each card's id, route and stage, and then its new rule and stage.
-    places: list[tuple[str, int, int, int, int]] = []
-    total = board.cards.count()
-    unfinished: Counter[tuple[int, int]] = Counter()
-    light = board.cards.filter(kind=Kind.WORK).values_list(*_DERIVING, named=True)
-    for batch in batched(light.iterator(cards.BATCH), cards.BATCH):
-        change.progress("Routing", len(places), total)
-        for card in batch:
-            rule = routing.rule_for(board.routing, card.title, card.folded_labels)
-            places.append((card.id, card.route, card.stage, rule, ordering.stage_of(card, board)))
-            unfinished[card.route, rule] += card.status not in CLOSED
-    if board.routing != before.routing:
-        board.common_rule = _common_rule(board, Counter((route, rule) for _, route, _, rule, _ in places))
-        board.save(update_fields=["common_rule"])
-    routes = [routing.swapped(rule, board.common_rule) for rule in range(len(board.routing) + 1)]
-    moved = [(one, routes[rule], stage) for one, *old, rule, stage in places if old != [routes[rule], stage]]
-    for number, batch in enumerate(batched(moved, cards.BATCH)):
-        change.progress("Moving", number * cards.BATCH, len(moved))
-        rows.place(batch)
-    return sum(
-        count
-        for (route, rule), count in unfinished.items()
-        if set(routing.agents_of(before, route) or ()) != set(routing.agents_of(board, routes[rule]) or ())
-    )
-
-
-def _common_rule(board: Board, counts: Counter[tuple[int, int]]) -> int:
-    """The one with which most cards keep their route. `counts` are of cards, by that route and their new rule."""
-    rules = range(len(board.routing) + 1)
-    return max(rules, key=lambda common: sum(counts[routing.swapped(rule, common), rule] for rule in rules))
+    return moved
 
 
 @long_change

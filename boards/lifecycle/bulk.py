@@ -4,15 +4,19 @@ No rule is stated here. Cards that differ only in their names and places fare al
 such group, and what it did to that card's row and to the audit log is copied to the rest in SQL.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import orjson
-from django.contrib.postgres.aggregates import StringAgg
-from django.db.models import Min, QuerySet
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import Q, QuerySet
 from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 
-from boards.lifecycle import cards
+from boards.lifecycle import cards, idle_cards
 from boards.lifecycle.dependencies import IDS
 from boards.models import Card
 from core import sql
@@ -20,6 +24,9 @@ from core.batches import batched
 from core.change import Change
 
 Verb = Callable[[Change, Iterable[Card]], int]
+Groups = list[list[str]]
+#: Is told a step's name, and how many more cards it has done.
+Advance = Callable[[str, int], None]
 
 _BATCH = 10_000
 # For fewer cards than this, copying saves nothing.
@@ -44,6 +51,8 @@ _STATE = f"""ROW(
 """
 # All labels but the `blocked-on:` ones.
 _STATE_AND_LABELS = f"{_STATE} || ROW(indexed_labels, 'claimable' = ANY(folded_labels))::text"
+_ALL_ALIKE = "true"
+_GROUPS = "SELECT string_agg(id, ' ') FROM ({} {}) chosen GROUP BY state ORDER BY min(created_at)"
 _ROW = f"SELECT labels, folded_labels, {sql.quoted(_COMPARED)} FROM boards_card WHERE id = %(id)s"
 # Where an update names none of an index's columns, PostgreSQL searches each full page for versions that it can drop.
 # This change's own cannot go yet, and the search takes a tenth of the time. So the owner and the board are named too.
@@ -70,46 +79,99 @@ SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_confi
 """
 
 
-def apply(change: Change, chosen: QuerySet[Card], verb: Verb, *, in_groups: bool = True, relabels: bool = False) -> int:
+class LateLock(NamedTuple):
+    """Lets a long change start on the idle cards of these boards, and call `take` only before the rest."""
+
+    board_ids: Collection[int]
+    take: Callable[[], None]
+
+
+def apply(
+    change: Change,
+    chosen: QuerySet[Card],
+    verb: Verb,
+    lock: LateLock | None = None,
+    *,
+    in_groups: bool = True,
+    relabels: bool = False,
+) -> int:
     """Returns how many cards changed. A verb that reads or sets any of `OWN_FIELDS` cannot work `in_groups`.
 
     The exception is one that `relabels`: it may remove some labels and append others, if none is a `blocked-on:`.
     """
-    if in_groups:
-        groups = _groups(chosen, _STATE_AND_LABELS if relabels else _STATE)
-    else:
-        groups = [list(chosen.order_by("created_at").values_list("id", flat=True))]
+    state = _ALL_ALIKE if not in_groups else _STATE_AND_LABELS if relabels else _STATE
+    parts = _idle_first(change, chosen, state, lock, "NO KEY UPDATE")
+    return sum(_apply(change, groups, verb, in_groups, advance) for groups, advance in parts)
+
+
+def _apply(change: Change, groups: Groups, verb: Verb, in_groups: bool, advance: Advance) -> int:
     running, singly = cards.running(change), list[str]()
-    count, done, total = 0, 0, sum(map(len, groups))
-    sql.execute(_BY_INDEX)
+    count = 0
     for group in groups:
         for ids in batched((one for one in group if one not in running), _BATCH):
             if in_groups and len(ids) >= _SMALLEST_GROUP:
-                change.progress("Changing", done, total)
                 changed, left = _apply_alike(change, ids, verb)
-                count, done = count + changed, done + len(ids) - len(left)
+                advance("Changing", len(ids) - len(left))
+                count += changed
                 singly += left
             else:
                 singly += ids
     # These come last, since a heartbeat has to wait for the change that has ended its run.
     singly += [one for group in groups for one in group if one in running]
     for ids in batched(singly, cards.BATCH):
-        change.progress("Changing", done, total)
-        count, done = count + verb(change, read(ids)), done + len(ids)
+        count += verb(change, read(ids))
+        advance("Changing", len(ids))
     return count
 
 
-def delete(change: Change, chosen: QuerySet[Card], *, with_board: bool = False) -> int:
-    card_ids = sorted(chosen.values_list("id", flat=True))
+def delete(change: Change, chosen: QuerySet[Card], lock: LateLock | None = None, *, with_board: bool = False) -> int:
+    count = 0
+    for groups, advance in _idle_first(change, chosen, _ALL_ALIKE, lock, "UPDATE"):
+        for ids in groups:
+            cards.delete_by_id(change, ids, partial(advance, "Deleting"), with_board=with_board)
+            count += len(ids)
+    return count
+
+
+def _idle_first(
+    change: Change, chosen: QuerySet[Card], state: str, lock: LateLock | None, row_lock: str
+) -> Iterator[tuple[Groups, Advance]]:
+    """The cards that match now and still do at their turn, with a function that counts them as done."""
+    done = 0
+
+    def advance(step: str, count: int) -> None:
+        nonlocal done
+        done += count
+        change.progress(step, done, total)
+
+    if lock:
+        rest = set(chain(*_groups(chosen, _ALL_ALIKE)))
+        groups = _groups(chosen.filter(idle_cards.on(change, lock.board_ids)), state, f"FOR {row_lock} OF boards_card")
+        rest.difference_update(*groups)
+    else:
+        rest, groups = set(), _groups(chosen, state)
+    total = len(rest) + sum(map(len, groups))
     sql.execute(_BY_INDEX)
-    cards.delete_by_id(change, card_ids, with_board=with_board)
-    return len(card_ids)
+    yield groups, advance
+    if lock:
+        lock.take()
+        yield _groups(chosen.filter(among(rest)), state), advance
 
 
-def _groups(chosen: QuerySet[Card], state: str) -> list[list[str]]:
+def among(card_ids: Iterable[str], column: str = "id") -> Q:
+    """As `id__in`, for any number of cards."""
+    return Q((f"{column}__in", RawSQL("SELECT unnest(string_to_array(%s, ' '))", [" ".join(card_ids)])))
+
+
+def _groups(chosen: QuerySet[Card], state: str, row_lock: str = "") -> Groups:
     """The group with the oldest card comes first. Sorted ids are written to one page of an index after another."""
-    groups = chosen.values(state=RawSQL(state, ())).annotate(ids=StringAgg("id", " "), age=Min("created_at"))
-    return [sorted(ids.split()) for ids in groups.order_by("age").values_list("ids", flat=True)]
+    try:
+        rows, params = chosen.order_by().values("id", "created_at", state=RawSQL(state, ())).query.sql_with_params()
+    except EmptyResultSet:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(_GROUPS.format(rows, row_lock), params)
+        return [sorted(ids.split()) for (ids,) in cursor.fetchall()]
 
 
 def read(card_ids: Iterable[str], *, whole: bool = False) -> list[Card]:

@@ -1,8 +1,9 @@
 """Creating, editing and deleting cards, one or many."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
+from functools import partial
 from operator import attrgetter
 from os.path import commonprefix
 from typing import Any
@@ -154,17 +155,22 @@ def delete_cards(change: Change, cards: Iterable[Card]) -> None:
     delete_by_id(change, [card.id for card in cards])
 
 
-def delete_by_id(change: Change, card_ids: Sequence[str], *, with_board: bool = False) -> None:
-    live = running(change)
+def delete_by_id(
+    change: Change,
+    card_ids: Sequence[str],
+    advance: Callable[[int], None] = lambda _: None,
+    *,
+    with_board: bool = False,
+) -> None:
+    live, waiting = running(change), set[str]()
     # Otherwise each batch would unblock the cards of later ones, only for them to be deleted too.
     for ids in batched(card_ids, BATCH):
         dependencies.forget(ids)
     # Running cards come last, since a heartbeat has to wait for the change that has ended its run.
-    for number, ids in enumerate(batched(sorted(card_ids, key=live.__contains__), BATCH)):
-        change.progress("Deleting", number * BATCH, len(card_ids))
+    for ids in batched(sorted(card_ids, key=live.__contains__), BATCH):
         going = set(ids)
         runs.end_where(change, Q(card__in=going & live), "The card was deleted.")
-        dependencies.recount(dependencies.disown(ids, by_id_too=True))
+        waiting |= dependencies.disown(ids, by_id_too=True)
         if not with_board:
             relatives = families.follow_ups(families.related(ids), deleted=True)
             edit_cards(change, [(card, wanted) for card, wanted in relatives if card.id not in going])
@@ -172,6 +178,9 @@ def delete_by_id(change: Change, card_ids: Sequence[str], *, with_board: bool = 
             for card in sql.rows(_NAMES, ids=" ".join(ids)):
                 change.record("card.deleted", {"key": card.key, "title": card.title}, board=card.slug, card=card.id)
         sql.execute(_DELETE, ids=" ".join(ids))
+        advance(len(ids))
+    # Agents may finish other blockers of these cards until their board is locked.
+    change.before_commit(object(), partial(dependencies.recount, waiting))
     change.frees_work = True
 
 
@@ -265,7 +274,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     }
     names = dict(Agent.objects.filter(id__in=[one for one in agent_ids if one]).values_list("id", "name"))
     columns, before = {"updated_at"}, [_worked_out(card) for card, _ in edits]
-    relabelled, rekeyed, opened_or_closed, count = [], [], [], 0
+    relabelled, rekeyed, count = [], [], 0
     for card, wanted in edits:
         key, stage, closed = card.folded_key, card.stage, card.status in CLOSED
         refs = fields.refs_of(card) if "labels" in wanted else None
@@ -278,7 +287,7 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
         if card.folded_key != key:
             rekeyed.append(card)
         if (card.status in CLOSED) != closed:
-            opened_or_closed.append(card.id)
+            after.opened_or_closed.add(card.id)
         if card.stage != stage or (closed and card.status not in CLOSED):
             after.suspects.add(card.id)
         after.moved |= "position" in changes or "wave" in changes
@@ -294,9 +303,12 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     relinked = dependencies.disown([card.id for card in rekeyed], by_id_too=False) | dependencies.adopt(board, rekeyed)
     dependencies.forget([card.id for card in relabelled])
     dependencies.store(dependencies.resolve(board, relabelled))
+    if not change.locks_owner:
+        # The last recount may hold up dispatch, and this leaves it little to write.
+        dependencies.recount([card.id for card in relabelled])
     relinked |= {card.id for card in relabelled}
     after.suspects |= relinked
-    after.recount |= relinked | dependencies.dependents(opened_or_closed)
+    after.recount |= relinked
     change.frees_work = True
     no_longer_asking = [card.id for card, wanted in edits if wanted.get("asked_of") == ""]
     change.needs_a_person |= any(wanted.get("asked_of") == "" and card.hold for card, wanted in edits)

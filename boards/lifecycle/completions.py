@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from agents import scores
-from boards.lifecycle import answers, dependencies, parking, reports, retries, reviews, runs
+from boards.lifecycle import answers, dependencies, idle_cards, parking, reports, retries, reviews, runs
 from boards.lifecycle.reports import Report
 from boards.models import WAITING, Card, Kind, Run
 from core import sql
@@ -50,6 +50,7 @@ def complete(change: Change, completions: Sequence[Completion]) -> list[Refusal 
     A pass must follow. `frees_work` is set only if cards were let go that had waited for these.
     """
     found = {run.id: run for run in sql.rows(_RUNS, ids=[one.run_id for one in completions])}
+    held_up = idle_cards.held_up([one.card_id for one in completions]) if change.beside_job else ()
     accepted: dict[str, Completion] = {}
     refusals: list[Refusal | None] = []
     for one in completions:
@@ -62,6 +63,9 @@ def complete(change: Change, completions: Sequence[Completion]) -> list[Refusal 
             refusals.append(None)
         # An answer is also written to the board that asked.
         elif run.board_id in change.busy_boards or (change.busy_boards and run.kind == Kind.ANSWER):
+            refusals.append(BoardBusy())
+        elif run.card_id in held_up and not run.review:
+            runs.keep_lease(change, run.id)
             refusals.append(BoardBusy())
         elif run.used_bus and run.outcome in ("", "asked") and parking.park(change, one):
             refusals.append(None)

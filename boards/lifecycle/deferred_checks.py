@@ -59,6 +59,8 @@ class DeferredChecks:
     change: Change
     board: Board
     recount: set[str] = field(default_factory=set)
+    #: Cards whose dependents need a recount.
+    opened_or_closed: set[str] = field(default_factory=set)
     #: Cards that gained a blocker, changed stage or were reopened.
     suspects: set[str] = field(default_factory=set)
     whole_board: bool = False
@@ -68,7 +70,7 @@ class DeferredChecks:
     def __call__(self) -> None:
         if self.change.busy_boards and dependencies.linked_boards([self.board.pk]) & self.change.busy_boards.keys():
             raise OwnerBusy
-        dependencies.recount(self.recount)
+        dependencies.recount(self.recount | dependencies.dependents(self.opened_or_closed))
         if self.moved or self.whole_board:
             self.suspects |= families.keep_subtasks_in_place(self.board)
         self.refuse_cycles()

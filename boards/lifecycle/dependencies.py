@@ -127,7 +127,7 @@ def links_of(card: Card, targets: dict[str, Target]) -> list[Link]:
 
 def note_waiting_elsewhere(board: Board) -> None:
     board.waits_elsewhere = True
-    board.save(update_fields=["waits_elsewhere"])
+    Board.objects.filter(id=board.pk, waits_elsewhere=False).update(waits_elsewhere=True)
 
 
 def _look_up(board_id: int, refs: Collection[str]) -> dict[str, tuple[str, str]]:
@@ -148,6 +148,11 @@ def _places(owner_id: int, refs: list[str]) -> dict[str, tuple[int, str]]:
 def boards_named(owner_id: int, refs: Iterable[str]) -> set[int]:
     """The boards that those of the form `BOARD#KEY` name."""
     return {board_id for board_id, _ in _places(owner_id, [ref.lower() for ref in refs if "#" in ref]).values()}
+
+
+def cards_named(board_ids: Collection[int], refs: Collection[str]) -> dict[tuple[int, str], str]:
+    """The id of the card that each ref names on each of these boards, where there is one."""
+    return {(board, ref): card_id for board in board_ids for ref, (card_id, _) in _look_up(board, refs).items()}
 
 
 def linked_boards(board_ids: Collection[int]) -> set[int]:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 
+from audit.models import Entry
 from boards.lifecycle import dependencies, runs
 from boards.models import Card, Run
 from core.change import DISPATCHER, Change, change
@@ -14,13 +15,30 @@ from core.change import DISPATCHER, Change, change
 FEW = 500
 
 
-def lock_for(current: Change, cards: QuerySet[Card], refs: Iterable[str] = ()) -> QuerySet[Card]:
+class BoardChanged(Exception):
+    """Somebody changed what a long change relied on before it had the lock. It has to start again, with it."""
+
+
+def entries_from_now(owner_id: int) -> QuerySet[Entry]:
+    """Whenever it is read, this tells a long change what has been done since it was asked for."""
+    entries = Entry.objects.filter(owner_id=owner_id)
+    return entries.filter(id__gt=entries.aggregate(last=Max("id"))["last"] or 0).exclude(card="")
+
+
+def are_many(cards: QuerySet[Card]) -> bool:
+    return cards.order_by()[FEW:].exists()
+
+
+def boards_of(cards: QuerySet[Card]) -> set[int]:
+    return set(cards.order_by().values_list("board", flat=True).distinct())
+
+
+def lock_for(current: Change, cards: QuerySet[Card]) -> QuerySet[Card]:
     """Locks the boards of these cards, or the owner if they are few. Returns those that may then be changed."""
     if current.locks_owner:
         return cards
-    board_ids = set(cards.order_by().values_list("board", flat=True).distinct())
-    if current.locked_boards or cards.order_by()[FEW:].exists():
-        lock_boards(current, board_ids, refs)
+    if current.locked_boards or are_many(cards):
+        lock_boards(current, board_ids := boards_of(cards))
         return cards.filter(board__in=board_ids)
     current.lock()
     return cards

@@ -28,9 +28,12 @@ _INSERT = f"""
 INSERT INTO boards_card ({sql.quoted(_COLUMNS)})
 SELECT {sql.quoted(_COLUMNS)} FROM json_populate_recordset(NULL::boards_card, %(cards)s::json)
 """
+# boards.lifecycle.bulk says why the owner and the board are named.
 _PLACE = """
-UPDATE boards_card SET route = (%(by_id)s::jsonb -> id -> 0)::int, stage = (%(by_id)s::jsonb -> id -> 1)::int
+UPDATE boards_card SET owner_id = owner_id, board_id = board_id,
+    route = (%(by_id)s::jsonb -> id -> 0)::int, stage = (%(by_id)s::jsonb -> id -> 1)::int
 WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)))
+  AND (%(running_too)s OR NOT (offered OR status = 'in_progress'))
 """
 
 
@@ -81,10 +84,11 @@ def update(cards: Sequence[Card], columns: Collection[str]) -> None:
             sql.execute(statement, by_id=sql.as_json({c.id: {name: getattr(c, name) for name in names} for c in cards}))
 
 
-def place(places: Sequence[tuple[str, int, int]]) -> None:
+def place(places: Sequence[tuple[str, int, int]], *, running_too: bool) -> None:
     """Stores each (id, route, stage)."""
     if places:
-        sql.execute(_PLACE, by_id=sql.as_json({card_id: place for card_id, *place in places}))
+        by_id = sql.as_json({card_id: place for card_id, *place in places})
+        sql.execute(_PLACE, by_id=by_id, running_too=running_too)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, Q
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from agents.models import Agent, add_usage
@@ -161,6 +162,12 @@ def heartbeat(
     news = updates.after(run, renewed.updates_given if seen is None else seen, renewed.updates)
     awaited = parking.awaited(card_id) if renewed.used_bus else 0
     return {"run": run, "lease_expires_at": renewed.expires_at, "updates": news, "awaited": awaited}
+
+
+def keep_lease(change: Change, run_id: str) -> None:
+    """For a claim whose result has to wait."""
+    renewed = Greatest("expires_at", change.now + F("lease_seconds") * timedelta(seconds=1))
+    Run.objects.filter(id=run_id, ended_at=None).update(expires_at=renewed)
 
 
 def belongs(run: Any, agent: Caller, card_id: str) -> bool:

@@ -88,12 +88,14 @@ class BulkScreen(Screen):
     ) -> HttpResponse | None:
         """One of the actions on cards that REST has too. A large one leads to its job's page."""
         rows, notes = self._without(request, chosen, skipping)
-        arguments["ids"] = ids = list(rows.values_list("pk", flat=True))
-        if not (started := job.start_if_large(request, kind, arguments, request.get_full_path())):
-            with without_queueing():
-                bulk.perform(caller_of(request), kind, arguments)
-        _tell(request, "" if started else f"{done} {self.counted(len(ids))}.", notes)
-        return started
+        arguments["ids"] = list(rows.values_list("pk", flat=True))
+        if started := job.start_if_large(request, kind, arguments, request.get_full_path()):
+            _tell(request, "", notes)
+            return started
+        with without_queueing():
+            changed = bulk.perform(caller_of(request), kind, arguments)["changed"]
+        _tell(request, f"{done} {self.counted(changed)}.", notes)
+        return None
 
     def _without(self, request: HttpRequest, chosen: Chosen, skipping: Skipping) -> tuple[QuerySet[Any], list[str]]:
         rows, notes = chosen.rows, []

@@ -11,6 +11,7 @@ from agents import tokens
 from boards import representations
 from boards.lifecycle import completions, retries, runs
 from boards.lifecycle.completions import BoardBusy
+from boards.models import Run
 from core import limits, meters, sql
 from core.change import DISPATCHER, Change, change
 from core.errors import TooMany, Unauthorized
@@ -88,12 +89,7 @@ class _Batch:
     def serve(self) -> list[Answer]:
         self._create_cards()
         self._record_results()
-        runs.end(
-            self.change,
-            [call.abandons for call in self.answers if call.abandons],
-            "The caller had hung up.",
-            "withdrawn",
-        )
+        self._end_abandoned_claims()
         # The pass for one new card that nobody waits for is left to a worker, as after any other change.
         if len(self.answers) == 1 and next(iter(self.answers)).creates and not self.anyone_waits:
             return list(self.answers.values())
@@ -149,6 +145,13 @@ class _Batch:
             for call, refusal in zip(bringing, completions.complete(self.change, [*bringing.values()]), strict=True):
                 self.answers[call].refusal = refusal
             budgets.enforce(self.change, self.config, {one.agent.agent_id for one in bringing.values() if one.cost})
+
+    def _end_abandoned_claims(self) -> None:
+        abandoned = {call.abandons: call for call in self.answers if call.abandons}
+        if abandoned and self.change.busy_boards:
+            for run in Run.objects.filter(id__in=abandoned, board__in=self.change.busy_boards).only("id"):
+                self.answers[abandoned.pop(run.id)].refusal = BoardBusy()
+        runs.end(self.change, [*abandoned], "The caller had hung up.", "withdrawn")
 
     def _read_state(self, calls: list[Call]) -> list[Call]:
         """Returns those still in want of work, after answering repeats."""

@@ -43,8 +43,7 @@ async def complete(
     # Keyed by the finished run, so that repeating the call gives the same next claim.
     key = f"after:{completion.run_id}"
     call = Call(completion.agent, "claim" if next_card else "", completion, lease_seconds, key)
-    while isinstance((answer := await asyncio.shield(_submit(call))).refusal, BoardBusy):
-        await asyncio.sleep(threads.BUSY_PAUSE)
+    answer = await _once_its_board_is_free(call)
     if answer.refusal:
         raise answer.refusal
     return {"card": answer.card, "next": answer.claim}
@@ -87,9 +86,15 @@ async def _leave(call: Call, served: asyncio.Future[Answer]) -> None:
         # With a key the caller can come back for the claim.
         abandons = "" if call.key else answer.run_id
         if answer.wait_id or abandons:
-            await _submit(replace(call, wants="", stays=0, wait_id=answer.wait_id, abandons=abandons))
+            await _once_its_board_is_free(replace(call, wants="", stays=0, wait_id=answer.wait_id, abandons=abandons))
     except Exception as error:
         logger.warning("A wait was left to run out by itself: %s", type(error).__name__)
+
+
+async def _once_its_board_is_free(call: Call) -> Answer:
+    while isinstance((answer := await asyncio.shield(_submit(call))).refusal, BoardBusy):
+        await asyncio.sleep(threads.BUSY_PAUSE)
+    return answer
 
 
 def _submit(call: Call) -> asyncio.Future[Answer]:

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Collection, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
-from boards.lifecycle import runs
+from boards.lifecycle import idle_cards, runs
 from boards.lifecycle.runs import Offer
 from core import meters, sql
 from core.change import DISPATCHER, Change, change
@@ -31,10 +32,16 @@ def run(
     """Runs a pass inside a change, and returns its offers by run id. `present` and `only` are as for `plan`."""
     change.settle()
     started = time.perf_counter()
-    if busy := change.busy_boards:
+    busy = set(change.busy_boards)
+    make_plan = partial(plan, config, change.now, present, MOST_OFFERS, busy=busy, only=only)
+    planned = make_plan() if config.enabled else Plan()
+    # Where a long job has locked the card that is next, those behind it wait too.
+    while change.beside_job and (locked := idle_cards.boards_locking([one.card_id for one in planned.offers])):
+        busy |= locked
+        planned = make_plan()
+    if busy:
         # No pass follows a job that fails, so the poll stays due until its boards are free.
         Config.objects.filter(owner_id=config.owner_id).exclude(polled_at=None).update(polled_at=None)
-    planned = plan(config, change.now, present, MOST_OFFERS, busy=busy, only=only) if config.enabled else Plan()
     runs.end(change, planned.overtaken, "It was not seen, and another agent was waiting.", actor=DISPATCHER)
     run_ids = runs.offer(change, planned.offers, config.offer_seconds) if planned.offers else []
     change.frees_work = planned.frees_agents or len(planned.offers) >= MOST_OFFERS

@@ -81,6 +81,17 @@ def test_a_result_for_a_locked_board_waits_without_holding_up_its_batch(owner, a
     assert (card["status"], card["labels"]) == ("done", ["claimable", "new"])
 
 
+def test_a_hang_up_on_a_locked_board_waits_without_holding_up_its_batch(owner, ann):
+    agent = identify(f"Bearer {ann.token}")
+    calls = [batch.Call(agent, abandons=ann.next()["run"]), batch.Call(agent, "claim")]
+    with paused(owner, JOBS["edit"]):
+        owner.card("Beside")
+        waiting, served = batch.serve(owner.id, calls)
+        assert isinstance(waiting.refusal, BoardBusy) and served.claim["card"]["key"] == "Beside"
+    batch.serve(owner.id, calls[:1])
+    assert Card.objects.get(key="A").status == "todo"
+
+
 def test_a_board_that_waits_for_the_job_s_board_is_locked_with_it(owner, ann):
     waiting = owner.card("Waiting", "blocked-on:big#A")
     with paused(owner, JOBS["delete"]), pytest.raises(OwnerBusy):

@@ -1,34 +1,29 @@
 """Lets an import work while agents do, also on its own board.
 
-No one sees an import's rows before it commits. So it locks its board only to change cards that others can see, and to
-catch up with what they did meanwhile, which the audit log tells. A dry run takes a copy of the board instead of a lock.
+No one sees an import's rows before it commits. So it locks its board only to change the cards that are in use, and to
+catch up with what others did meanwhile, which the audit log tells. A dry run takes a copy of the board instead.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from django.db import IntegrityError
-from django.db.models import Max
 
-from audit.models import Entry
 from boards import terms
 from boards.importers.records import Plan
 from boards.importers.writing.private_copy import switch_to_copy
-from boards.lifecycle import cross_board, dependencies, locking
+from boards.lifecycle import bulk, cross_board, dependencies, idle_cards, locking
 from boards.lifecycle.boards import edit_locked_board
 from boards.lifecycle.deferred_checks import deferred_checks
+from boards.lifecycle.locking import BoardChanged
 from boards.models import Board, Card, Dependency, Order
 from core.change import Change
 from core.errors import Conflict
 
 # Comparing and placing rest on these fields. The entry of a deleted card has its key too.
 _RELIED_ON = ["key", "position", "wave"]
-
-
-class BoardChanged(Exception):
-    """Somebody changed what the import relied on while it worked without the lock. It has to start again, with it."""
 
 
 class LateLock:
@@ -40,8 +35,7 @@ class LateLock:
         self._refs = {terms.ref_of(one) or "" for record in plan.records for one in record.labels if "#" in one}
         #: The cards whose status the import relies on, and those that others have added.
         self.rests_on, self.added = set[str](), set[str]()
-        entries = Entry.objects.filter(owner_id=change.owner_id)
-        self._meanwhile = entries.filter(id__gt=entries.aggregate(last=Max("id"))["last"] or 0)
+        self._meanwhile, self._idle = locking.entries_from_now(change.owner_id), set[str]()
         self._named = dependencies.boards_named(change.owner_id, self._refs)
         found = Board.objects.filter(owner_id=change.owner_id, slug=slug).first()
         self.is_new = found is None
@@ -72,14 +66,28 @@ class LateLock:
                 raise
             raise BoardChanged from error
 
+    def take_idle(self, card_ids: Collection[str]) -> set[str]:
+        """Locks the rows of those cards that may be changed before `take`, and returns their ids."""
+        # Linking boards writes to their own rows, which results write to as well.
+        if self._is_held or len(card_ids) <= locking.FEW or (self._named and not self.board.waits_elsewhere):
+            return set()
+        idle = self.board.cards.filter(bulk.among(card_ids), idle_cards.on(self._change, [self.board.pk]))
+        locked = set(idle.select_for_update(no_key=True).values_list("id", flat=True))
+        self._catch_up()
+        self._idle = locked
+        return locked
+
     def take(self) -> None:
-        """Call this before changing a card that others can see. It is harmless to repeat."""
-        if self._is_held:
-            return
-        self._hold()
+        """Call this before changing any other card that others can see. It is harmless to repeat."""
+        if not self._is_held:
+            self._hold()
+            self._catch_up()
+
+    def _catch_up(self) -> None:
         slugs = {self.board.slug, *Board.objects.filter(id__in=self._named).values_list("slug", flat=True)}
         touched, edited = set[str](), set[str]()
-        entries = self._meanwhile.filter(board__in=slugs).exclude(card="")
+        # Since the idle cards were locked, only the import has changed them.
+        entries = self._meanwhile.filter(board__in=slugs).exclude(bulk.among(self._idle, "card"))
         for action, card_id, changes in entries.values_list("action", "card", "changes"):
             if action == "card.created":
                 self.added.add(card_id)
@@ -88,7 +96,7 @@ class LateLock:
             else:
                 (edited if action in ("card.edited", "card.rerun") else touched).add(card_id)
         after = deferred_checks(self._change, self.board)
-        after.recount |= dependencies.dependents(touched | edited)
+        after.opened_or_closed |= touched | edited
         after.suspects |= edited if self.board.order != Order.PRIORITY else set()
 
     def link(self) -> None:
@@ -104,7 +112,7 @@ class LateLock:
         board_ids = {self.board.pk, *self._named, *dependencies.boards_naming(self.board)}
         if self.dry_run:
             switch_to_copy(self._change.owner_id, dependencies.linked_boards(board_ids))
-        elif self._is_large or Card.objects.filter(board__in=board_ids)[locking.FEW :].exists():
+        elif self._is_large or locking.are_many(Card.objects.filter(board__in=board_ids)):
             locking.lock_boards(self._change, board_ids)
         else:
             self._change.lock()

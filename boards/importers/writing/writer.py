@@ -60,8 +60,9 @@ class Writer:
             self.outcomes[at] = "created"
 
     @property
-    def edits_cards(self) -> bool:
-        return bool(self._news) or any(fit.moves for fit in self.placings.values())
+    def to_edit(self) -> set[str]:
+        """The ids of the board's cards that the file changes or moves."""
+        return set(self._news).union(*(fit.moves for fit in self.placings.values()))
 
     def new_cards(self) -> NewCards:
         positions = [place or 0 for _, place in self.placings["position"].places]
@@ -70,15 +71,17 @@ class Writer:
         records = [self.plan.records[at] for at in new]
         return NewCards(self.change, self.board, records, map(self._fields, new), self.advance)
 
-    def edit(self, added: Collection[str]) -> None:
-        """Changes the cards that the board has. Those that others have `added` meanwhile stay behind the plan's."""
+    def keep_behind(self, added: Collection[str]) -> None:
+        """The cards that others have added meanwhile stay behind the plan's."""
         moves = self.placings["position"].moves
         if late := self.board.cards.filter(id__in=added, position__gt=self._last_position):
             last = max(place or 0 for place in (*moves.values(), *(on for _, on in self.placings["position"].places)))
             for card in late if last > self._last_position else ():
                 moves.setdefault(card.id, card.position + last - self._last_position)
-        self._make_room()
-        for ids in batched(self._news, cards.BATCH):
+
+    def edit(self, card_ids: set[str]) -> None:
+        self._make_room(card_ids)
+        for ids in batched((one for one in self._news if one in card_ids), cards.BATCH):
             for at in self._update(ids):
                 self.outcomes[at] = "updated"
             self.advance(len(ids))
@@ -170,8 +173,8 @@ class Writer:
     def _moves(self, card_id: str) -> dict[str, Any]:
         return {column: fit.moves[card_id] for column, fit in self.placings.items() if card_id in fit.moves}
 
-    def _make_room(self) -> None:
-        ids = {card_id for fit in self.placings.values() for card_id in fit.moves}
+    def _make_room(self, card_ids: set[str]) -> None:
+        ids = {card_id for fit in self.placings.values() for card_id in fit.moves} & card_ids
         ids.difference_update(match.id for match in self.matches if match)
         for batch in batched(ids, cards.BATCH):
             others = bulk.read(batch, whole=True)
