@@ -1,20 +1,24 @@
 """Undoing what a command did to branches, which all worktrees share, after switching to them by itself."""
 
+import os
 import re
 from pathlib import Path
 
 from harness.repo.repository import Repository
 
 _SWITCH = re.compile(r"checkout: moving from \S+ to (\S+)")
+#: A reflog's first line, its size, and when it was last written.
+Stamp = tuple[str, int, int]
 
 
-def logged(repo: Repository) -> list[str]:
+def logged(repo: Repository) -> dict[str, Stamp]:
     """The branches that have a reflog. Its times are whole seconds, too coarse to say which came before a command."""
     logs = repo.common / "logs"
-    return [path.relative_to(logs).as_posix() for path in (logs / "refs/heads").rglob("*") if path.is_file()]
+    stamps = {path.relative_to(logs).as_posix(): _stamp(path) for path in (logs / "refs/heads").rglob("*")}
+    return {ref: stamp for ref, stamp in stamps.items() if stamp}
 
 
-def restore(repo: Repository, head_log: Path, earlier: list[str]) -> list[str]:
+def restore(repo: Repository, head_log: Path, earlier: dict[str, Stamp]) -> list[str]:
     """Moves back each branch that the worktree committed on, and deletes those it made. Returns the commits undone."""
     entries = _entries(head_log)
     visits: dict[str, list[str]] = {}
@@ -27,15 +31,30 @@ def restore(repo: Repository, head_log: Path, earlier: list[str]) -> list[str]:
     for ref, commits in visits.items():
         if repo.git.ask("check-ref-format", ref) is None or repo.resolve(ref) != commits[-1]:
             continue
-        history = _entries(repo.common / "logs" / ref)
-        made_here = history and history[0][3].startswith("branch: Created") and history[0][2] >= entries[0][2]
-        if made_here and ref not in earlier and _made_by_switching(history[0], entries, ref):
+        history = _entries(log := repo.common / "logs" / ref)
+        is_new = history and history[0][3].startswith("branch: Created") and not _is_the_same(earlier.get(ref), log)
+        if is_new and _made_by_switching(history[0], entries, ref):
             repo.git.run("update-ref", "-d", ref, commits[-1], allow=None)
         elif commits[0] != commits[-1]:
             repo.set_ref(ref, commits[0], commits[-1])
         if commits[0] != commits[-1]:
             undone.append(commits[-1])
     return undone
+
+
+def _stamp(log: Path) -> Stamp | None:
+    try:
+        with log.open(errors="replace") as file:
+            facts = os.fstat(file.fileno())
+            return file.readline(), facts.st_size, facts.st_mtime_ns
+    except OSError:
+        return None
+
+
+def _is_the_same(before: Stamp | None, log: Path) -> bool:
+    """Another worktree's branch of that name may have been deleted since, and the command may have made its own."""
+    now = _stamp(log)
+    return bool(before and now and before[0] == now[0] and (before[2] == now[2] or before[1] < now[1]))
 
 
 def _made_by_switching(birth: tuple[str, str, int, str], entries: list[tuple[str, str, int, str]], ref: str) -> bool:

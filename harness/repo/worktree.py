@@ -105,7 +105,7 @@ class Worktree:
             tree = gitlinks.merge(self.repo, base.commit, work.commit, rebase=True).tree
         if self._head_log.exists() or self._head(detached=True) is None:
             self.set_head(head)
-            undone = stray_branches.restore(self.repo, self._head_log, self.notes.get("branches", []))
+            undone = stray_branches.restore(self.repo, self._head_log, self.notes.get("branches", {}))
             for number, commit in enumerate(commit for commit in undone if not self.repo.contains(head, commit)):
                 self.repo.set_ref(f"{SAVED}{taking.run}-branch-{number + 1}", commit)
             self._head_log.unlink(missing_ok=True)

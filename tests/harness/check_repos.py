@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.harness.repos import commit, git, new_repo
 
 NO_BAD_FILE = "! ls bad*"
@@ -195,3 +197,17 @@ def test_a_card_that_spoils_ignored_files_does_not_make_the_tip_look_failing(boa
     card = board.task("card", "rm deps/tool; touch new")
     board.harness("--once", "--setup", "mkdir -p deps; touch deps/tool", "--check", "ls deps/tool")
     assert board.ended_run(card)["state"] == "failed" and board.landed() == []
+
+
+@pytest.mark.parametrize("making", ["git branch -D mine; git checkout -b mine", "git branch own; git checkout own"])
+def test_a_commands_own_branch_goes_however_it_was_made(board, making):
+    before = board.checkout_state()
+    board.git("branch", "mine")
+    # The second way makes its branch in one second, and goes to it in the next.
+    dates = 'export GIT_COMMITTER_DATE="2000000000 +0000"; ' + making.replace(
+        ";", '; GIT_COMMITTER_DATE="2000000001 +0000"'
+    )
+    card = board.task("k", f"{dates}; git branch -D mine; echo x > file")
+    board.harness()
+    board.until_done(card)
+    assert board.checkout_state() == before
