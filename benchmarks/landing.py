@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.commands.laptop import Laptop
 from tests.harness.repos import Board, git
 from tests.support.instance import Instance
 
@@ -78,4 +79,21 @@ def large_repo(instance: Instance) -> tuple[str, ...]:
     )
 
 
-MEASURES = (small_cards, slow_check, large_repo)
+def whole_run(instance: Instance) -> tuple[str, ...]:
+    """From the command's start to its report, for the same twenty tasks in a short plan and a long one."""
+    seconds = []
+    for finished in (0, 5_000):
+        with tempfile.TemporaryDirectory() as folder:
+            server = {"DISPATCHER_URL": instance.url, "DISPATCHER_OWNER_TOKEN": instance.new_owner().token}
+            laptop = Laptop(Path(folder), **server)
+            tasks = (f"- [{'x' if n < finished else ' '}] T{n:04} [P] Part {n}\n" for n in range(finished + 20))
+            laptop.commit("tasks.md", "".join(tasks))
+            started = time.perf_counter()
+            laptop.run("run", "tasks.md", "--agents", "2", "--check", "true", *COMMAND)
+            seconds.append(time.perf_counter() - started)
+    short, long = seconds
+    measure = "`dispatcher run` of 20 tasks, in a plan with none and 5,000 finished"
+    return measure, f"{short:.1f} and {long:.1f} s", f"{long / short:.1f} times"
+
+
+MEASURES = (small_cards, slow_check, large_repo, whole_run)

@@ -21,6 +21,7 @@ Job = Callable[[], object]
 def jobs(stage: Stage, count: int) -> dict[str, Job]:
     """To be run in this order, once there is an agent "worker". They use only routes that every release has."""
     cards, everything = list(backlog(count)), {"filter": {"board": "big"}}
+    by_first_digit = [{"title": f"part {digit}", "agents": ["worker"]} for digit in range(10)]
 
     def call(method: str, path: str, **body: Any) -> Job:
         return lambda: stage.owner.api.request(
@@ -34,8 +35,10 @@ def jobs(stage: Stage, count: int) -> dict[str, Job]:
         "hold": call("POST", "cards/hold", **everything),
         "resume": call("POST", "cards/resume", **everything),
         "rebalance": call("POST", "boards/big/rebalance", routing=[{"label": "claimable", "agents": ["worker"]}]),
+        "rebalance among ten rules": call("POST", "boards/big/rebalance", routing=by_first_digit),
         "bulk edit": call("POST", "cards/edit", **everything, add_labels=["edited"]),
         "import that edits every card": partial(stage.load, "big", [card | {"body": "Edited."} for card in cards]),
+        "bulk edit of blockers": call("POST", "cards/edit", **everything, add_labels=["blocked-on:nothing"]),
         "delete": call("DELETE", "boards/big"),
     }
 

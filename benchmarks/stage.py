@@ -55,11 +55,12 @@ class Stage:
         self.api = await self.connect(self.owner.token)
         return [await self.connect(token) for some in tokens for token in some]
 
-    def load(self, board: str, cards: Iterable[dict[str, Any]], **options: Any) -> Any:
+    def load(self, board: str, cards: Iterable[dict[str, Any]], **options: Any) -> None:
+        """The answer is not parsed. That of a large dry run would stop this process's other clients for a second."""
         file = b"\n".join(map(orjson.dumps, cards))
         options = {"claimable": True, **options}
         answer = self.owner.api.post(f"/api/boards/{board}/import", files={"file": file}, data=options, timeout=600)
-        return answer.raise_for_status().json()
+        answer.raise_for_status()
 
     async def until_waiting(self, count: int) -> None:
         async with asyncio.timeout(45):

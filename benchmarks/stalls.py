@@ -18,7 +18,12 @@ async def longest(stage: Stage, board: str, cards: int) -> AsyncIterator[tuple[s
         await stage.api.post("boards", slug=board)
         worker = await stage.agent("worker", [board])
         await stage.enable()
-        for name, job in jobs(stage, cards).items():
+        todo = jobs(stage, cards)
+        if board == "big":
+            # A board that is being deleted has no dispatch to keep up, so this one loses only its cards.
+            everything = {"filter": {"board": board}}
+            todo["delete"] = lambda: stage.owner.api.post("/api/cards/delete", json=everything).raise_for_status()
+        for name, job in todo.items():
             began, slowest = time.perf_counter(), 0.0
             running = asyncio.create_task(asyncio.to_thread(job))
             while not running.done():

@@ -40,6 +40,8 @@ class Calls:
     def __init__(self, owner: Owner, known: dict[str, Any], size: int, shell: Any) -> None:
         self.owner, self.known, self.shell = owner, known, shell
         self.clients = {name: owner.instance.client(known[name]) for name in ("worker", "reviewer")}
+        self.clients["operator"] = owner.instance.client(f"dsl_{owner.instance.operator_key}.{owner.username}")
+        known["url"] = owner.instance.url
         self.numbers, self.claims = defaultdict(partial(count, 1)), {}
         known["an_hour_ago"] = f"{datetime.now(UTC) - timedelta(hours=1):%FT%TZ}"
         known["diff"] = orjson.dumps(survey_data.diff(size)).decode()
@@ -49,10 +51,12 @@ class Calls:
 
     def prepare(self, line: str) -> Callable[[], object]:
         self.line = line
-        self.who, rest = re.fullmatch(r"(?:(worker|reviewer) )?(.*)", line).groups()
+        self.who, rest = re.fullmatch(r"(?:(worker|reviewer|operator) )?(.*)", line).groups()
         verb, _, rest = Template(rest).substitute(self).partition(" ")
         if verb == "dispatcher":
             return partial(self.owner.instance.run, *rest.split(), "--owner", self.owner.username)
+        if verb == "local":
+            return partial(self.owner.instance.run, *rest.split(), input=self.owner.token)
         if verb == "task":
             return partial(self._task, rest)
         path, _, body = rest.partition(" ")
@@ -72,6 +76,8 @@ class Calls:
             claim = survey_data.call(agent, "me/next" if self.who == "reviewer" else f"cards/{self['a_todo']}/claim")
             self.known["run"] = claim["run"]
             return claim["card"]["id"]
+        if name in survey_data.FRESH:
+            return survey_data.FRESH[name](self.owner, self.clients["worker"], self.known)
         if name.startswith("a_"):
             return f"{self.known[name[2:]]}-{next(self.numbers[name])}"
         return next(self.numbers[self.line]) if name == "n" else self.known[name]
@@ -82,8 +88,17 @@ class Calls:
             answer = client.request(method, path, data=fields, headers=headers, follow_redirects=method == "GET")
         else:
             answer = client.request(method, path, json=fields)
-        if answer.is_error or b'"isError":true' in answer.content:
+        if (
+            answer.is_error
+            or b'"isError":true' in answer.content
+            or (method == "POST" and b"notice bad" in answer.content)
+        ):
             raise RuntimeError(f"{method} {path}: {answer.status_code} {answer.text[:500]}")
+
+    def check_page(self) -> None:
+        """A form that is refused still leads on to a page, which then says so."""
+        if "POST /admin/" in self.line and '"toast error"' in (text := self.browser.get("/admin/appearance/").text):
+            raise RuntimeError(f"{self.line}: {text.partition('toast error')[2][:500]}")
 
     def _task(self, name: str) -> None:
         print(name, self.owner.username, file=self.shell.stdin, flush=True)
@@ -100,6 +115,7 @@ def measure(calls: Calls, line: str, database: psycopg.Connection[Any]) -> tuple
         call()
         seconds.append(time.perf_counter() - began)
         statements.append(database.execute(_COUNT).fetchone()[0] - before - 1)
+        calls.check_page()
     return statistics.median_low(seconds), min(statements)
 
 

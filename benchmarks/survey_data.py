@@ -1,10 +1,12 @@
 """A workspace that is large in all that a call can read. The API makes one of each thing, and SQL copies it."""
 
+import secrets
+from collections.abc import Callable
 from typing import Any
 
 import psycopg
 
-from tests.support.instance import Owner
+from tests.support.instance import Owner, wait_until
 
 #: How many copies of each card there are at size 1, with its subtasks, runs, evidence, comments and audit entries.
 CARDS = {"done": 400, "todo": 200, "draft": 100, "queued": 50, "review": 50, "asking": 30, "split": 20, "blocked": 25}
@@ -35,6 +37,48 @@ def call(client: Any, path: str, /, **body: Any) -> Any:
 
 def tool(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+
+
+def _job(owner: Owner, worker: Any, known: dict[str, Any]) -> int:
+    if "job" not in known:
+        nothing = {"cards": [f"{key}-{n}" for key in ("done", "todo") for n in range(1, CARDS[key] + 1)]}
+        answer = owner.api.post("/api/cards/resume", json=nothing, headers={"Prefer": "respond-async"})
+        known["job"] = answer.raise_for_status().json()["id"]
+        wait_until(lambda: owner.api.get(f"/api/jobs/{known['job']}").json()["state"] == "done")
+    return known["job"]
+
+
+def _part(owner: Owner, worker: Any, known: dict[str, Any]) -> str:
+    card = call(owner.api, "cards", board="main", title="Long", body="Many words. " * 5000)
+    answer = worker.post("/mcp", json=tool("get_card", {"card": card["id"]})).json()
+    return answer["result"]["structuredContent"]["cut"]["part"]
+
+
+def _guest(owner: Owner, worker: Any, known: dict[str, Any]) -> str:
+    other = owner.instance.new_owner()
+    call(other.api, "members", username=owner.username)
+    return other.username
+
+
+def _question(owner: Owner, worker: Any, known: dict[str, Any]) -> str:
+    return owner.api.get("/api/questions?status=pending").json()["results"][0]["id"]
+
+
+def _spare(owner: Owner, path: str, name: str, **fields: Any) -> Any:
+    return call(owner.api, path, **{name: f"spare-{secrets.token_hex(4)}"}, **fields)
+
+
+#: What a call needs that has to be made or found for it.
+FRESH: dict[str, Callable[..., Any]] = {
+    "job": _job,
+    "part": _part,
+    "guest": _guest,
+    "question": _question,
+    "spare_agent": lambda owner, *_: _spare(owner, "agents", "name", boards=["main"])["name"],
+    "spare_board": lambda owner, *_: _spare(owner, "boards", "slug")["slug"],
+    "spare_member": lambda owner, *_: _spare(owner, "members", "username", new_account=True)["username"],
+    "spare_schedule": lambda owner, *_: _spare(owner, "schedules", "title", board="main", cron="@yearly")["id"],
+}
 
 
 def furnish(owner: Owner, size: int) -> dict[str, str]:
@@ -131,6 +175,7 @@ def _multiply(database: psycopg.Connection[Any], username: str, known: dict[str,
 
     agent, board = nth("agents_agent", "name", "agent", AGENTS), nth("boards_board", "slug", "side", BOARDS)
     own = f"owner_id = {owner}"
+    [(known["board"],)] = database.execute(f"SELECT id::text FROM boards_board WHERE {own} AND slug = 'main'")
     its_own = f"agent_id = (SELECT id FROM agents_agent WHERE {own} AND name = 'agent')"
     copy("boards_board", f"{own} AND slug = 'side'", BOARDS)
     copy("agents_agent", f"{own} AND name = 'agent'", AGENTS)
