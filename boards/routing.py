@@ -26,8 +26,9 @@ class Routed(Protocol):
 
 def rule_for(rules: Sequence[Rule], title: str, folded_labels: Collection[str]) -> int:
     """The number of the first matching rule, from 1; or 0."""
+    title = title.lower()
     for number, rule in enumerate(rules, 1):
-        if rule["label"].lower() in folded_labels if "label" in rule else rule["title"].lower() in title.lower():
+        if rule["label"].lower() in folded_labels if "label" in rule else rule["title"].lower() in title:
             return number
     return 0
 

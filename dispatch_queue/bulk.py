@@ -70,12 +70,15 @@ def _on_many_cards(
         if lock_at_once or any("#" in ref for ref in refs):
             locking.lock_boards(current, board_ids, refs)
             return _on_cards(current, kind, arguments, _chosen(caller, arguments).filter(board__in=board_ids))
-        named = dependencies.cards_named(board_ids, refs)
+        meanwhile, named = locking.entries_from_now(caller.owner_id), dependencies.cards_named(board_ids, refs)
 
         def take() -> None:
             locking.lock_boards(current, board_ids)
             if dependencies.cards_named(board_ids, refs) != named:
                 raise locking.BoardChanged
+            # Whoever closed a new blocker could not see what was to wait for it.
+            touched = meanwhile.filter(card__in=named.values()).values_list("card", flat=True)
+            dependencies.recount(dependencies.dependents(set(touched)))
 
         chosen = _chosen(caller, arguments).filter(board__in=board_ids)
         return _on_cards(current, kind, arguments, chosen, bulk.LateLock(board_ids, take))

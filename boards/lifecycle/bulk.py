@@ -16,7 +16,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 
-from boards.lifecycle import cards, idle_cards
+from boards.lifecycle import cards, idle_cards, rows
 from boards.lifecycle.dependencies import IDS
 from boards.models import Card
 from core import sql
@@ -54,11 +54,8 @@ _STATE_AND_LABELS = f"{_STATE} || ROW(indexed_labels, 'claimable' = ANY(folded_l
 _ALL_ALIKE = "true"
 _GROUPS = "SELECT string_agg(id, ' ') FROM ({} {}) chosen GROUP BY state ORDER BY min(created_at)"
 _ROW = f"SELECT labels, folded_labels, {sql.quoted(_COMPARED)} FROM boards_card WHERE id = %(id)s"
-# Where an update names none of an index's columns, PostgreSQL searches each full page for versions that it can drop.
-# This change's own cannot go yet, and the search takes a tenth of the time. So the owner and the board are named too.
 _COPY = f"""
-UPDATE boards_card SET owner_id = owner_id, board_id = board_id,
-    ({{columns}}) = (SELECT {{columns}} FROM boards_card WHERE id = %(first)s) {{labels}}
+{rows.UPDATE_MANY}, ({{columns}}) = (SELECT {{columns}} FROM boards_card WHERE id = %(first)s) {{labels}}
 WHERE id = ANY({IDS})
 """
 _RELABELLED = """(
@@ -73,10 +70,6 @@ SELECT json_object_agg(id, json_build_object('labels', json_build_array(labels, 
 FROM boards_card WHERE id = ANY({IDS})
 """
 _READ = f"SELECT {{}} FROM boards_card WHERE id = ANY({IDS}) ORDER BY created_at"
-# Shown a batch's ids, PostgreSQL would read the whole table for each batch.
-_BY_INDEX = """
-SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
-"""
 
 
 class LateLock(NamedTuple):
@@ -151,7 +144,7 @@ def _idle_first(
     else:
         rest, groups = set(), _groups(chosen, state)
     total = len(rest) + sum(map(len, groups))
-    sql.execute(_BY_INDEX)
+    rows.look_up_by_id()
     yield groups, advance
     if lock:
         lock.take()
@@ -166,11 +159,11 @@ def among(card_ids: Iterable[str], column: str = "id") -> Q:
 def _groups(chosen: QuerySet[Card], state: str, row_lock: str = "") -> Groups:
     """The group with the oldest card comes first. Sorted ids are written to one page of an index after another."""
     try:
-        rows, params = chosen.order_by().values("id", "created_at", state=RawSQL(state, ())).query.sql_with_params()
+        listing, params = chosen.order_by().values("id", "created_at", state=RawSQL(state, ())).query.sql_with_params()
     except EmptyResultSet:
         return []
     with connection.cursor() as cursor:
-        cursor.execute(_GROUPS.format(rows, row_lock), params)
+        cursor.execute(_GROUPS.format(listing, row_lock), params)
         return [sorted(ids.split()) for (ids,) in cursor.fetchall()]
 
 

@@ -303,12 +303,10 @@ def _edit(change: Change, board: Board, edits: list[tuple[Card, Fields]], action
     relinked = dependencies.disown([card.id for card in rekeyed], by_id_too=False) | dependencies.adopt(board, rekeyed)
     dependencies.forget([card.id for card in relabelled])
     dependencies.store(dependencies.resolve(board, relabelled))
-    if not change.locks_owner:
-        # The last recount may hold up dispatch, and this leaves it little to write.
-        dependencies.recount([card.id for card in relabelled])
-    relinked |= {card.id for card in relabelled}
-    after.suspects |= relinked
+    # This does not wait for the end of the change, where a long one holds up dispatch.
+    dependencies.recount([card.id for card in relabelled])
     after.recount |= relinked
+    after.suspects |= relinked | {card.id for card in relabelled}
     change.frees_work = True
     no_longer_asking = [card.id for card, wanted in edits if wanted.get("asked_of") == ""]
     change.needs_a_person |= any(wanted.get("asked_of") == "" and card.hold for card, wanted in edits)

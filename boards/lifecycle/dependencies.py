@@ -45,7 +45,7 @@ _OPEN_BLOCKERS = f"""(
     AND (SELECT status FROM boards_card WHERE id = d.blocker_id) NOT IN {CLOSED_SQL})"""
 _RECOUNT = f"""
 UPDATE boards_card c SET open_blockers = {_OPEN_BLOCKERS}
-WHERE id = ANY(%(ids)s::text[]) AND open_blockers <> {_OPEN_BLOCKERS}
+WHERE id = ANY({IDS}) AND open_blockers <> {_OPEN_BLOCKERS}
 """
 _RELEASE = """
 WITH freed AS (SELECT card_id, count(*) FROM boards_dependency WHERE blocker_id = ANY(%(ids)s::text[]) GROUP BY card_id)
@@ -217,7 +217,7 @@ def dependents(card_ids: Collection[str]) -> set[str]:
 
 def recount(card_ids: Collection[str]) -> None:
     if card_ids:
-        sql.execute(_RECOUNT, ids=list(card_ids))
+        sql.execute(_RECOUNT, ids=" ".join(card_ids))
 
 
 def release(closed_ids: Collection[str]) -> None:

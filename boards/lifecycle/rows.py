@@ -9,6 +9,7 @@ from typing import Any
 from django.db import IntegrityError
 from django.db.models.base import ModelState
 
+from boards.lifecycle.dependencies import IDS
 from boards.models import Card
 from core import sql
 from core.errors import Conflict
@@ -28,13 +29,23 @@ _INSERT = f"""
 INSERT INTO boards_card ({sql.quoted(_COLUMNS)})
 SELECT {sql.quoted(_COLUMNS)} FROM json_populate_recordset(NULL::boards_card, %(cards)s::json)
 """
-# boards.lifecycle.bulk says why the owner and the board are named.
-_PLACE = """
-UPDATE boards_card SET owner_id = owner_id, board_id = board_id,
-    route = (%(by_id)s::jsonb -> id -> 0)::int, stage = (%(by_id)s::jsonb -> id -> 1)::int
-WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)))
-  AND (%(running_too)s OR NOT (offered OR status = 'in_progress'))
+# Where an update names none of an index's columns, PostgreSQL searches each full page for versions that it can drop.
+# A change's own cannot go yet, and the search takes a tenth of the time. So the owner and the board are named too.
+UPDATE_MANY = "UPDATE boards_card SET owner_id = owner_id, board_id = board_id"
+_MAY_MOVE = "(%(running_too)s OR NOT (offered OR status = 'in_progress'))"
+_SET_ROUTE = f"{UPDATE_MANY}, route = %(route)s::int WHERE id = ANY({IDS}) AND {_MAY_MOVE}"
+_SET_STAGES = f"""
+{UPDATE_MANY}, stage = (%(by_id)s::jsonb -> id)::int
+WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb))) AND {_MAY_MOVE}
 """
+_BY_INDEX = """
+SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
+"""
+
+
+def look_up_by_id() -> None:
+    """For the rest of a long change. Shown a batch's ids, PostgreSQL would read the whole table for each batch."""
+    sql.execute(_BY_INDEX)
 
 
 def unsaved(values: Iterable[dict[str, Any]]) -> list[Card]:
@@ -84,11 +95,12 @@ def update(cards: Sequence[Card], columns: Collection[str]) -> None:
             sql.execute(statement, by_id=sql.as_json({c.id: {name: getattr(c, name) for name in names} for c in cards}))
 
 
-def place(places: Sequence[tuple[str, int, int]], *, running_too: bool) -> None:
-    """Stores each (id, route, stage)."""
-    if places:
-        by_id = sql.as_json({card_id: place for card_id, *place in places})
-        sql.execute(_PLACE, by_id=by_id, running_too=running_too)
+def set_route(card_ids: Iterable[str], route: int, *, running_too: bool) -> None:
+    sql.execute(_SET_ROUTE, ids=" ".join(card_ids), route=route, running_too=running_too)
+
+
+def set_stages(by_id: dict[str, int], *, running_too: bool) -> None:
+    sql.execute(_SET_STAGES, by_id=sql.as_json(by_id), running_too=running_too)
 
 
 @contextmanager

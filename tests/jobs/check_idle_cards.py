@@ -155,6 +155,14 @@ def test_a_blocker_that_gets_another_key_meanwhile_starts_the_job_again(owner, a
     assert_consistent()
 
 
+def test_a_new_blocker_that_is_finished_meanwhile_holds_nothing_back(owner, ann, beside):
+    blocker = owner.card("X", board="big", priority=1)
+    with beside(action("edit", {"cards": [f"T{n}" for n in range(COUNT)], "add_labels": ["blocked-on:X"]})):
+        ann.call("complete", ann.claim(blocker))
+    assert card("T36").open_blockers == 0
+    assert_consistent()
+
+
 def test_a_cycle_that_is_closed_meanwhile_undoes_the_whole_job(owner, ann, beside):
     with pytest.raises(Conflict, match="cycle"), beside(JOBS["blocker"][0]):
         owner.card("X", "blocked-on:T36", board="big")
