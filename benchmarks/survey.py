@@ -20,7 +20,7 @@ import psutil
 import psycopg
 
 from benchmarks import survey_data
-from tests.support.instance import Instance, Owner
+from tests.support.instance import Instance, Owner, wait_until
 
 CALLS = [line for line in Path(__file__).with_name("survey_calls.txt").read_text().splitlines() if line[:1].isalpha()]
 _COUNT = "SELECT sum(calls)::int FROM pg_stat_statements(false)"
@@ -86,6 +86,8 @@ class Calls:
         if client is self.browser:
             headers = {"X-CSRFToken": client.cookies["csrftoken"]}
             answer = client.request(method, path, data=fields, headers=headers, follow_redirects=method == "GET")
+            if (onward := answer.headers.get("location", "")).startswith("/admin/job/"):
+                wait_until(lambda: client.get(onward).is_redirect, every=0.02)
         else:
             answer = client.request(method, path, json=fields)
         if (
