@@ -12,7 +12,7 @@ from typing import NamedTuple
 import orjson
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import BooleanField, Func, Q, QuerySet, TextField, Value
 from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 
@@ -151,9 +151,10 @@ def _idle_first(
         yield _groups(chosen.filter(among(rest)), state), advance
 
 
-def among(card_ids: Iterable[str], column: str = "id") -> Q:
-    """As `id__in`, for any number of cards."""
-    return Q((f"{column}__in", RawSQL("SELECT unnest(string_to_array(%s, ' '))", [" ".join(card_ids)])))
+def among(card_ids: Iterable[str]) -> Q:
+    """As `id__in`, for any number of cards. PostgreSQL hashes a constant array, where a join could pair every two."""
+    ids = Func(Value(" ".join(card_ids)), Value(" "), function="string_to_array", output_field=TextField())
+    return Q(Func("id", ids, template="%(expressions)s)", arg_joiner=" = ANY(", output_field=BooleanField()))
 
 
 def _groups(chosen: QuerySet[Card], state: str, row_lock: str = "") -> Groups:

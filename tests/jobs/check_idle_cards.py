@@ -163,6 +163,20 @@ def test_a_new_blocker_that_is_finished_meanwhile_holds_nothing_back(owner, ann,
     assert_consistent()
 
 
+def test_an_import_starts_again_if_a_card_was_moved_before_or_after_it_locked_the_idle_ones(owner, ann, beside):
+    steps = []
+
+    def job(body):
+        return lambda owner, progress: importing(body)(owner, lambda step, *_: (steps.append(step), progress(step)))
+
+    with paused(owner, job("Second"), "Writing"):
+        edit(owner, "T31", position=99)
+    with beside(job("Third")):
+        edit(owner, "T0", position=98)
+    assert steps.count("Reading") == 4 and set(Card.objects.values_list("body", flat=True)) == {"Third"}
+    assert (card("T31").position, card("T0").position) == (99, 98)
+
+
 def test_a_cycle_that_is_closed_meanwhile_undoes_the_whole_job(owner, ann, beside):
     with pytest.raises(Conflict, match="cycle"), beside(JOBS["blocker"][0]):
         owner.card("X", "blocked-on:T36", board="big")

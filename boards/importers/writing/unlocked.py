@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from django.db import IntegrityError
+from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from boards import terms
 from boards.importers.records import Plan
@@ -86,12 +87,13 @@ class LateLock:
     def _catch_up(self) -> None:
         slugs = {self.board.slug, *Board.objects.filter(id__in=self._named).values_list("slug", flat=True)}
         touched, edited = set[str](), set[str]()
+        relied_on = ExpressionWrapper(Q(changes__has_any_keys=_RELIED_ON), BooleanField())
+        entries = self._meanwhile.filter(board__in=slugs).values_list("action", "card", relied_on)
         # Since the idle cards were locked, only the import has changed them.
-        entries = self._meanwhile.filter(board__in=slugs).exclude(bulk.among(self._idle, "card"))
-        for action, card_id, changes in entries.values_list("action", "card", "changes"):
+        for action, card_id, moves in (entry for entry in entries if entry[1] not in self._idle):
             if action == "card.created":
                 self.added.add(card_id)
-            elif card_id in self.rests_on or changes.keys() & _RELIED_ON:
+            elif moves or card_id in self.rests_on:
                 raise BoardChanged
             else:
                 (edited if action in ("card.edited", "card.rerun") else touched).add(card_id)
