@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
 
 import httpx2
 import psutil
@@ -58,11 +59,13 @@ def test_a_job_needs_no_shared_folder_shows_in_flower_and_outlives_a_killed_work
         wait_until(lambda: api.post("/api/cards", json=SPARE) and in_flower("dispatch_queue.tasks.run_pass"), every=0.5)
 
         with psycopg.connect(deployment.servers["DATABASE_URL"]) as database:
-            # This stops the job in its second batch.
-            database.execute("SELECT FROM boards_card WHERE key = %s FOR UPDATE", [f"T{CARDS - 1}"])
+            # A card that is due soon comes last, so this stops the job with all the others written.
+            [last] = api.get("/api/cards?key=T0").json()["results"]
+            api.patch(f"/api/cards/{last['id']}", json={"not_before": f"{datetime.now(UTC) + timedelta(minutes=9)}"})
+            database.execute("SELECT FROM boards_card WHERE key = 'T0' FOR UPDATE")
             holding = api.post("/api/cards/hold", json={"filter": {"board": "big"}}, headers=LATER).headers["Location"]
             wait_until(lambda: database.execute(_BLOCKED).fetchone()[0])
-            assert api.get(holding).json().items() >= {"state": "running", "done": 10_000, "total": CARDS}.items()
+            assert api.get(holding).json().items() >= {"state": "running", "done": CARDS - 1, "total": CARDS}.items()
             [job] = [one for pool in psutil.Process(worker.pid).children() for one in pool.children()]
             job.kill()
         wait_until(lambda: api.get(holding).json()["state"] == "queued")
