@@ -8,6 +8,7 @@ import shutil
 import django
 import pytest
 from django.conf import settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from dispatcher_project.servers import make_socket_folder
 from dispatcher_project.servers.postgres import Postgres
@@ -35,6 +36,8 @@ os.environ.update(
     SECRET_KEY=secrets.token_urlsafe(48),
 )
 django.setup()
+# A real hash takes a third of a second, for each account that a test makes or logs in to in this process.
+PBKDF2PasswordHasher.iterations = 1
 # Given this, pytest-django would load an xdist worker's settings before the worker has named its own servers.
 del os.environ["DJANGO_SETTINGS_MODULE"]
 

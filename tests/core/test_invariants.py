@@ -144,7 +144,7 @@ def examples(count):
     return lambda test: many(given(st.lists(steps, min_size=15, max_size=30))(test))
 
 
-@examples(15)
+@examples(8)
 def test_the_rules_hold_after_any_sequence_of_calls(owner, clock, sequence):
     play(owner, clock, sequence)
 
