@@ -17,13 +17,14 @@ IDS = "ARRAY(SELECT string_to_table(%(ids)s, ' '))"
 
 # The cards of a board that answer to `ref`; an id wins over a key that looks like one, so it comes first.
 # Only the key's own index can serve the row comparison. With plain equality, a board that is newer than the statistics
-# looks empty, and PostgreSQL would read all of it for each ref.
+# looks empty, and PostgreSQL would read all of it for each ref. Without the upper bound, a ref that names nothing would
+# step over every later key that has been deleted, or is being imported.
 NAMED_BY_REF = """
     (SELECT * FROM (SELECT * FROM boards_card WHERE starts_with(ref, 'tsk-') AND id = ref LIMIT 1) x
      WHERE board_id = %(board)s::bigint)
     UNION ALL
     (SELECT * FROM (SELECT * FROM boards_card
-                    WHERE folded_key <> '' AND (folded_key, board_id) >= (ref, %(board)s::bigint)
+                    WHERE folded_key <> '' AND (folded_key, board_id) >= (ref, %(board)s::bigint) AND folded_key <= ref
                     ORDER BY folded_key, board_id LIMIT 1) x
      WHERE folded_key = ref AND board_id = %(board)s::bigint)
     LIMIT 1

@@ -4,35 +4,34 @@ Their rows stay locked until it commits, so to everyone else it happens later, a
 row waits. Passes and results serve many agents together, so they first ask what is locked, and leave that for later.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import timedelta
+from heapq import heappop, heappush
 
 from django.db.models import Q
 
 from boards.lifecycle import locking
 from boards.models import HANDED_IN, Kind
-from boards.terms import WAITING
 from core import sql
 from core.change import Change
 
 _LONGEST_JOB = timedelta(hours=1)
-# The cards that run, the first of each lane, the first that are still blocked, and those that wait for any of these.
-_NEEDED_SOON = f"""
-WITH running AS (
-    SELECT card_id AS id FROM boards_run WHERE board_id = ANY(%(boards)s::bigint[]) AND ended_at IS NULL
-), ready AS (
-    SELECT id FROM boards_card WHERE board_id = ANY(%(boards)s::bigint[]) AND candidate AND NOT offered
-    ORDER BY row_number() OVER (PARTITION BY board_id, stage < 0, lane ORDER BY stage, rank DESC, created_at)
-    LIMIT %(most)s::int
-), blocked AS (
-    SELECT id FROM boards_card
-    WHERE board_id = ANY(%(boards)s::bigint[]) AND status IN {WAITING} AND hold = '' AND open_blockers > 0
-    ORDER BY stage, rank DESC, created_at LIMIT %(most)s::int
-), first AS (SELECT id FROM running UNION ALL SELECT id FROM blocked UNION ALL SELECT id FROM ready)
-SELECT id FROM first UNION (
-    SELECT card_id FROM first, LATERAL (
-        SELECT card_id FROM boards_dependency WHERE blocker_id = first.id LIMIT %(most)s::int) waiting
-    LIMIT 4 * %(most)s::int)
+_IN_LINE = "stage, -rank AS place, created_at, id, open_blockers"
+# The cards that run, and then the first of each lane, the second of each, and so on.
+_FIRST = f"""
+(SELECT {_IN_LINE} FROM boards_card WHERE id = ANY(ARRAY(
+    SELECT card_id FROM boards_run WHERE board_id = ANY(%(boards)s::bigint[]) AND ended_at IS NULL)))
+UNION ALL
+(SELECT {_IN_LINE} FROM boards_card WHERE board_id = ANY(%(boards)s::bigint[]) AND candidate AND NOT offered
+ ORDER BY row_number() OVER (PARTITION BY board_id, stage < 0, lane ORDER BY stage, rank DESC, created_at)
+ LIMIT %(most)s::int)
+"""
+_WAITING = f"""
+SELECT c.* FROM unnest(%(ids)s::text[]) blocker,
+    LATERAL (SELECT card_id FROM boards_dependency WHERE blocker_id = blocker COLLATE "C" LIMIT %(most)s::int) d,
+    LATERAL (SELECT {_IN_LINE} FROM boards_card WHERE id = d.card_id LIMIT 1) c
+LIMIT 3 * %(most)s::int
 """
 _LOCKED = """
 SELECT id, board_id FROM boards_card c WHERE id = ANY(%(ids)s::text[])
@@ -47,12 +46,28 @@ SELECT id FROM unnest(%(ids)s::text[]) closing(id) WHERE (
 
 def on(change: Change, board_ids: Collection[int]) -> Q:
     """Matches the cards of these boards that are tied to no run or relative, and that dispatch will not need soon."""
-    needed = [row.id for row in sql.rows(_NEEDED_SOON, boards=list(board_ids), most=locking.FEW // 2 + 1)]
     untied = Q(offered=False, awaits_reviewer=False, parent=None, subtasks=0, asked_of="", kind=Kind.WORK)
     # A claim that has ended may yet bring its result, or be resumed.
     unclaimed = (Q(last_run="") & ~Q(status="in_progress")) | Q(status__in=HANDED_IN)
     has_deadline = Q(due_at__lt=change.now + _LONGEST_JOB) | Q(reserved_until__isnull=False)
-    return untied & unclaimed & ~has_deadline & ~Q(id__in=needed)
+    return untied & unclaimed & ~has_deadline & ~Q(id__in=_needed_soon(board_ids))
+
+
+def _needed_soon(board_ids: Collection[int]) -> set[str]:
+    """Plays dispatch forward. A card that closes writes to those that wait for it, and may make them the next."""
+    most = locking.FEW // 2 + 1
+    queue = sorted(sql.rows(_FIRST, boards=list(board_ids), most=most))
+    needed = {card.id for card in (*queue, *sql.rows(_WAITING, ids=[card.id for card in queue], most=most))}
+    closed_blockers: Counter[str] = Counter()
+    for _ in range(most):
+        if not queue or len(needed) > 8 * most:
+            break
+        for card in sql.rows(_WAITING, ids=[heappop(queue).id], most=most):
+            needed.add(card.id)
+            closed_blockers[card.id] += 1
+            if closed_blockers[card.id] == card.open_blockers:
+                heappush(queue, card)
+    return needed
 
 
 def boards_locking(card_ids: list[str]) -> set[int]:

@@ -5,6 +5,7 @@ import random
 from contextlib import contextmanager, suppress
 
 import pytest
+from django.db import connection, transaction
 
 from agents.tokens import identify
 from audit.models import Entry
@@ -12,6 +13,7 @@ from boards import derived
 from boards.importers.importing import Options, import_plan
 from boards.lifecycle import cards, locking
 from boards.lifecycle.completions import BoardBusy, Completion
+from boards.lifecycle.dependencies import NAMED_BY_REF
 from boards.models import CLOSED, Card, Run
 from core.change import OwnerBusy, change
 from core.errors import Conflict
@@ -125,6 +127,26 @@ def test_the_board_is_dispatched_in_order_until_the_job_s_last_moment(owner, ann
     assert all(map(holds, Card.objects.exclude(id=urgent["id"])))
     assert owner.fresh(urgent)["status"] == "done"
     assert_consistent()
+
+
+def test_cards_that_wait_for_good_do_not_take_the_place_of_those_that_are_next(owner, ann, beside):
+    owner.patch("agents/ann", max_concurrent=1)
+    for key in ("T0", "T4"):
+        edit(owner, key, hold="manual")
+    with beside(JOBS["label"][0]):
+        assert [ann.call("complete", ann.next())["card"]["key"] for _ in range(4)] == ["T8", "T9", "T10", "T11"]
+
+
+def test_a_key_that_names_nothing_is_not_sought_among_deleted_ones(owner):
+    importing(count=3000)(owner)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("DELETE FROM boards_dependency; DELETE FROM boards_card")
+        look_up = (
+            f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT FROM unnest(ARRAY['a']) ref, LATERAL ({NAMED_BY_REF}) c"
+        )
+        cursor.execute(look_up, {"board": 0})
+        [[explained]] = cursor.fetchone()
+    assert explained["Plan"]["Shared Hit Blocks"] + explained["Plan"]["Shared Read Blocks"] < 10
 
 
 def test_a_board_whose_next_card_is_locked_waits_and_holds_up_no_other(owner, ann, beside):
