@@ -62,12 +62,10 @@ _IMPATIENT = "SELECT set_config('lock_timeout', '20ms', true)"
 _MOST_BOARDS = 200
 # PostgreSQL undoes a change that sends nothing for this long. A frozen process would otherwise keep the lock for good.
 _SHORT_SILENCE, _LONG_SILENCE = "30s", "10min"
+_BY_INDEX = "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off"
+_BY_COST = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on"
 # Foreign keys are checked a row at a time, and each check would otherwise be planned anew.
-_CHECK_FOREIGN_KEYS = """
-SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off;
-SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED;
-SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on
-"""
+_CHECK_FOREIGN_KEYS = f"{_BY_INDEX}; SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED"
 # A microsecond apart, so that sorting a change's entries by time keeps their order.
 _RECORD = """
 INSERT INTO audit_entry (owner_id, at, actor, action, board, card, changes)
@@ -122,6 +120,7 @@ class Change:
     progress: Progress = lambda *_: None
     _entries: list[tuple[Any, ...]] = field(default_factory=list)
     _written: int = 0
+    _planning: str = _BY_COST
     _steps: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
     _once_locked: list[Callable[[], object]] = field(default_factory=list)
 
@@ -155,6 +154,11 @@ class Change:
             transaction.set_rollback(True)
         self.locked_boards, self.now = {*self.locked_boards, *board_ids}, timezone.now()
 
+    def look_up_by_index(self) -> None:
+        """From here on. Shown a batch's ids, PostgreSQL would read the whole table for each batch."""
+        self._planning = _BY_INDEX
+        connection.cursor().execute(_BY_INDEX)
+
     def record(self, action: str, changes: Any = None, *, board: str = "", card: str = "", actor: str = "") -> None:
         if self.busy_boards and board in self.busy_boards.values():
             raise OwnerBusy
@@ -186,7 +190,7 @@ class Change:
     def _flush(self) -> None:
         """Does before a lock is taken what would otherwise be done at the commit."""
         self._write_entries()
-        connection.cursor().execute(_CHECK_FOREIGN_KEYS)
+        connection.cursor().execute(f"{_CHECK_FOREIGN_KEYS}; {self._planning}")
 
     def _write_entries(self) -> None:
         if self._entries:
@@ -227,7 +231,7 @@ def change(owner_id: int, actor: str, *, long: bool = False) -> Iterator[Change]
         current.settle()
         current._write_entries()
         if long:
-            connection.cursor().execute(_CHECK_FOREIGN_KEYS)
+            connection.cursor().execute(f"{_CHECK_FOREIGN_KEYS}; {_BY_COST}")
         transaction.on_commit(lambda: committed.send(Change, change=current), robust=True)
 
 

@@ -44,8 +44,12 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 
 @pytest.fixture(scope="session", autouse=True)
 def servers():
+    from core import meters
+
     with POSTGRES.running(), REDIS.running():
         yield
+        # Counts that were left would be sent at exit, to a Redis that has gone.
+        meters.send()
 
 
 @pytest.fixture(scope="session")

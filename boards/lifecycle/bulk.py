@@ -144,7 +144,7 @@ def _idle_first(
     else:
         rest, groups = set(), _groups(chosen, state)
     total = len(rest) + sum(map(len, groups))
-    rows.look_up_by_id()
+    change.look_up_by_index()
     yield groups, advance
     if lock:
         lock.take()

@@ -50,7 +50,7 @@ def complete(change: Change, completions: Sequence[Completion]) -> list[Refusal 
     A pass must follow. `frees_work` is set only if cards were let go that had waited for these.
     """
     found = {run.id: run for run in sql.rows(_RUNS, ids=[one.run_id for one in completions])}
-    held_up = idle_cards.held_up([one.card_id for one in completions]) if change.beside_job else ()
+    held_up = idle_cards.held_up(change, [one.card_id for one in completions])
     accepted: dict[str, Completion] = {}
     refusals: list[Refusal | None] = []
     for one in completions:
@@ -64,7 +64,7 @@ def complete(change: Change, completions: Sequence[Completion]) -> list[Refusal 
         # An answer is also written to the board that asked.
         elif run.board_id in change.busy_boards or (change.busy_boards and run.kind == Kind.ANSWER):
             refusals.append(BoardBusy())
-        elif run.card_id in held_up and not run.review:
+        elif run.card_id in held_up:
             runs.keep_lease(change, run.id)
             refusals.append(BoardBusy())
         elif run.used_bus and run.outcome in ("", "asked") and parking.park(change, one):

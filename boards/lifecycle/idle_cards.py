@@ -50,7 +50,9 @@ def on(change: Change, board_ids: Collection[int]) -> Q:
     # A claim that has ended may yet bring its result, or be resumed.
     unclaimed = (Q(last_run="") & ~Q(status="in_progress")) | Q(status__in=HANDED_IN)
     has_deadline = Q(due_at__lt=change.now + _LONGEST_JOB) | Q(reserved_until__isnull=False)
-    return untied & unclaimed & ~has_deadline & ~Q(id__in=_needed_soon(board_ids))
+    # One that is made or changed while this looks may be the very next.
+    settled = Q(updated_at__lte=change.now)
+    return untied & unclaimed & settled & ~has_deadline & ~Q(id__in=_needed_soon(board_ids))
 
 
 def _needed_soon(board_ids: Collection[int]) -> set[str]:
@@ -70,11 +72,16 @@ def _needed_soon(board_ids: Collection[int]) -> set[str]:
     return needed
 
 
-def boards_locking(card_ids: list[str]) -> set[int]:
-    """The boards of those cards whose rows a long change has locked."""
-    return {row.board_id for row in sql.rows(_LOCKED, ids=card_ids)}
+def locked(change: Change, card_ids: list[str]) -> dict[str, int]:
+    """Those whose rows a long change has locked, with their boards.
+
+    PostgreSQL keeps the lock on a row that stopped being idle just as it was taken, so even a running card may be one.
+    """
+    return dict(sql.rows(_LOCKED, ids=card_ids)) if change.beside_job and card_ids else {}
 
 
-def held_up(card_ids: list[str]) -> set[str]:
-    """Those that cannot close yet, since a long change has locked a card that waits for them."""
-    return {row.id for row in sql.rows(_HOLDING_UP, ids=card_ids)}
+def held_up(change: Change, card_ids: list[str]) -> set[str]:
+    """Those that cannot close yet, since a long change has locked them, or a card that waits for them."""
+    if not change.beside_job:
+        return set()
+    return {*locked(change, card_ids), *(row.id for row in sql.rows(_HOLDING_UP, ids=card_ids))}

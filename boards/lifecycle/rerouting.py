@@ -72,7 +72,7 @@ class _Moves:
                 by_route[self._route(rule)] += (one for one in ids if one not in leaving)
         stages = sorted(pair for pair in self._stages if pair[0] not in leaving)
         done, total = 0, len(stages) + sum(map(len, by_route.values()))
-        rows.look_up_by_id()
+        self._change.look_up_by_index()
         for route, ids in by_route.items():
             # Sorted ids are written to one page of an index after another.
             for batch in batched(sorted(ids), _BATCH):

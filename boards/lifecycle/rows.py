@@ -38,14 +38,6 @@ _SET_STAGES = f"""
 {UPDATE_MANY}, stage = (%(by_id)s::jsonb -> id)::int
 WHERE id = ANY(ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb))) AND {_MAY_MOVE}
 """
-_BY_INDEX = """
-SELECT set_config('plan_cache_mode', 'force_generic_plan', true) AS a, set_config('enable_seqscan', 'off', true) AS b
-"""
-
-
-def look_up_by_id() -> None:
-    """For the rest of a long change. Shown a batch's ids, PostgreSQL would read the whole table for each batch."""
-    sql.execute(_BY_INDEX)
 
 
 def unsaved(values: Iterable[dict[str, Any]]) -> list[Card]:

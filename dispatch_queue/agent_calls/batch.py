@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from agents import tokens
 from boards import representations
-from boards.lifecycle import completions, retries, runs
+from boards.lifecycle import completions, idle_cards, retries, runs
 from boards.lifecycle.completions import BoardBusy
 from boards.models import Run
 from core import limits, meters, sql
@@ -161,12 +161,14 @@ class _Batch:
         ]
         given = {"now": self.change.now, "busy": list(self.change.busy_boards)}
         states = sql.rows(_STATE, calls=sql.as_json(rows), **given) if rows else []
+        locked = idle_cards.locked(self.change, [card_id for state in states for _, card_id in state.offers])
         asking = []
         for call, state in zip(calls, states, strict=True):
             answer, agent_id = self.answers[call], call.agent.agent_id
             if state.offered_at and agent_id not in self.offers:
                 meters.observe("wake_delay", (self.change.now - state.offered_at).total_seconds())
-            self.offers[agent_id], self.waits[agent_id] = [tuple(pair) for pair in state.offers], state.waits
+            self.offers[agent_id] = [(run_id, card_id) for run_id, card_id in state.offers if card_id not in locked]
+            self.waits[agent_id] = state.waits
             if not call.wants:
                 self.change.frees_work |= bool(state.offers)
             elif not state.id:

@@ -36,8 +36,8 @@ def run(
     make_plan = partial(plan, config, change.now, present, MOST_OFFERS, busy=busy, only=only)
     planned = make_plan() if config.enabled else Plan()
     # Where a long job has locked the card that is next, those behind it wait too.
-    while change.beside_job and (locked := idle_cards.boards_locking([one.card_id for one in planned.offers])):
-        busy |= locked
+    while locked := idle_cards.locked(change, [one.card_id for one in planned.offers]):
+        busy.update(locked.values())
         planned = make_plan()
     if busy:
         # No pass follows a job that fails, so the poll stays due until its boards are free.

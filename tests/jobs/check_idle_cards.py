@@ -2,6 +2,7 @@
 
 import io
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -11,7 +12,7 @@ from agents.tokens import identify
 from audit.models import Entry
 from boards import derived
 from boards.importers.importing import Options, import_plan
-from boards.lifecycle import cards, locking
+from boards.lifecycle import cards, idle_cards, locking
 from boards.lifecycle.completions import BoardBusy, Completion
 from boards.lifecycle.dependencies import NAMED_BY_REF
 from boards.models import CLOSED, Card, Run
@@ -147,6 +148,47 @@ def test_a_key_that_names_nothing_is_not_sought_among_deleted_ones(owner):
         cursor.execute(look_up, {"board": 0})
         [[explained]] = cursor.fetchone()
     assert explained["Plan"]["Shared Hit Blocks"] + explained["Plan"]["Shared Read Blocks"] < 10
+
+
+def test_the_cards_that_come_last_are_looked_up_by_index_too(owner, ann):
+    scans = []
+
+    def progress(step, *_):
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW enable_seqscan")
+            scans.extend(cursor.fetchone() if step == "Changing" else ())
+
+    JOBS["label"][0](owner, progress)
+    assert len(scans) > 1 and set(scans) == {"off"}
+
+
+def test_a_card_that_is_made_while_the_job_looks_for_idle_ones_is_not_taken_for_one(owner, ann, beside, monkeypatch):
+    def making(boards, real=idle_cards._needed_soon):
+        needed = real(boards)
+        with ThreadPoolExecutor() as thread:
+            thread.submit(lambda: (add(owner, "big", labels=["claimable"], priority=1), connection.close())).result()
+        return needed
+
+    monkeypatch.setattr(idle_cards, "_needed_soon", making)
+    with beside(JOBS["label"][0]):
+        assert ann.next()["card"]["title"] == "New"
+
+
+def test_a_running_card_that_a_job_has_locked_holds_up_no_other(owner, ann):
+    def locking_rows(owner, progress):
+        with change(owner.id, "user:owner", long=True):
+            assert len(Card.objects.filter(key__in=["T0", "T4"]).select_for_update()) == 2
+            progress("Checking")
+
+    owner.patch("agents/ann", max_concurrent=2)
+    running = ann.next()
+    owner.patch("agents/ann", max_concurrent=3)
+    with paused(owner, locking_rows):
+        owner.card("Beside", priority=1)
+        calls = [finishing(ann, running), *(batch.Call(identify(f"Bearer {ann.token}"), "claim") for _ in range(2))]
+        waiting, *served = batch.serve(owner.id, calls)
+        assert isinstance(waiting.refusal, BoardBusy)
+        assert [one.claim and one.claim["card"]["key"] for one in served] == ["Beside", None]
 
 
 def test_a_board_whose_next_card_is_locked_waits_and_holds_up_no_other(owner, ann, beside):
