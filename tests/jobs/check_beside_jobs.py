@@ -7,13 +7,13 @@ from django.db import transaction
 
 from agents.models import Agent
 from boards.importers.importing import Options, import_plan
-from boards.lifecycle import agents, boards, locking, operator_actions, uptime
+from boards.lifecycle import agents, boards, operator_actions, uptime
 from boards.models import Board, Card, Run
 from core.change import OwnerBusy, change
 from core.errors import Conflict
 from core.jobs import jobs, running
 from dispatch_queue import deadlines
-from tests.jobs.pausing import add, paused
+from tests.jobs.pausing import add, before_lock, paused
 from tests.jobs.test_locked_boards import ALL, JOBS, action, ann
 
 __all__ = ["ann"]
@@ -39,26 +39,8 @@ def card(key):
     return Card.objects.get(key=key)
 
 
-@pytest.fixture
-def before_lock(monkeypatch):
-    """Makes a job report the step "Locking" once it has stored its new cards."""
-
-    def wrap(job):
-        def run(owner, progress):
-            def lock_boards(*arguments, real=locking.lock_boards):
-                progress("Locking")
-                real(*arguments)
-
-            monkeypatch.setattr(locking, "lock_boards", lock_boards)
-            job(owner, progress)
-
-        return run
-
-    return lambda owner, job: paused(owner, wrap(job), "Locking")
-
-
 @pytest.mark.parametrize("order", ["priority", "sequential"])
-def test_agents_work_on_a_board_while_cards_are_added_to_it(owner, ann, before_lock, order):
+def test_agents_work_on_a_board_while_cards_are_added_to_it(owner, ann, order):
     owner.patch("boards/big", order=order)
     job = Importing("D,D,,A\nE,E,,B\n")
     with before_lock(owner, job):
@@ -70,7 +52,7 @@ def test_agents_work_on_a_board_while_cards_are_added_to_it(owner, ann, before_l
 
 
 @pytest.mark.parametrize(("meanwhile", "at"), [("delete", "Written"), ("rekey", "Locking")])
-def test_an_import_starts_again_if_a_card_that_it_relied_on_is_gone(owner, ann, before_lock, meanwhile, at):
+def test_an_import_starts_again_if_a_card_that_it_relied_on_is_gone(owner, ann, meanwhile, at):
     job, gone = Importing("D,D,,A\n", same_plan=True), {"id": card("A").id}
     with before_lock(owner, job) if at == "Locking" else paused(owner, job, at):
         owner.delete(f"cards/{gone['id']}") if meanwhile == "delete" else owner.edit(gone, key="Z")
@@ -78,7 +60,7 @@ def test_an_import_starts_again_if_a_card_that_it_relied_on_is_gone(owner, ann, 
     assert card("D").open_blockers == card("D").dependencies.exclude(blocker=None).count()
 
 
-def test_a_key_goes_to_whoever_writes_it_first_and_nothing_else_waits(owner, ann, before_lock):
+def test_a_key_goes_to_whoever_writes_it_first_and_nothing_else_waits(owner, ann):
     with before_lock(owner, Importing("D,D,,\n")):
         with pytest.raises(OwnerBusy):
             add(owner, "big", key="d")
@@ -92,13 +74,13 @@ def test_a_key_goes_to_whoever_writes_it_first_and_nothing_else_waits(owner, ann
     assert (job.starts, job.summary["created"]) == (2, 0)
 
 
-def test_a_cycle_that_is_closed_meanwhile_refuses_the_import(owner, ann, before_lock):
+def test_a_cycle_that_is_closed_meanwhile_refuses_the_import(owner, ann):
     with pytest.raises(Conflict, match="cycle"), before_lock(owner, Importing("D,D,,A\n")):
         owner.edit({"id": card("A").id}, labels=["blocked-on:D"])
     assert Card.objects.count() == 3
 
 
-def test_a_task_is_not_merged_into_a_card_that_was_finished_meanwhile(owner, ann, before_lock):
+def test_a_task_is_not_merged_into_a_card_that_was_finished_meanwhile(owner, ann):
     plan = "- [ ] T001 {}\n- [ ] T002 Write the parser\n- [ ] T003 Write the docs\n"
     Importing("", plan.format("Make the logo"), "main")(owner)
     job = Importing("", plan.format("Order a cake"), "main")

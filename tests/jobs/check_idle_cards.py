@@ -3,7 +3,7 @@
 import io
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 from django.db import connection, transaction
@@ -19,7 +19,7 @@ from boards.models import CLOSED, Card, Run
 from core.change import OwnerBusy, change
 from core.errors import Conflict
 from dispatch_queue.agent_calls import batch
-from tests.jobs.pausing import add, paused
+from tests.jobs.pausing import add, before_lock, paused
 from tests.jobs.test_locked_boards import ALL, action
 
 COUNT = 40
@@ -63,26 +63,6 @@ def ann(owner, monkeypatch):
     return owner.agent("ann", ["main", "big"], max_concurrent=2)
 
 
-@pytest.fixture
-def beside(owner, monkeypatch):
-    """Pauses a job when it has done its idle cards, and is about to lock the board."""
-
-    @contextmanager
-    def pausing(job):
-        def run(owner, progress):
-            def lock_boards(*arguments, real=locking.lock_boards):
-                progress("Locking")
-                real(*arguments)
-
-            monkeypatch.setattr(locking, "lock_boards", lock_boards)
-            job(owner, progress)
-
-        with paused(owner, run, "Locking"):
-            yield
-
-    return pausing
-
-
 def card(key):
     return Card.objects.get(key=key)
 
@@ -113,11 +93,11 @@ def assert_consistent():
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_the_board_is_dispatched_in_order_until_the_job_s_last_moment(owner, ann, beside, name):
+def test_the_board_is_dispatched_in_order_until_the_job_s_last_moment(owner, ann, name):
     job, holds = JOBS[name]
     owner.patch("agents/ann", max_concurrent=1)
     running = ann.next()
-    with beside(job):
+    with before_lock(owner, job):
         with pytest.raises(OwnerBusy):
             edit(owner, "T31", title="The job has this one")
         urgent = owner.card("Urgent 1", "mine", board="big", priority=1)
@@ -130,11 +110,11 @@ def test_the_board_is_dispatched_in_order_until_the_job_s_last_moment(owner, ann
     assert_consistent()
 
 
-def test_cards_that_wait_for_good_do_not_take_the_place_of_those_that_are_next(owner, ann, beside):
+def test_cards_that_wait_for_good_do_not_take_the_place_of_those_that_are_next(owner, ann):
     owner.patch("agents/ann", max_concurrent=1)
     for key in ("T0", "T4"):
         edit(owner, key, hold="manual")
-    with beside(JOBS["label"][0]):
+    with before_lock(owner, JOBS["label"][0]):
         assert [ann.call("complete", ann.next())["card"]["key"] for _ in range(4)] == ["T8", "T9", "T10", "T11"]
 
 
@@ -162,7 +142,7 @@ def test_the_cards_that_come_last_are_looked_up_by_index_too(owner, ann):
     assert len(scans) > 1 and set(scans) == {"off"}
 
 
-def test_a_card_that_is_made_while_the_job_looks_for_idle_ones_is_not_taken_for_one(owner, ann, beside, monkeypatch):
+def test_a_card_that_is_made_while_the_job_looks_for_idle_ones_is_not_taken_for_one(owner, ann, monkeypatch):
     def making(boards, real=idle_cards._needed_soon):
         needed = real(boards)
         with ThreadPoolExecutor() as thread:
@@ -170,7 +150,7 @@ def test_a_card_that_is_made_while_the_job_looks_for_idle_ones_is_not_taken_for_
         return needed
 
     monkeypatch.setattr(idle_cards, "_needed_soon", making)
-    with beside(JOBS["label"][0]):
+    with before_lock(owner, JOBS["label"][0]):
         assert ann.next()["card"]["title"] == "New"
 
 
@@ -191,17 +171,17 @@ def test_a_running_card_that_a_job_has_locked_holds_up_no_other(owner, ann):
         assert [one.claim and one.claim["card"]["key"] for one in served] == ["Beside", None]
 
 
-def test_a_board_whose_next_card_is_locked_waits_and_holds_up_no_other(owner, ann, beside):
+def test_a_board_whose_next_card_is_locked_waits_and_holds_up_no_other(owner, ann):
     owner.patch("agents/ann", max_concurrent=20)
-    with beside(JOBS["label"][0]):
+    with before_lock(owner, JOBS["label"][0]):
         owner.card("Beside")
         assert owner.dispatch() == {"Beside": "ann"}
     assert len(owner.dispatch()) == COUNT // 4
 
 
-def test_a_result_whose_dependent_is_locked_waits_alone_and_keeps_its_lease(owner, ann, beside, clock):
+def test_a_result_whose_dependent_is_locked_waits_alone_and_keeps_its_lease(owner, ann, clock):
     other = ann.claim(owner.card("Beside"))
-    with beside(action("edit", {"cards": [f"T{n}" for n in range(21, COUNT)], "add_labels": ["new"]})):
+    with before_lock(owner, action("edit", {"cards": [f"T{n}" for n in range(21, COUNT)], "add_labels": ["new"]})):
         late = ann.claim({"id": card("T20").id}, lease_seconds=10)
         clock.skip(8)
         waiting, served = batch.serve(owner.id, [finishing(ann, late), finishing(ann, other)])
@@ -211,23 +191,23 @@ def test_a_result_whose_dependent_is_locked_waits_alone_and_keeps_its_lease(owne
     assert_consistent()
 
 
-def test_a_blocker_that_gets_another_key_meanwhile_starts_the_job_again(owner, ann, beside):
+def test_a_blocker_that_gets_another_key_meanwhile_starts_the_job_again(owner, ann):
     owner.card("X", board="big", priority=1)
-    with beside(action("edit", {"cards": [f"T{n}" for n in range(COUNT)], "add_labels": ["blocked-on:X"]})):
+    with before_lock(owner, action("edit", {"cards": [f"T{n}" for n in range(COUNT)], "add_labels": ["blocked-on:X"]})):
         edit(owner, "X", key="Y")
     assert card("T36").open_blockers == 0
     assert_consistent()
 
 
-def test_a_new_blocker_that_is_finished_meanwhile_holds_nothing_back(owner, ann, beside):
+def test_a_new_blocker_that_is_finished_meanwhile_holds_nothing_back(owner, ann):
     blocker = owner.card("X", board="big", priority=1)
-    with beside(action("edit", {"cards": [f"T{n}" for n in range(COUNT)], "add_labels": ["blocked-on:X"]})):
+    with before_lock(owner, action("edit", {"cards": [f"T{n}" for n in range(COUNT)], "add_labels": ["blocked-on:X"]})):
         ann.call("complete", ann.claim(blocker))
     assert card("T36").open_blockers == 0
     assert_consistent()
 
 
-def test_an_import_starts_again_if_a_card_was_moved_before_or_after_it_locked_the_idle_ones(owner, ann, beside):
+def test_an_import_starts_again_if_a_card_was_moved_before_or_after_it_locked_the_idle_ones(owner, ann):
     steps = []
 
     def job(body):
@@ -235,14 +215,14 @@ def test_an_import_starts_again_if_a_card_was_moved_before_or_after_it_locked_th
 
     with paused(owner, job("Second"), "Writing"):
         edit(owner, "T31", position=99)
-    with beside(job("Third")):
+    with before_lock(owner, job("Third")):
         edit(owner, "T0", position=98)
     assert steps.count("Reading") == 4 and set(Card.objects.values_list("body", flat=True)) == {"Third"}
     assert (card("T31").position, card("T0").position) == (99, 98)
 
 
-def test_a_cycle_that_is_closed_meanwhile_undoes_the_whole_job(owner, ann, beside):
-    with pytest.raises(Conflict, match="cycle"), beside(JOBS["blocker"][0]):
+def test_a_cycle_that_is_closed_meanwhile_undoes_the_whole_job(owner, ann):
+    with pytest.raises(Conflict, match="cycle"), before_lock(owner, JOBS["blocker"][0]):
         owner.card("X", "blocked-on:T36", board="big")
     assert not Card.objects.filter(labels__contains=["blocked-on:X"]).exists()
     assert_consistent()
@@ -250,7 +230,7 @@ def test_a_cycle_that_is_closed_meanwhile_undoes_the_whole_job(owner, ann, besid
 
 @pytest.mark.parametrize("name", JOBS)
 @pytest.mark.parametrize("order", ["priority", "sequential"])
-def test_whatever_gets_through_beside_a_job_leaves_the_board_consistent(owner, ann, beside, name, order):
+def test_whatever_gets_through_beside_a_job_leaves_the_board_consistent(owner, ann, name, order):
     chance, claims = random.Random(name + order), []
     owner.patch("boards/big", order=order)
 
@@ -271,7 +251,7 @@ def test_whatever_gets_through_beside_a_job_leaves_the_board_consistent(owner, a
         lambda: edit(owner, key(), title="Part 1"),
         delete,
     ]
-    with suppress(Conflict), beside(JOBS[name][0]):
+    with suppress(Conflict), before_lock(owner, JOBS[name][0]):
         for step in chance.choices(steps, [4, 4, 2, 1, 3, 2, 1, 0.3], k=25):
             with suppress(OwnerBusy, Conflict, Card.DoesNotExist):
                 step()

@@ -3,10 +3,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from django.db import connection
 
-from boards.lifecycle import cards
+from boards.lifecycle import cards, locking
 from boards.models import Board
 from core.change import change
 
@@ -35,6 +36,20 @@ def paused(owner, job, at="Checking"):
         finally:
             go_on.set()
         ended.result()
+
+
+def before_lock(owner, job):
+    """Stops it when it has stored its new cards and done its idle ones, and is about to lock the board."""
+
+    def run(owner, progress):
+        def lock_boards(*arguments, real=locking.lock_boards):
+            progress("Locking")
+            real(*arguments)
+
+        with patch.object(locking, "lock_boards", lock_boards):
+            job(owner, progress)
+
+    return paused(owner, run, "Locking")
 
 
 def add(owner, slug, **fields):
